@@ -55,13 +55,13 @@ func (k *Keeper) Renew(sent time.Duration) {
 // Deadline is when open leases lapse unless renewed.
 func (k *Keeper) Deadline() time.Duration { return k.deadline }
 
-// RenewalDue is when the next renewal should be sent. It leaves nearly half
-// the session timeout for an outage to pass unnoticed.
-func (k *Keeper) RenewalDue() time.Duration {
-	return k.deadline - k.timeout*2/3 + k.RenewalInterval()
-}
+// RenewedAt is when the latest renewal was sent.
+func (k *Keeper) RenewedAt() time.Duration { return k.deadline - k.timeout*2/3 }
 
-// RenewalInterval is the time between renewals.
+// RenewalDue is when the next should be sent.
+func (k *Keeper) RenewalDue() time.Duration { return k.RenewedAt() + k.RenewalInterval() }
+
+// RenewalInterval leaves nearly half the session timeout for an outage to pass unnoticed.
 func (k *Keeper) RenewalInterval() time.Duration { return k.timeout / 5 }
 
 // Held reports whether any lease is open.

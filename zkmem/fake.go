@@ -1,0 +1,266 @@
+package zkmem
+
+import (
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/zkmem/internal/lease"
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+// What go-zookeeper does, given the addresses of Server.Servers.
+const (
+	minAddresses = 3
+	dialTimeout  = time.Second
+	retryPause   = time.Second // after it has tried every address
+	closeTimeout = time.Second
+)
+
+// fake is go-zookeeper's connection loop as a state machine under the server's lock.
+type fake struct {
+	s      *Server
+	host   *Host
+	keeper lease.Keeper
+	asked  time.Duration // the session timeout
+
+	link     *link // nil between attempts
+	attached bool  // the handshake on link has succeeded
+	member   int
+	failures int // attempts since the last session or pause
+	password []byte
+	lastZxid int64
+
+	credentials []proto.Request
+	watches     fakeWatches
+	unsent      []*message // calls that wait for a session
+	pending     []*message // calls that wait for a reply
+	refused     int        // calls since its host crashed
+
+	pulse
+	// timeout is whichever applies: the read timeout, the end of a round of
+	// attempts, or the end of the wait in Close.
+	timeout alarm
+	lapse   alarm
+}
+
+func (s *Server) newFake(host *Host, member int, opts []ClientOption) *fake {
+	cfg := clientConfig{timeout: DefaultSessionTimeout, member: member}
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	if cfg.placed {
+		s.Member(cfg.member) // It panics if there is none.
+	}
+	f := &fake{s: s, host: host, asked: min(cfg.timeout, math.MaxInt32*time.Millisecond), member: cfg.member}
+	f.timeout = host.newAlarm(f.timedOut)
+	if host == nil {
+		f.timeout.order = uint64(2*s.opened + 2)
+	}
+	f.lapse = alarm{ring: f.keeper.Lapse, order: f.timeout.order - 1} // A pause does not stop the clock.
+	if s.closed {
+		f.keeper.Close()
+		return f
+	}
+	s.fakes[f] = struct{}{}
+	f.dial()
+	return f
+}
+
+func (f *fake) announce(state zk.State) { f.keeper.Announce(state, memberAddress(max(f.member, 0))) }
+
+func (f *fake) dial() {
+	f.announce(zk.StateConnecting)
+	if f.failures >= f.s.addresses() {
+		f.failures = 0
+		f.failAll(&f.unsent, zk.ErrNoServer)
+		f.s.alarms.set(&f.timeout, f.s.now+retryPause)
+		return
+	}
+	if !f.s.cluster.Running(f.member) {
+		f.redial()
+		return
+	}
+	f.s.alarms.clear(&f.timeout)
+	f.link = f.s.openLink(f, f.host, f.member, netip.AddrPort{})
+	f.announce(zk.StateConnected)
+	f.sendOwn(proto.Request{Op: proto.OpConnect, Hello: &proto.Handshake{
+		LastZxid: f.lastZxid, Timeout: int32(f.asked.Milliseconds()), SessionID: f.keeper.Session(), Password: f.password,
+	}})
+	f.review()
+}
+
+func (f *fake) redial() {
+	f.failures++
+	if f.member != core.SideDoor {
+		f.member = (f.member + 1) % f.s.Members()
+	}
+	f.dial()
+}
+
+// sendOwn sends a request that no caller waits for.
+func (f *fake) sendOwn(req proto.Request) *message {
+	m := newMessage()
+	m.req, m.sent, m.finished = req, f.s.now, true
+	f.link.send(m)
+	return m
+}
+
+// submit sends a call, or keeps it until there is a session.
+func (f *fake) submit(m *message) {
+	if f.attached {
+		m.sent = f.s.now
+		f.pending = append(f.pending, m)
+		f.link.send(m)
+	} else {
+		f.unsent = append(f.unsent, m)
+		f.review()
+	}
+}
+
+func (f *fake) congested() bool { return false }
+
+func (f *fake) receive(m *message) {
+	f.heardAt = f.s.now
+	switch {
+	case m.eof:
+		f.lose(zk.ErrConnectionClosed)
+		return
+	case m.reply.Op == proto.OpEvent:
+		f.watches.notify(m.reply.Event, m.reply.Path)
+		m.recycle()
+	case m.reply.Op == proto.OpConnect:
+		f.greeted(m.reply.Hello)
+		m.recycle()
+	case m.reply.Op == proto.OpClose:
+		f.shutDown()
+	default:
+		f.answered(m)
+	}
+	if !f.hears {
+		f.review()
+	}
+}
+
+func (f *fake) greeted(hello *proto.Handshake) {
+	f.keeper.SetSession(hello.SessionID)
+	f.password = hello.Password
+	if hello.SessionID == 0 {
+		f.lastZxid = 0
+		f.announce(zk.StateExpired)
+		f.watches.invalidate(zk.ErrSessionExpired)
+		f.lose(zk.ErrSessionExpired)
+		return
+	}
+	f.asked = time.Duration(hello.Timeout) * time.Millisecond
+	f.keeper.SetTimeout(f.asked)
+	f.attached, f.attachedAt, f.failures = true, f.s.now, 0
+	f.announce(zk.StateHasSession)
+
+	for _, credential := range f.credentials {
+		f.sendOwn(credential)
+	}
+	for _, m := range f.unsent {
+		f.submit(m)
+	}
+	f.unsent = nil
+	if watches := f.watches.list(f.lastZxid); watches != nil {
+		f.sendOwn(proto.Request{Op: proto.OpSetWatches, Watches: watches}).batch = f.host.batch()
+	}
+}
+
+func (f *fake) answered(m *message) {
+	if m.reply.Zxid > 0 {
+		f.lastZxid = m.reply.Zxid
+	}
+	if m.req.Watch {
+		m.watch = f.watches.add(&m.req, m.reply.Err)
+	}
+	if (m.req.Op.IsWrite() || m.req.Op == proto.OpSync) && failure(&m.reply) == proto.OK {
+		f.keeper.Renew(m.sent)
+	}
+	if !m.finished {
+		if m.req.Op == proto.OpAuth && m.reply.Err == proto.OK {
+			f.credentials = append(f.credentials, m.req)
+		}
+		f.pending = without(f.pending, m)
+		m.finish(nil)
+	}
+}
+
+func (m *message) finish(err error) {
+	m.finished, m.err = true, err
+	if m.wake != nil {
+		close(m.wake)
+	}
+}
+
+func (f *fake) failAll(calls *[]*message, err error) {
+	for _, m := range *calls {
+		m.finish(err)
+	}
+	*calls = nil
+}
+
+func (f *fake) hangUp() {
+	if l := f.link; l != nil {
+		f.attached = false
+		f.review()
+		f.link = nil
+		l.closeClientEnd()
+	}
+}
+
+// lose gives up the link and tries the next member.
+func (f *fake) lose(err error) {
+	if f.keeper.Closed() || f.s.closed {
+		f.shutDown()
+		return
+	}
+	if f.attached {
+		f.failures = -1 // It was the link that failed, not an attempt.
+	}
+	f.hangUp()
+	f.announce(zk.StateDisconnected)
+	f.failAll(&f.pending, err)
+	f.redial()
+}
+
+func (f *fake) timedOut() {
+	switch {
+	case f.attached:
+		f.lose(zk.ErrConnectionClosed)
+	case f.link == nil:
+		f.dial()
+	default:
+		// The handshake stays on its way, so that the client is back as soon as the link is.
+		f.failAll(&f.unsent, zk.ErrNoServer)
+	}
+}
+
+// stopCalls ends the leases, and only then fails the calls.
+func (f *fake) stopCalls() {
+	f.keeper.Close()
+	f.failAll(&f.unsent, f.closedError())
+	f.failAll(&f.pending, f.closedError())
+}
+
+func (f *fake) closedError() error {
+	if f.host != nil && f.host.crashed {
+		return zk.ErrClosing
+	}
+	return zk.ErrConnectionClosed
+}
+
+// shutDown closes the client with no word to the server.
+func (f *fake) shutDown() {
+	f.stopCalls()
+	f.watches.invalidate(zk.ErrClosing)
+	f.hangUp()
+	f.s.alarms.clear(&f.timeout)
+	f.s.alarms.clear(&f.lapse)
+	delete(f.s.fakes, f)
+}

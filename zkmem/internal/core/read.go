@@ -1,0 +1,81 @@
+package core
+
+import (
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+// read answers a request about one node from tree, the member's own.
+func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Code {
+	n := tree.Get(req.Path)
+	if req.Op == proto.OpExists {
+		if n == nil && strings.IndexByte(req.Path, 0) >= 0 {
+			return proto.BadArguments
+		}
+		if req.Watch {
+			c.watch(watchKey{req.Path, dataTable}, OneShot)
+		}
+	}
+	if n == nil {
+		return proto.NoNode
+	}
+	needs := int32(zk.PermRead)
+	if req.Op == proto.OpGetACL {
+		needs |= zk.PermAdmin
+	}
+	if req.Op != proto.OpExists && !c.who.may(needs, n.ACL) {
+		return proto.NoAuth
+	}
+
+	reply.Stat = n.Stat()
+	switch req.Op {
+	case proto.OpGetData:
+		reply.Data = n.Data
+		if req.Watch {
+			c.watch(watchKey{n.Path, dataTable}, OneShot)
+		}
+	case proto.OpGetChildren, proto.OpGetChildren2:
+		reply.Names = make([]string, n.children)
+		for i, child := range tree.Children(n) {
+			_, reply.Names[i] = Split(child.Path)
+		}
+		if req.Watch {
+			c.watch(watchKey{n.Path, childTable}, OneShot)
+		}
+	case proto.OpGetACL:
+		if reply.ACL = n.ACL; !c.who.may(zk.PermAdmin, n.ACL) {
+			reply.ACL = withoutSecrets(n.ACL)
+		}
+	case proto.OpGetAllChildrenNumber:
+		reply.Count = -1 // Walk begins with n itself.
+		for range tree.Walk(n) {
+			reply.Count++
+		}
+	}
+	return proto.OK
+}
+
+func (c *Conn) multiRead(tree *Tree, req *proto.Request, reply *proto.Reply) {
+	reply.Results = make([]proto.Reply, len(req.Ops))
+	for i, op := range req.Ops {
+		op.Watch = false
+		result := &reply.Results[i]
+		result.Op = op.Op
+		if result.Err = c.read(tree, &op, result); result.Err != proto.OK {
+			result.Op = proto.OpError
+		}
+	}
+}
+
+func (c *Conn) ephemerals(tree *Tree, prefix string) []string {
+	paths := []string{}
+	for _, n := range tree.Ephemerals(c.session.ID) {
+		if strings.HasPrefix(n.Path, prefix) {
+			paths = append(paths, n.Path)
+		}
+	}
+	return paths
+}

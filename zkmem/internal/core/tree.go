@@ -1,0 +1,229 @@
+package core
+
+import (
+	"cmp"
+	"hash/maphash"
+	"iter"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/google/btree"
+)
+
+const degree = 16
+
+var (
+	// The seed differs from process to process, so the order of entries must never show.
+	pathSeed    = maphash.MakeSeed()
+	generations atomic.Uint64
+)
+
+// entry sorts by the hash of the parent's path, then of its own. Siblings are
+// thus neighbours, and a search compares integers without visiting any node.
+type entry struct {
+	hash uint64
+	path string
+	node *Node
+}
+
+func siblingsOf(parent string) uint64 { return maphash.String(pathSeed, parent) << 32 }
+
+func entryFor(path string) entry {
+	parent, _ := Split(path)
+	return entry{hash: siblingsOf(parent) | maphash.String(pathSeed, path)>>32, path: path}
+}
+
+func (a entry) less(b entry) bool { return a.hash < b.hash || a.hash == b.hash && a.path < b.path }
+
+// mark files a path under a session or a time.
+type mark struct {
+	key  int64
+	path string
+}
+
+func (a mark) less(b mark) bool { return a.key < b.key || a.key == b.key && a.path < b.path }
+
+// Tree is a set of nodes that can be copied in constant time.
+type Tree struct {
+	nodes      *btree.BTreeG[entry]
+	ephemerals *btree.BTreeG[mark] // by owner
+	reapable   *btree.BTreeG[mark] // by Node.reapableAt
+	generation uint64
+}
+
+// NewTree returns the tree of a fresh server.
+func NewTree() *Tree {
+	spare := btree.NewFreeListG[mark](0)
+	t := &Tree{
+		nodes:      btree.NewWithFreeListG(degree, entry.less, btree.NewFreeListG[entry](0)),
+		ephemerals: btree.NewWithFreeListG(degree, mark.less, spare),
+		reapable:   btree.NewWithFreeListG(degree, mark.less, spare),
+		generation: generations.Add(1),
+	}
+	for _, e := range builtIns {
+		t.nodes.ReplaceOrInsert(e)
+	}
+	return t
+}
+
+// builtIns belong to no generation, so all trees can share them.
+var builtIns = func() (entries []entry) {
+	for _, n := range []*Node{
+		{Path: rootPath, ACL: openACL, children: 1},
+		{Path: systemPath, ACL: openACL, children: 2, rank: 1 << 31},
+		{Path: configPath, ACL: zk.WorldACL(zk.PermRead), Aversion: -1},
+		{Path: quotaPath, ACL: openACL, rank: 1},
+	} {
+		n.Data = []byte{}
+		e := entryFor(n.Path)
+		e.node = n
+		entries = append(entries, e)
+	}
+	return entries
+}()
+
+// Clone returns an independent copy. It counts as a write to t.
+func (t *Tree) Clone() *Tree {
+	t.generation = generations.Add(1)
+	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1)}
+}
+
+// Len is the number of nodes.
+func (t *Tree) Len() int { return t.nodes.Len() }
+
+// Get returns the node at path, or nil.
+func (t *Tree) Get(path string) *Node {
+	e, _ := t.nodes.Get(entryFor(path))
+	return e.node
+}
+
+// Children returns parent's children in the order of a listing.
+func (t *Tree) Children(parent *Node) []*Node {
+	if parent.children == 0 {
+		return nil
+	}
+	type ranked struct {
+		rank uint32
+		node *Node
+	}
+	found := make([]ranked, 0, parent.children)
+	t.nodes.AscendGreaterOrEqual(entry{hash: siblingsOf(parent.Path)}, func(e entry) bool {
+		if p, _ := Split(e.path); p == parent.Path {
+			found = append(found, ranked{e.node.rank, e.node})
+		}
+		return len(found) < cap(found)
+	})
+	slices.SortFunc(found, func(a, b ranked) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return strings.Compare(a.node.Path, b.node.Path)
+	})
+	children := make([]*Node, len(found))
+	for i, child := range found {
+		children[i] = child.node
+	}
+	return children
+}
+
+// Walk yields top and its descendants, parents first, siblings by name.
+func (t *Tree) Walk(top *Node) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for stack := []*Node{top}; len(stack) > 0; {
+			n := stack[len(stack)-1]
+			if !yield(n) {
+				return
+			}
+			children := t.Children(n)
+			slices.SortFunc(children, func(a, b *Node) int { return strings.Compare(b.Path, a.Path) })
+			stack = append(stack[:len(stack)-1], children...)
+		}
+	}
+}
+
+// Ephemerals returns the nodes that session owns, in a repeatable order.
+func (t *Tree) Ephemerals(session int64) []*Node {
+	var owned []*Node
+	t.ephemerals.AscendRange(mark{key: session}, mark{key: session + 1}, func(m mark) bool {
+		owned = append(owned, t.Get(m.path))
+		return true
+	})
+	slices.SortStableFunc(owned, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.Czxid, b.Czxid))
+	})
+	return owned
+}
+
+// Put stores n as it stands, to build a tree from a file. Its parent must be
+// there, and no count or zxid of the parent's moves.
+func (t *Tree) Put(n Node) {
+	if old := t.Get(n.Path); old != nil {
+		n.children, n.rank = old.children, old.rank
+		t.remove(old)
+	} else {
+		parentPath, _ := Split(n.Path)
+		parent := t.Get(parentPath)
+		n.children, n.rank = 0, scatter(parent.children)
+		t.update(parent, func(p *Node) { p.children++ })
+	}
+	n.ACL = intern(n.ACL)
+	t.insert(&n)
+}
+
+// dropEphemerals removes them all, as if their sessions had closed at zxid.
+func (t *Tree) dropEphemerals(zxid int64) {
+	for t.ephemerals.Len() > 0 {
+		m, _ := t.ephemerals.Min()
+		parentPath, _ := Split(m.path)
+		t.unlink(t.Get(parentPath), t.Get(m.path), zxid)
+	}
+}
+
+func (t *Tree) insert(n *Node) {
+	t.store(n)
+	if n.Kind == Ephemeral {
+		t.ephemerals.ReplaceOrInsert(mark{n.Owner, n.Path})
+	} else if at, ok := n.reapableAt(); ok {
+		t.reapable.ReplaceOrInsert(mark{at, n.Path})
+	}
+}
+
+func (t *Tree) remove(n *Node) {
+	t.nodes.Delete(entryFor(n.Path))
+	if n.Kind == Ephemeral {
+		t.ephemerals.Delete(mark{n.Owner, n.Path})
+	} else if at, ok := n.reapableAt(); ok {
+		t.reapable.Delete(mark{at, n.Path})
+	}
+}
+
+// unlink is remove, with the parent's Stat kept true.
+func (t *Tree) unlink(parent, n *Node, zxid int64) {
+	t.remove(n)
+	t.update(parent, func(p *Node) { p.children, p.Pzxid = p.children-1, zxid })
+}
+
+func (t *Tree) store(n *Node) {
+	n.generation = t.generation
+	e := entryFor(n.Path)
+	e.node = n
+	t.nodes.ReplaceOrInsert(e)
+}
+
+// update applies change to n, or to a copy if another tree shares n.
+func (t *Tree) update(n *Node, change func(*Node)) *Node {
+	if n.generation != t.generation {
+		n = new(*n)
+		t.store(n)
+	}
+	if at, ok := n.reapableAt(); ok {
+		t.reapable.Delete(mark{at, n.Path})
+	}
+	change(n)
+	if at, ok := n.reapableAt(); ok {
+		t.reapable.ReplaceOrInsert(mark{at, n.Path})
+	}
+	return n
+}

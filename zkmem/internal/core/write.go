@@ -1,0 +1,272 @@
+package core
+
+import (
+	"math"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+const maxTTL = 1<<40 - 1
+
+// change is one event that a write causes, for whoever watches.
+type change struct {
+	event zk.EventType
+	path  string
+	acl   []zk.ACL // a watcher needs READ in it
+}
+
+// txn is one write in progress. An operation checks first and changes second,
+// so one that fails leaves nothing to undo.
+type txn struct {
+	tree    *Tree
+	zxid    int64
+	millis  int64
+	session int64
+	who     *identity
+	noTTL   bool
+	changes []change
+	// A stored sequence counter sticks at its maximum, but wraps within a multi.
+	wrapped map[string]int32
+}
+
+func (tx *txn) apply(req *proto.Request, reply *proto.Reply) {
+	switch req.Op {
+	case proto.OpDelete:
+		reply.Err = tx.delete(req)
+	case proto.OpSetData:
+		reply.Err = tx.setData(req, reply)
+	case proto.OpSetACL:
+		reply.Err = tx.setACL(req, reply)
+	case proto.OpCheck:
+		_, reply.Err = tx.lookUp(req, zk.PermRead)
+	default:
+		reply.Err = tx.create(req, kindOf(req.Op, req.Flags), reply)
+	}
+}
+
+// multi applies every operation, and reports whether all succeeded. If not,
+// the caller discards the tree.
+func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
+	reply.Results = make([]proto.Reply, len(req.Ops))
+	for i, op := range req.Ops {
+		result := &reply.Results[i]
+		result.Op = op.Op
+		if op.Op.IsCreate() {
+			// Here the flags decide the kind, and the kind the type of the result.
+			kind := kindOf(opFor(op.Flags), op.Flags)
+			result.Op = proto.OpCreate
+			if kind == Container || kind == TTL {
+				result.Op = proto.OpCreate2
+			}
+			result.Err = tx.create(&op, kind, result)
+		} else {
+			tx.apply(&op, result)
+		}
+		if cause := result.Err; cause != proto.OK {
+			for j := range reply.Results {
+				reply.Results[j] = proto.Reply{Op: proto.OpError}
+				if j > i {
+					reply.Results[j].Err = proto.RuntimeInconsistency
+				}
+			}
+			result.Err = cause
+			return false
+		}
+	}
+	return true
+}
+
+func opFor(flags int32) proto.Op {
+	switch {
+	case flags == zk.FlagContainer:
+		return proto.OpCreateContainer
+	case hasTTL(flags):
+		return proto.OpCreateTTL
+	}
+	return proto.OpCreate
+}
+
+func kindOf(op proto.Op, flags int32) Kind {
+	switch {
+	case op == proto.OpCreateContainer:
+		return Container
+	case op == proto.OpCreateTTL:
+		return TTL
+	case flags == zk.FlagEphemeral || flags == zk.FlagEphemeralSequential:
+		return Ephemeral
+	}
+	return Persistent
+}
+
+func hasTTL(flags int32) bool {
+	return flags == zk.FlagTTL || flags == zk.FlagPersistentSequentialWithTTL
+}
+
+// IsSequential reports whether a create with these flags adds a suffix.
+func IsSequential(flags int32) bool {
+	return flags == zk.FlagSequence || flags == zk.FlagEphemeralSequential || flags == zk.FlagPersistentSequentialWithTTL
+}
+
+func (tx *txn) checkMode(req *proto.Request, kind Kind) proto.Code {
+	switch {
+	case req.Flags < 0 || req.Flags > zk.FlagPersistentSequentialWithTTL:
+		return proto.BadArguments
+	case hasTTL(req.Flags) && tx.noTTL:
+		return proto.Unimplemented
+	case hasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
+		return proto.BadArguments
+	}
+	return proto.OK
+}
+
+func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.Code {
+	if code := tx.checkMode(req, kind); code != proto.OK {
+		return code
+	}
+	parentPath, ok := parentForWrite(req.Path)
+	if !ok {
+		return proto.BadArguments
+	}
+	acl := tx.who.resolve(req.ACL)
+	if acl == nil {
+		return proto.InvalidACL
+	}
+	parent := tx.tree.Get(parentPath)
+	if parent == nil {
+		return proto.NoNode
+	}
+	if !tx.who.may(zk.PermCreate, parent.ACL) {
+		return proto.NoAuth
+	}
+	path, sequence := req.Path, parent.Sequence+tx.wrapped[parentPath]
+	if IsSequential(req.Flags) {
+		path = withSuffix(path, sequence)
+	}
+	switch {
+	case !ValidPath(path):
+		return proto.BadArguments
+	case tx.tree.Get(path) != nil:
+		return proto.NodeExists
+	case parent.Kind == Ephemeral:
+		return proto.NoChildrenForEphemerals
+	}
+
+	n := &Node{
+		Path: path, Data: req.Data, ACL: acl, Kind: kind, rank: scatter(sequence),
+		Czxid: tx.zxid, Mzxid: tx.zxid, Pzxid: tx.zxid, Ctime: tx.millis, Mtime: tx.millis,
+	}
+	switch kind {
+	case Ephemeral:
+		n.Owner = tx.session
+	case TTL:
+		n.TTL = req.TTL
+	}
+	tx.tree.insert(n)
+	if parent.Sequence == math.MaxInt32 {
+		if tx.wrapped == nil {
+			tx.wrapped = make(map[string]int32)
+		}
+		tx.wrapped[parentPath]++
+	}
+	tx.tree.update(parent, func(p *Node) {
+		p.children++
+		if p.Sequence < math.MaxInt32 {
+			p.Sequence, p.Pzxid = p.Sequence+1, tx.zxid
+		}
+	})
+	tx.changes = append(tx.changes,
+		change{zk.EventNodeCreated, path, acl}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL})
+	reply.Path, reply.Stat = path, n.Stat()
+	return proto.OK
+}
+
+func (tx *txn) delete(req *proto.Request) proto.Code {
+	parentPath, ok := parentForWrite(req.Path)
+	if !ok || IsBuiltIn(req.Path) {
+		return proto.BadArguments
+	}
+	parent := tx.tree.Get(parentPath)
+	if parent == nil {
+		return proto.NoNode
+	}
+	if !tx.who.may(zk.PermDelete, parent.ACL) {
+		return proto.NoAuth
+	}
+	n := tx.tree.Get(req.Path)
+	switch {
+	case n == nil:
+		return proto.NoNode
+	case !versionMatches(req.Version, n.Version):
+		return proto.BadVersion
+	case n.children > 0:
+		return proto.NotEmpty
+	}
+	tx.unlink(parent, n)
+	return proto.OK
+}
+
+// discard deletes n with no checks, for the server's own reasons.
+func (tx *txn) discard(n *Node) {
+	parentPath, _ := Split(n.Path)
+	tx.unlink(tx.tree.Get(parentPath), n)
+}
+
+func (tx *txn) unlink(parent, n *Node) {
+	tx.tree.unlink(parent, n, tx.zxid)
+	tx.changes = append(tx.changes,
+		change{zk.EventNodeDeleted, n.Path, n.ACL}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL})
+}
+
+func (tx *txn) setData(req *proto.Request, reply *proto.Reply) proto.Code {
+	n, code := tx.lookUp(req, zk.PermWrite)
+	if code != proto.OK {
+		return code
+	}
+	n = tx.tree.update(n, func(n *Node) {
+		n.Data, n.Mzxid, n.Mtime = req.Data, tx.zxid, tx.millis
+		n.Version++ // Even for equal bytes.
+	})
+	tx.changes = append(tx.changes, change{zk.EventNodeDataChanged, n.Path, n.ACL})
+	reply.Stat = n.Stat()
+	return proto.OK
+}
+
+func (tx *txn) setACL(req *proto.Request, reply *proto.Reply) proto.Code {
+	if !ValidPath(req.Path) {
+		return proto.BadArguments
+	}
+	acl := tx.who.resolve(req.ACL)
+	n := tx.tree.Get(req.Path)
+	switch {
+	case acl == nil:
+		return proto.InvalidACL
+	case n == nil:
+		return proto.NoNode
+	case !tx.who.may(zk.PermAdmin, n.ACL):
+		return proto.NoAuth
+	case !versionMatches(req.Version, n.Aversion):
+		return proto.BadVersion
+	}
+	reply.Stat = tx.tree.update(n, func(n *Node) { n.ACL, n.Aversion = acl, n.Aversion+1 }).Stat()
+	return proto.OK
+}
+
+// lookUp makes the checks that setData and check share.
+func (tx *txn) lookUp(req *proto.Request, perm int32) (*Node, proto.Code) {
+	n := tx.tree.Get(req.Path)
+	switch {
+	case n == nil && !ValidPath(req.Path):
+		return nil, proto.BadArguments
+	case n == nil:
+		return nil, proto.NoNode
+	case !tx.who.may(perm, n.ACL):
+		return nil, proto.NoAuth
+	case !versionMatches(req.Version, n.Version):
+		return nil, proto.BadVersion
+	}
+	return n, proto.OK
+}
+
+func versionMatches(wanted, actual int32) bool { return wanted == proto.AnyVersion || wanted == actual }

@@ -1,0 +1,163 @@
+// Package wire translates between ZooKeeper's frames and package proto.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+// LengthSize is the size of the length that precedes every frame.
+const LengthSize = 4
+
+// reader yields zeros once it has run past the end, so only one check is needed.
+type reader struct {
+	rest []byte
+	bad  bool
+}
+
+func (r *reader) take(n int) []byte {
+	if n > len(r.rest) {
+		r.rest, r.bad = nil, true
+		return nil
+	}
+	taken := r.rest[:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *reader) bool() bool {
+	b := r.take(1)
+	return !r.bad && b[0] != 0
+}
+
+func (r *reader) int32() int32 {
+	if b := r.take(4); !r.bad {
+		return int32(binary.BigEndian.Uint32(b))
+	}
+	return 0
+}
+
+func (r *reader) int64() int64 { return int64(r.int32())<<32 | int64(uint32(r.int32())) }
+
+// sized returns a buffer without copying it. A length of -1 is null.
+func (r *reader) sized() []byte {
+	n := r.int32()
+	if n < 0 {
+		r.bad = r.bad || n != -1
+		return nil
+	}
+	return r.take(int(n))
+}
+
+func (r *reader) buffer() []byte { return bytes.Clone(r.sized()) }
+
+func (r *reader) string() string { return string(r.sized()) }
+
+// vector skips through the items before it allocates, since the count may lie.
+func vector[T any](r *reader, skip func(*reader), item func(*reader) T) []T {
+	n := int(r.int32())
+	start := r.rest
+	for i := 0; i < n && !r.bad; i++ {
+		skip(r)
+	}
+	if r.bad || n <= 0 {
+		return nil
+	}
+	r.rest = start
+	items := make([]T, n)
+	for i := range items {
+		items[i] = item(r)
+	}
+	return items
+}
+
+func (r *reader) strings() []string {
+	return vector(r, func(r *reader) { r.sized() }, (*reader).string)
+}
+
+func (r *reader) acl() []zk.ACL {
+	return vector(r,
+		func(r *reader) { r.int32(); r.sized(); r.sized() },
+		func(r *reader) zk.ACL { return zk.ACL{Perms: r.int32(), Scheme: r.string(), ID: r.string()} })
+}
+
+// DecodeHandshake reads a connection's first frame, and reports whether it was whole.
+func DecodeHandshake(frame []byte, req *proto.Request) bool {
+	r := reader{rest: frame}
+	r.int32() // The protocol version is ignored.
+	hello := &proto.Handshake{LastZxid: r.int64(), Timeout: r.int32(), SessionID: r.int64(), Password: r.buffer()}
+	if hello.HasReadOnly = len(r.rest) > 0; hello.HasReadOnly {
+		hello.ReadOnly = r.bool()
+	}
+	*req = proto.Request{Op: proto.OpConnect, Hello: hello}
+	return !r.bad
+}
+
+// DecodeRequest reads any later frame into req, which must be zero and keeps
+// no part of frame. It is false if even the header is cut short; a bad body
+// gives OpMalformed.
+func DecodeRequest(frame []byte, req *proto.Request) bool {
+	r := reader{rest: frame}
+	req.Xid, req.Op = r.int32(), proto.Op(r.int32())
+	if r.bad {
+		return false
+	}
+	if r.body(req); r.bad {
+		*req = proto.Request{Xid: req.Xid, Op: proto.OpMalformed}
+	}
+	return true
+}
+
+func (r *reader) body(req *proto.Request) {
+	switch req.Op {
+	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer:
+		req.Path, req.Data, req.ACL, req.Flags = r.string(), r.buffer(), r.acl(), r.int32()
+	case proto.OpCreateTTL:
+		req.Path, req.Data, req.ACL, req.Flags, req.TTL = r.string(), r.buffer(), r.acl(), r.int32(), r.int64()
+	case proto.OpDelete, proto.OpCheck:
+		req.Path, req.Version = r.string(), r.int32()
+	case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2:
+		req.Path, req.Watch = r.string(), r.bool()
+	case proto.OpSetData:
+		req.Path, req.Data, req.Version = r.string(), r.buffer(), r.int32()
+	case proto.OpSetACL:
+		req.Path, req.ACL, req.Version = r.string(), r.acl(), r.int32()
+	case proto.OpGetACL, proto.OpSync, proto.OpGetEphemerals, proto.OpGetAllChildrenNumber:
+		req.Path = r.string()
+	case proto.OpCheckWatches, proto.OpRemoveWatches, proto.OpAddWatch:
+		req.Path, req.Flags = r.string(), r.int32()
+	case proto.OpAuth:
+		r.int32()
+		req.Path, req.Data = r.string(), r.buffer()
+	case proto.OpSetWatches, proto.OpSetWatches2:
+		req.Watches = &proto.Watches{RelativeZxid: r.int64(), Data: r.strings(), Exist: r.strings(), Child: r.strings()}
+		if req.Op == proto.OpSetWatches2 {
+			req.Watches.Persistent, req.Watches.Recursive = r.strings(), r.strings()
+		}
+	case proto.OpMulti, proto.OpMultiRead:
+		r.multi(req)
+	case proto.OpConnect, proto.OpMalformed:
+		req.Op = proto.OpError // These two are ours. On the wire they are as unknown as any.
+	}
+}
+
+func (r *reader) multi(req *proto.Request) {
+	for !r.bad {
+		op, done := proto.Op(r.int32()), r.bool()
+		if r.int32(); done {
+			return
+		}
+		allowed := op.IsWrite() && op != proto.OpMulti && op != proto.OpSetACL
+		if req.Op == proto.OpMultiRead {
+			allowed = op == proto.OpGetData || op == proto.OpGetChildren
+		}
+		if r.bad = r.bad || !allowed; !r.bad {
+			req.Ops = append(req.Ops, proto.Request{Op: op})
+			r.body(&req.Ops[len(req.Ops)-1])
+		}
+	}
+}

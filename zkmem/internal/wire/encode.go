@@ -1,0 +1,107 @@
+package wire
+
+import (
+	"encoding/binary"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+type writer []byte
+
+func (w writer) int32(n int32) writer { return binary.BigEndian.AppendUint32(w, uint32(n)) }
+
+func (w writer) int64(n int64) writer { return binary.BigEndian.AppendUint64(w, uint64(n)) }
+
+func (w writer) bool(b bool) writer {
+	if b {
+		return append(w, 1)
+	}
+	return append(w, 0)
+}
+
+func (w writer) buffer(b []byte) writer {
+	if b == nil {
+		return w.int32(-1)
+	}
+	return append(w.int32(int32(len(b))), b...)
+}
+
+func (w writer) string(s string) writer { return append(w.int32(int32(len(s))), s...) }
+
+func (w writer) strings(list []string) writer {
+	w = w.int32(int32(len(list)))
+	for _, s := range list {
+		w = w.string(s)
+	}
+	return w
+}
+
+func (w writer) stat(s *zk.Stat) writer {
+	return w.int64(s.Czxid).int64(s.Mzxid).int64(s.Ctime).int64(s.Mtime).
+		int32(s.Version).int32(s.Cversion).int32(s.Aversion).
+		int64(s.EphemeralOwner).int32(s.DataLength).int32(s.NumChildren).int64(s.Pzxid)
+}
+
+// AppendReply appends the frame of a reply, an event or the answer to a handshake.
+func AppendReply(dst []byte, reply *proto.Reply) []byte {
+	w := writer(dst).int32(0)
+	switch {
+	case reply.Op == proto.OpConnect:
+		hello := reply.Hello
+		w = w.int32(0).int32(hello.Timeout).int64(hello.SessionID).buffer(hello.Password)
+		if hello.HasReadOnly {
+			w = w.bool(hello.ReadOnly)
+		}
+	case reply.Err != proto.OK:
+		w = w.int32(reply.Xid).int64(reply.Zxid).int32(int32(reply.Err))
+	default:
+		w = w.int32(reply.Xid).int64(reply.Zxid).int32(0).body(reply)
+	}
+	binary.BigEndian.PutUint32(w[len(dst):], uint32(len(w)-len(dst)-LengthSize))
+	return w
+}
+
+func (w writer) body(reply *proto.Reply) writer {
+	switch reply.Op {
+	case proto.OpEvent:
+		return w.int32(int32(reply.Event)).int32(int32(zk.StateSyncConnected)).string(reply.Path)
+	case proto.OpCreate, proto.OpSync:
+		return w.string(reply.Path)
+	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		return w.string(reply.Path).stat(&reply.Stat)
+	case proto.OpExists, proto.OpSetData, proto.OpSetACL:
+		return w.stat(&reply.Stat)
+	case proto.OpGetData:
+		return w.buffer(reply.Data).stat(&reply.Stat)
+	case proto.OpGetChildren, proto.OpGetEphemerals:
+		return w.strings(reply.Names)
+	case proto.OpGetChildren2:
+		return w.strings(reply.Names).stat(&reply.Stat)
+	case proto.OpGetACL:
+		w = w.int32(int32(len(reply.ACL)))
+		for _, entry := range reply.ACL {
+			w = w.int32(entry.Perms).string(entry.Scheme).string(entry.ID)
+		}
+		return w.stat(&reply.Stat)
+	case proto.OpWhoAmI:
+		w = w.int32(int32(len(reply.ACL)))
+		for _, identity := range reply.ACL {
+			w = w.string(identity.Scheme).string(identity.ID)
+		}
+	case proto.OpGetAllChildrenNumber:
+		return w.int32(reply.Count)
+	case proto.OpAddWatch, proto.OpError:
+		return w.int32(int32(reply.Err))
+	case proto.OpSASL:
+		return w.buffer(nil)
+	case proto.OpMulti, proto.OpMultiRead:
+		for i := range reply.Results {
+			result := &reply.Results[i]
+			w = w.int32(int32(result.Op)).bool(false).int32(int32(result.Err)).body(result)
+		}
+		return w.int32(-1).bool(true).int32(-1)
+	}
+	return w
+}

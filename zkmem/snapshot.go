@@ -1,0 +1,37 @@
+package zkmem
+
+import (
+	"sync"
+
+	"github.com/zksim/zksim/zkmem/internal/core"
+)
+
+// Snapshot is a tree at one moment, without its ephemeral nodes, which cannot
+// outlive their sessions. It never changes, and any number of servers may use it.
+type Snapshot struct {
+	mu    sync.Mutex // Even copying a tree writes to it.
+	image core.Image
+}
+
+// Snapshot copies the tree, in a time that does not depend on how many
+// persistent nodes it has.
+func (s *Server) Snapshot() *Snapshot {
+	s.lock()
+	defer s.unlock()
+	return &Snapshot{image: s.cluster.Image()}
+}
+
+// Restore replaces the tree with a snapshot's, in constant time, and expires
+// every session. To start a server from a snapshot, see [From].
+func (s *Server) Restore(snapshot *Snapshot) {
+	image := snapshot.copy()
+	s.lock()
+	defer s.unlock()
+	s.cluster.Reset(image, false, s.now)
+}
+
+func (snap *Snapshot) copy() core.Image {
+	snap.mu.Lock()
+	defer snap.mu.Unlock()
+	return core.Image{Tree: snap.image.Tree.Clone(), Zxid: snap.image.Zxid}
+}
