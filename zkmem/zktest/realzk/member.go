@@ -1,0 +1,165 @@
+package realzk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// member is one Java process and its directory.
+type member struct {
+	dir, addr string
+	args      []string
+	process   *os.Process // nil while killed
+	done      chan struct{}
+}
+
+const settings = `tickTime=%d
+initLimit=%d
+syncLimit=%[2]d
+dataDir=%s
+clientPortAddress=127.0.0.1
+clientPort=%d
+maxClientCnxns=0
+forceSync=no
+admin.enableServer=false
+4lw.commands.whitelist=*
+`
+
+// peerPatience is how long members wait for each other, whatever the tick.
+const peerPatience = 10 * time.Second
+
+func configure(dir string, cfg config) ([]*member, error) {
+	ports, err := freePorts(3 * cfg.members)
+	if err != nil {
+		return nil, err
+	}
+	var peers []byte
+	for i := 0; i < cfg.members && cfg.members > 1; i++ {
+		peers = fmt.Appendf(peers, "server.%d=127.0.0.1:%d:%d\n", i+1, ports[3*i+1], ports[3*i+2])
+	}
+	members := make([]*member, cfg.members)
+	for i := range members {
+		m := &member{dir: filepath.Join(dir, strconv.Itoa(i)), addr: loopback(ports[3*i]), args: javaArgs(cfg)}
+		text := fmt.Appendf(nil, settings, cfg.tick.Milliseconds(), max(peerPatience/cfg.tick, 2), m.dir, ports[3*i])
+		if err := errors.Join(
+			os.Mkdir(m.dir, 0o700),
+			os.WriteFile(filepath.Join(m.dir, "myid"), []byte(strconv.Itoa(i+1)), 0o600),
+			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), append(text, peers...), 0o600),
+		); err != nil {
+			return nil, err
+		}
+		members[i] = m
+	}
+	return members, nil
+}
+
+func javaArgs(cfg config) []string {
+	args := []string{
+		"-cp", Jar + ":/usr/share/java/slf4j-simple.jar",
+		"-XX:-UsePerfData", // A killed JVM would leave its file behind.
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		"-Dzookeeper.jmx.log4j.disable=true",
+		"-Dzookeeper.extendedTypesEnabled=true",
+		"-Dzookeeper.preAllocSize=1024",
+		fmt.Sprint("-Dznode.container.checkIntervalMs=", SweepInterval.Milliseconds()),
+		"-Dznode.container.maxPerMinute=1000000",
+	}
+	if !cfg.benchmark {
+		args = append(args, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+	}
+	args = append(args, cfg.properties...)
+	return append(args, "org.apache.zookeeper.server.quorum.QuorumPeerMain", "zoo.cfg")
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// freePorts picks below the range that the kernel hands out, so that no
+// connection or port-0 listener takes the port of a member that is down.
+func freePorts(n int) ([]int, error) {
+	const first, count = 10000, 22000
+	var ports []int
+	for _, offset := range rand.Perm(count) {
+		if held, err := net.Listen("tcp", loopback(first+offset)); err == nil {
+			held.Close()
+			if ports = append(ports, first+offset); len(ports) == n {
+				return ports, nil
+			}
+		}
+	}
+	return nil, errors.New("no free loopback port")
+}
+
+func (m *member) start() error {
+	log, err := os.Create(filepath.Join(m.dir, "output"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(Java, m.args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = m.dir, log, log, diesWithParent()
+	started, done := make(chan error), make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // To the kernel the parent is this thread, so it must last.
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
+		_ = cmd.Wait() // It ends by a signal, or says why in its output.
+	}()
+	err = <-started
+	m.process, m.done = cmd.Process, done
+	return err
+}
+
+func (m *member) kill() {
+	if m.process != nil {
+		_ = m.process.Kill() // It fails only if the process is gone already.
+		<-m.done
+		m.process = nil
+	}
+}
+
+func (m *member) exited() bool {
+	select {
+	case <-m.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *member) output() []byte {
+	text, _ := os.ReadFile(filepath.Join(m.dir, "output"))
+	return text
+}
+
+// mode is what srvr says, or empty if the member is not serving.
+func (m *member) mode() string {
+	_, rest, _ := strings.Cut(Ask(m.addr, "srvr"), "Mode: ")
+	mode, _, _ := strings.Cut(rest, "\n")
+	return mode
+}
+
+// Ask sends a four-letter word to a server and returns its answer, which is
+// empty if there is none within two seconds.
+func Ask(addr, word string) string {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	// A server that is starting can accept a connection and never answer it.
+	_ = conn.SetDeadline(time.Now().Add(2 * time.Second))
+	_, _ = io.WriteString(conn, word) // A failure shows as no answer.
+	answer, _ := io.ReadAll(conn)
+	return string(answer)
+}

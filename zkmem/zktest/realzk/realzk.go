@@ -1,0 +1,205 @@
+// Package realzk runs a real ZooKeeper for a test: the one that Debian's
+// zookeeper package installs, on free loopback ports. Where it is missing the
+// test is skipped, or fails if CI=true.
+package realzk
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Where Debian installs what the server needs.
+const (
+	Java = "/usr/bin/java"
+	Jar  = "/usr/share/java/zookeeper.jar"
+)
+
+// SweepInterval is how often the server looks for containers and TTL nodes to delete.
+const SweepInterval = 100 * time.Millisecond
+
+const (
+	startTimeout = 2 * time.Minute // Java is slow on a busy machine.
+	pollInterval = 20 * time.Millisecond
+)
+
+// Option configures a cluster.
+type Option func(*config)
+
+type config struct {
+	members    int
+	tick       time.Duration
+	benchmark  bool
+	properties []string
+}
+
+// Members sets the size of the ensemble. The default, one, is a standalone server.
+func Members(n int) Option { return func(c *config) { c.members = n } }
+
+// Tick sets tickTime, by default 2 s.
+func Tick(d time.Duration) Option { return func(c *config) { c.tick = d } }
+
+// ForBenchmark makes the server quick to answer rather than quick to start: its
+// data is kept in memory (/dev/shm), and Java has its usual heap and compiler.
+func ForBenchmark() Option { return func(c *config) { c.benchmark = true } }
+
+// Property sets a Java system property, such as "zookeeper.extendedTypesEnabled".
+func Property(name, value string) Option {
+	return func(c *config) { c.properties = append(c.properties, "-D"+name+"="+value) }
+}
+
+// Require skips the test unless all the files exist. With CI=true it fails the test instead.
+func Require(t testing.TB, files ...string) {
+	t.Helper()
+	for _, file := range files {
+		if _, err := os.Stat(file); err != nil && os.Getenv("CI") == "true" {
+			t.Fatalf("CI needs %s: %v", file, err)
+		} else if err != nil {
+			t.Skipf("%s is not installed", file)
+		}
+	}
+}
+
+// Cluster is a running server or ensemble, with TTL nodes and every
+// four-letter word on, and no limit on connections. Its methods fail the test
+// that got it, so call them on that test's goroutine.
+type Cluster struct {
+	t       testing.TB
+	members []*member
+}
+
+// Start returns a cluster that is serving, and removes it when the test ends.
+func Start(t testing.TB, opts ...Option) *Cluster {
+	t.Helper()
+	own := NewShared(opts...)
+	t.Cleanup(own.Close)
+	return own.Get(t)
+}
+
+// Shared is one cluster for all the tests of a package.
+type Shared struct {
+	cfg     config
+	once    sync.Once
+	dir     string
+	members []*member
+	err     error
+}
+
+// NewShared starts nothing until the first Get. Close it in TestMain.
+func NewShared(opts ...Option) *Shared {
+	s := &Shared{cfg: config{members: 1, tick: 2 * time.Second}}
+	for _, opt := range opts {
+		opt(&s.cfg)
+	}
+	return s
+}
+
+// Get returns the cluster, serving.
+func (s *Shared) Get(t testing.TB) *Cluster {
+	t.Helper()
+	Require(t, Java, Jar)
+	s.once.Do(func() { s.err = s.start() })
+	c := &Cluster{t, s.members}
+	c.check(s.err)
+	return c
+}
+
+func (s *Shared) start() (err error) {
+	parent := ""
+	if s.cfg.benchmark {
+		parent = "/dev/shm"
+	}
+	if s.dir, err = os.MkdirTemp(parent, "realzk"); err != nil {
+		return err
+	}
+	if s.members, err = configure(s.dir, s.cfg); err != nil {
+		return err
+	}
+	for _, m := range s.members {
+		if err := m.start(); err != nil {
+			return err
+		}
+	}
+	_, err = awaitLeader(s.members)
+	return err
+}
+
+// Close kills the cluster and removes its data.
+func (s *Shared) Close() {
+	for _, m := range s.members {
+		m.kill()
+	}
+	os.RemoveAll(s.dir)
+}
+
+func (c *Cluster) check(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatalf("realzk: %v", err)
+	}
+}
+
+// Addrs returns the "host:port" of each member.
+func (c *Cluster) Addrs() []string {
+	addrs := make([]string, len(c.members))
+	for i, m := range c.members {
+		addrs[i] = m.addr
+	}
+	return addrs
+}
+
+// Leader waits until every running member serves, and returns the index of the
+// one that leads. It is -1 if too few are running for a quorum.
+func (c *Cluster) Leader() int {
+	c.t.Helper()
+	leader, err := awaitLeader(c.members)
+	c.check(err)
+	return leader
+}
+
+// Pid is the process id of a running member.
+func (c *Cluster) Pid(member int) int { return c.members[member].process.Pid }
+
+// Kill ends a member with SIGKILL, and returns once it is gone.
+func (c *Cluster) Kill(member int) { c.members[member].kill() }
+
+// Restart starts a member on the same ports and data, killing it first if it
+// is running. Given a quorum, it returns once every running member serves.
+func (c *Cluster) Restart(member int) {
+	c.t.Helper()
+	c.Kill(member)
+	c.check(c.members[member].start())
+	c.Leader()
+}
+
+func awaitLeader(members []*member) (int, error) {
+	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		leader, running, serving := -1, 0, 0
+		for i, m := range members {
+			if m.process == nil {
+				continue
+			}
+			if m.exited() {
+				return 0, fmt.Errorf("member %d exited:\n%s", i, m.output())
+			}
+			running++
+			switch m.mode() {
+			case "leader", "standalone":
+				leader = i
+				serving++
+			case "follower":
+				serving++
+			}
+		}
+		if running <= len(members)/2 {
+			return -1, nil
+		}
+		if leader >= 0 && serving == running {
+			return leader, nil
+		}
+	}
+	return 0, errors.New("the cluster is not serving after " + startTimeout.String())
+}
