@@ -1,0 +1,136 @@
+package zktest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zksim/zksim/zkmem"
+)
+
+const (
+	dialTimeout  = time.Second
+	minAddresses = 3 // With fewer, go-zookeeper sleeps a second before it reconnects.
+)
+
+// cluster is a real cluster, seen through relays that can be held or broken.
+type cluster struct {
+	servers []string
+	relays  sync.WaitGroup
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	links    map[*relay]struct{}
+	known    map[int64]credentials // the sessions not known to have ended
+	cut      map[int64]bool        // zero stands for new sessions
+	expiring map[int64]bool
+	failures []error
+	closed   bool
+}
+
+func newCluster(servers []string) *cluster {
+	cl := &cluster{
+		servers: servers, links: make(map[*relay]struct{}), known: make(map[int64]credentials),
+		cut: make(map[int64]bool), expiring: make(map[int64]bool),
+	}
+	cl.changed.L = &cl.mu
+	return cl
+}
+
+// reach fails at once where nothing listens, which a client would take for an outage.
+func (cl *cluster) reach(ctx context.Context) error {
+	var errs []error
+	for _, server := range cl.servers {
+		conn, err := (&net.Dialer{Timeout: 2 * dialTimeout}).DialContext(ctx, "tcp", server)
+		if err == nil {
+			return conn.Close()
+		}
+		errs = append(errs, err)
+	}
+	return fmt.Errorf("the cluster cannot be reached: %w", errors.Join(errs...))
+}
+
+func (cl *cluster) Servers() []string {
+	return slices.Repeat(cl.servers, (minAddresses+len(cl.servers)-1)/len(cl.servers))
+}
+
+// sessions lists those of ours that session stands for.
+func (cl *cluster) sessions(session int64) []int64 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(cl.known)), func(id int64) bool {
+		return id != session && session != zkmem.AllSessions
+	})
+}
+
+func (cl *cluster) Disconnect(session int64) bool {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	for r := range cl.links {
+		if r.session != 0 && (r.session == session || session == zkmem.AllSessions) {
+			r.sever()
+		}
+	}
+	return len(cl.sessions(session)) > 0
+}
+
+func (cl *cluster) Partition(session int64) bool {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	if session == zkmem.AllSessions {
+		cl.cut[0] = true
+	}
+	ids := cl.sessions(session)
+	for _, id := range ids {
+		cl.cut[id] = true
+	}
+	return len(ids) > 0
+}
+
+func (cl *cluster) Heal(session int64) bool {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	before := len(cl.cut)
+	maps.DeleteFunc(cl.cut, func(id int64, _ bool) bool { return id == session || session == zkmem.AllSessions })
+	cl.changed.Broadcast()
+	return len(cl.cut) < before
+}
+
+func (cl *cluster) Expire(session int64) (wasAlive bool) {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	for _, id := range cl.sessions(session) {
+		// Its client is kept away meanwhile, or it would take the session back.
+		credentials := cl.known[id]
+		cl.expiring[id] = true
+		cl.mu.Unlock()
+		alive, err := closeSession(cl.servers, credentials)
+		cl.Disconnect(id)
+		cl.mu.Lock()
+		delete(cl.expiring, id)
+		cl.changed.Broadcast()
+		if err != nil {
+			cl.failures = append(cl.failures, fmt.Errorf("expire session %#x: %w", uint64(id), err))
+			continue
+		}
+		delete(cl.known, id)
+		wasAlive = wasAlive || alive
+	}
+	return wasAlive
+}
+
+// close breaks the connections that are left, and returns the faults that failed.
+func (cl *cluster) close() error {
+	cl.mu.Lock()
+	cl.closed = true
+	for r := range cl.links {
+		r.sever()
+	}
+	err := errors.Join(cl.failures...)
+	cl.mu.Unlock()
+	cl.relays.Wait()
+	return err
+}
