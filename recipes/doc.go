@@ -1,0 +1,16 @@
+// Package recipes has locks, queues, barriers, elections and watchers for
+// ZooKeeper. They run unchanged on a real cluster, on zkmem's fake and in a
+// simulation.
+//
+// All of them keep to the same rules:
+//
+//   - A constructor makes no call. If its arguments are bad, every method says so.
+//   - A value may be shared by goroutines.
+//   - A call rides out lost replies, reconnects and expiries. It fails when its
+//     context ends, its client is closed (zk.ErrClosing) or the server refuses.
+//   - A call returns promptly when its context ends, even in a partition. What it
+//     leaves on the server is removed once the server can be reached.
+//   - Nothing polls, and every goroutine ends when the client closes.
+//
+// Errors are wrapped: test them with errors.Is.
+package recipes

@@ -1,0 +1,125 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Hold is a lock, a share of one or a leadership, for as long as it lasts.
+type Hold struct {
+	*recipe
+	lease
+	fence    int64
+	token    string           // a node with a unique name that stands as long as the hold
+	vacate   func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
+	released atomic.Bool
+}
+
+// lease is a session's lease, as zkclient.Client gives it.
+type lease struct {
+	ctx context.Context
+	end context.CancelCauseFunc
+}
+
+// openLease returns a lease that is in force, or zk.ErrSessionExpired if
+// session is not the client's.
+func (r *recipe) openLease(l link, session int64) (lease, error) {
+	for {
+		ctx, end := r.client.Lease(session)
+		if ctx.Err() == nil {
+			return lease{ctx, end}, nil
+		}
+		if cause := context.Cause(ctx); linkFailed(cause) {
+			return lease{}, cause
+		}
+		if err := l.catchUp(r.path); err != nil {
+			return lease{}, err
+		}
+	}
+}
+
+func (s lease) inForce() bool { return s.ctx != nil && s.ctx.Err() == nil }
+
+func (s lease) drop() {
+	if s.end != nil {
+		s.end(ErrReleased)
+	}
+}
+
+// Context ends when the hold is released or can no longer be trusted: before
+// the server can have expired the session, and so before anyone else can hold.
+// A disconnect that heals within about 40% of the session timeout does not end
+// it. Once ended it stays ended, and Unlock must still be called.
+//
+// context.Cause gives [ErrReleased], [ErrNodeDeleted], zkclient.ErrLeaseLapsed,
+// zk.ErrSessionExpired, zk.ErrClosing, or the error with which the server
+// refused to show the node.
+//
+// No context can stop a process that is paused between looking at it and
+// acting. Against that, use [Hold.Multi] or [Hold.Fence].
+func (h *Hold) Context() context.Context { return h.ctx }
+
+// Fence is the czxid of the hold's node, which grows from each exclusive holder
+// to the next. Pass it to whatever the lock protects, and have that refuse a
+// number below the highest it has seen.
+func (h *Hold) Fence() int64 { return h.fence }
+
+// Unlock ends the hold and then removes its node. It returns [ErrLost] if the
+// hold had ended already, and [ErrReleased] on a second call. If ctx ends first,
+// the node is removed in the background.
+func (h *Hold) Unlock(ctx context.Context) error { return h.wrap("unlock", h.release(ctx)) }
+
+func (h *Hold) release(ctx context.Context) error {
+	if h.released.Swap(true) {
+		return ErrReleased
+	}
+	h.end(ErrReleased)
+	sent := false
+	err := h.finish(ctx, func(l link) error {
+		resent := sent
+		sent = true
+		if resent {
+			return ignore(h.vacate(l), zk.ErrNoNode)
+		}
+		return h.vacate(l)
+	})
+	if cause := context.Cause(h.ctx); !errors.Is(cause, ErrReleased) {
+		return lost(cause)
+	}
+	if errors.Is(err, zk.ErrNoNode) {
+		return lost(ErrNodeDeleted)
+	}
+	return err
+}
+
+func lost(cause error) error { return fmt.Errorf("%w: %w", ErrLost, cause) }
+
+// guard ends the hold if its node is deleted, and returns when it has ended.
+// The node was last read through l.
+func (h *Hold) guard(l link, node watch) {
+	l.ctx = h.ctx
+	for {
+		if l.await(&node); h.ctx.Err() != nil { //nolint:errcheck // A reconnect, like an event, means reading again.
+			return
+		}
+		if node.fired() && node.gone {
+			h.end(ErrNodeDeleted)
+			return
+		}
+		path := node.path
+		err := h.retry(h.ctx, func(next link) (err error) {
+			l = next
+			node, err = l.watchNode(path)
+			return err
+		})
+		if err != nil {
+			h.end(err)
+		} else if !node.gone && node.stat.Czxid != h.fence {
+			h.end(ErrNodeDeleted)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// errAgain asks retry to start over, because what was read is out of date.
+var errAgain = errors.New("read again")
+
+// link is a client during one connection. Watches are trusted only for that
+// long, since go-zookeeper can lose an event over two reconnects.
+type link struct {
+	zkclient.Conn
+	ctx     context.Context
+	session int64
+	changed <-chan struct{}
+}
+
+// linkFailed reports whether err leaves open whether the call was applied.
+func linkFailed(err error) bool {
+	return disconnected(err) || errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved)
+}
+
+func disconnected(err error) bool {
+	return errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrClosing)
+}
+
+// inDoubt reports whether a write that returned err may have been applied all the same.
+func (l link) inDoubt(err error) bool {
+	return err != nil && (linkFailed(err) || errors.Is(err, l.ctx.Err()))
+}
+
+// retry runs attempt once there is a session, and again whenever the link fails it.
+func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
+	if r.invalid != nil {
+		return r.invalid
+	}
+	conn := r.client.WithContext(ctx)
+	for {
+		status, err := zkclient.AwaitSession(ctx, r.client)
+		if err != nil {
+			return err
+		}
+		l := link{conn, ctx, status.SessionID, status.Changed}
+		switch err := attempt(l); {
+		case err == nil:
+			return nil
+		case disconnected(err):
+			l.pause() // The status may trail the error.
+		case !errors.Is(err, errAgain) && !linkFailed(err):
+			return err
+		}
+	}
+}
+
+// finish is retry for a clean-up, which goes on in the background if ctx ends.
+func (r *recipe) finish(ctx context.Context, attempt func(link) error) error {
+	err := r.retry(ctx, attempt)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		go r.retry(context.Background(), attempt) //nolint:errcheck // Nobody is left to tell, and the node goes with its session.
+	}
+	return err
+}
+
+func (l link) pause() {
+	select {
+	case <-l.changed:
+	case <-l.ctx.Done():
+	}
+}
+
+// check returns an error once l's context or connection has ended.
+func (l link) check() error {
+	if err := l.ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case <-l.changed:
+		return errAgain
+	default:
+		return nil
+	}
+}
+
+// remove deletes a node that may be gone already.
+func (l link) remove(path string) error { return ignore(l.Delete(path, -1), zk.ErrNoNode) }
+
+// list returns the children of a node that may be missing.
+func (l link) list(path string) ([]string, error) {
+	names, _, err := l.Children(path)
+	return names, ignore(err, zk.ErrNoNode)
+}
+
+// catchUp makes the reads that follow see every write made so far. A member of
+// an ensemble may be behind.
+func (l link) catchUp(path string) error {
+	_, err := l.Sync(path)
+	return err
+}
+
+func ignore(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Mutex is a fair lock: contenders hold it one at a time, in the order in which
+// they reached the server. No two holds have a live [Hold.Context] at once,
+// whatever happens to the network. That ends where a holder is paused, or its
+// session or node is removed by force; a fence covers those too.
+//
+// A release wakes at most two waiters. A Mutex is not reentrant. It excludes
+// zk.Lock, Curator's InterProcessMutex, and kazoo's Lock with
+// extra_lock_patterns=["-lock-"], on the same path.
+type Mutex struct{ recipe }
+
+// NewMutex returns the lock at path. Missing nodes on the way to it are made as
+// containers, which the server removes when they are no longer used.
+func NewMutex(c zkclient.Client, path string, opts ...Option) *Mutex {
+	return &Mutex{newRecipe(c, path, opts)}
+}
+
+// Lock blocks until the caller holds m. ctx bounds only the wait. A waiter whose
+// session expires queues again, at the back. On error the caller holds nothing.
+func (m *Mutex) Lock(ctx context.Context) (*Hold, error) {
+	return m.lock(ctx, exclusiveMarker, awaitFront)
+}
+
+// TryLock is Lock, but returns [ErrLocked] rather than wait for another
+// contender. It does wait for the server.
+func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) {
+	return m.lock(ctx, exclusiveMarker, refuseToWait(1))
+}
+
+func (r *recipe) lock(ctx context.Context, marker string, await turn) (*Hold, error) {
+	t := ticket{recipe: r, marker: marker, data: r.data}
+	hold, err := t.acquire(ctx, await)
+	return hold, r.wrap("lock", err)
+}
+
+func refuseToWait(capacity int) turn {
+	return func(t *ticket, _ link, names []string) error {
+		if t.survey(names).ahead >= capacity {
+			return ErrLocked
+		}
+		return nil
+	}
+}
+
+// awaitFront waits until nobody is ahead. It watches the two nearest, so that
+// it lists the line while its predecessor holds and not after: nobody can join
+// ahead, so once all who are ahead are watched, their going is enough.
+func awaitFront(t *ticket, l link, names []string) error {
+	var near, far watch
+	for {
+		o := t.survey(names)
+		if o.ahead == 0 {
+			return nil
+		}
+		var err, farErr error
+		wasNear, wasFar := near, far
+		watchNear := func() { near, err = t.watchPlace(l, o.near, wasNear, wasFar) }
+		if far = (watch{}); o.ahead == 1 {
+			watchNear()
+		} else {
+			t.client.Overlap(watchNear, func() { far, farErr = t.watchPlace(l, o.far, wasNear, wasFar) })
+		}
+		if err := cmp.Or(err, farErr); err != nil {
+			return err
+		}
+		if err := l.await(&t.own, &near, &far); err != nil || t.own.fired() {
+			return cmp.Or(err, errAgain)
+		}
+
+		names = names[:0]
+		if near.fired(); !near.gone {
+			names = append(names, o.near.name)
+		}
+		if far.fired(); !far.gone {
+			names = append(names, o.far.name)
+		}
+		if o.ahead > 2 {
+			if names, err = l.list(t.path); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// watchPlace watches a contender, unless one of the earlier watches still does.
+func (t *ticket) watchPlace(l link, p place, earlier ...watch) (watch, error) {
+	path := t.child(p.name)
+	for _, w := range earlier {
+		if w.path == path && !w.heard {
+			return w, nil
+		}
+	}
+	return l.watchNode(path)
+}

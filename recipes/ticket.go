@@ -1,0 +1,132 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// ticket is one contender's ephemeral sequential node, from the first attempt
+// to make it until it is removed.
+type ticket struct {
+	*recipe
+	marker string
+	data   []byte
+
+	stem   string // the node's name without its number, unique to this ticket
+	unsure bool   // a create may have been applied without a reply
+	place         // has no name until the node is known
+	own    watch
+	lease  lease
+}
+
+// turn blocks until t may hold. names is the line as t has just listed it.
+type turn func(t *ticket, l link, names []string) error
+
+// acquire queues until it is t's turn, and again if the node is lost meanwhile.
+func (t *ticket) acquire(ctx context.Context, await turn) (*Hold, error) {
+	var hold *Hold
+	err := t.retry(ctx, func(l link) error {
+		names, err := t.stand(l)
+		if err != nil {
+			return err
+		}
+		if err := await(t, l, names); err != nil {
+			return err
+		}
+		if t.own.fired() && t.own.gone || !t.lease.inForce() {
+			return errAgain
+		}
+		hold = &Hold{recipe: t.recipe, lease: t.lease, fence: t.own.stat.Czxid, token: t.own.path}
+		hold.vacate = func(l link) error { return l.Delete(hold.token, -1) }
+		go hold.guard(l, t.own)
+		return nil
+	})
+	if err != nil {
+		t.lease.drop()
+		if t.unsure || t.name != "" {
+			_ = t.finish(ctx, t.discard) // The first error is the one to report.
+		}
+	}
+	return hold, err
+}
+
+// stand sees to it that t has a watched node and a lease, and lists the line.
+func (t *ticket) stand(l link) (names []string, err error) {
+	if err := t.join(l); err != nil {
+		return nil, err
+	}
+	var listErr error
+	t.client.Overlap(
+		func() { t.own, err = l.watchNode(t.child(t.name)) },
+		func() { names, listErr = l.list(t.path) })
+	if err := cmp.Or(err, listErr); err != nil {
+		return nil, err
+	}
+	// A node of an earlier session is about to go, whoever made it.
+	if t.own.gone || t.own.stat.EphemeralOwner != t.client.SessionID() || !slices.Contains(names, t.name) {
+		t.lease.drop()
+		return nil, cmp.Or(t.discard(l), errAgain)
+	}
+	if !t.lease.inForce() {
+		t.lease, err = t.openLease(l, t.own.stat.EphemeralOwner)
+	}
+	return names, err
+}
+
+// join makes t's node exactly once, however many replies are lost.
+func (t *ticket) join(l link) error {
+	if err := t.resolve(l); err != nil {
+		return err
+	}
+	for t.name == "" {
+		t.stem = idPrefix + t.client.UniqueID() + t.marker
+		created, err := l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, t.acl)
+		t.unsure = l.inDoubt(err)
+		if err == nil {
+			t.name = created[len(t.path)+1:]
+		} else if errors.Is(err, zk.ErrNoNode) {
+			err = t.makePath(l, t.path, zk.FlagContainer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var ordered bool
+	if t.place, ordered = parsePlace(t.name); !ordered {
+		return ErrSequenceOverflow
+	}
+	return nil
+}
+
+// resolve finds out what became of a create that had no reply.
+func (t *ticket) resolve(l link) error {
+	if !t.unsure {
+		return nil
+	}
+	if err := l.catchUp(t.path); err != nil {
+		return err
+	}
+	names, err := l.list(t.path)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, t.stem) }); i >= 0 {
+		t.name = names[i]
+	}
+	t.unsure = err != nil
+	return err
+}
+
+// discard removes t's node, if it has one.
+func (t *ticket) discard(l link) error {
+	if err := t.resolve(l); err != nil || t.name == "" {
+		return err
+	}
+	err := l.remove(t.child(t.name))
+	if err == nil {
+		t.name = ""
+	}
+	return err
+}

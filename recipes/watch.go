@@ -1,0 +1,63 @@
+package recipes
+
+import (
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// watch is a node as it was read, and what has been heard of it since.
+type watch struct {
+	path   string
+	data   []byte
+	stat   *zk.Stat // nil if it was missing
+	events <-chan zk.Event
+	heard  bool
+	gone   bool
+}
+
+// watchNode reads a node and watches it in one call, so that no deletion can
+// fall between the two. A missing node counts as one that has just been deleted.
+func (l link) watchNode(path string) (watch, error) {
+	data, stat, events, err := l.GetW(path)
+	if errors.Is(err, zk.ErrNoNode) {
+		return watch{path: path, heard: true, gone: true}, nil
+	}
+	return watch{path: path, data: data, stat: stat, events: events}, err
+}
+
+// fired reports whether the node may have changed since it was read.
+func (w *watch) fired() bool {
+	select {
+	case event := <-w.events:
+		w.hear(event)
+	default:
+	}
+	return w.heard
+}
+
+func (w *watch) hear(event zk.Event) {
+	w.events, w.heard, w.gone = nil, true, event.Type == zk.EventNodeDeleted
+}
+
+// await blocks until one of up to three watches has fired, or check fails.
+func (l link) await(watches ...*watch) error {
+	var events [3]<-chan zk.Event
+	for i, w := range watches {
+		if w.fired() {
+			return l.check()
+		}
+		events[i] = w.events
+	}
+	select {
+	case event := <-events[0]:
+		watches[0].hear(event)
+	case event := <-events[1]:
+		watches[1].hear(event)
+	case event := <-events[2]:
+		watches[2].hear(event)
+	case <-l.changed:
+	case <-l.ctx.Done():
+	}
+	return l.check()
+}
