@@ -66,7 +66,15 @@ func (s *Server) Calls() []Call {
 	}
 	s.lock()
 	defer s.unlock()
-	return slices.Clone(s.calls)
+	return cloneCalls(s.calls)
+}
+
+func cloneCalls(calls []Call) []Call {
+	calls = slices.Clone(calls)
+	for i, c := range calls {
+		calls[i].Data, calls[i].Ops = bytes.Clone(c.Data), cloneCalls(c.Ops)
+	}
+	return calls
 }
 
 func newCall(session int64, req *proto.Request, reply *proto.Reply) Call {
@@ -75,7 +83,7 @@ func newCall(session int64, req *proto.Request, reply *proto.Reply) Call {
 		Err: failure(reply).Err(), text: requestText(req) + ": " + replyText(reply),
 	}
 	if req.Op != proto.OpAuth {
-		c.Data = bytes.Clone(req.Data)
+		c.Data = req.Data
 	}
 	for i := range reply.Results {
 		c.Ops = append(c.Ops, newCall(session, &req.Ops[i], &reply.Results[i]))

@@ -152,6 +152,9 @@ func (c *Client) Lease(session int64) (context.Context, context.CancelCauseFunc)
 	defer f.s.unlock()
 	f.creditRenewals()
 	l := f.keeper.Open(session, f.s.now)
+	if f.hears {
+		f.resumeRenewals()
+	}
 	f.watchLease()
 	return l.Context, func(cause error) {
 		f.s.lock()

@@ -46,8 +46,12 @@ func exchange[T any](c *Client, m *message, pick func(*proto.Reply) T) (result T
 	if !sendable(m.req.Path, core.IsSequential(m.req.Flags)) {
 		return result, nil, nil, zk.ErrInvalidPath
 	}
+	watches := m.req.Watch
 	if err := c.do(m); err != nil {
-		return result, nil, nil, err
+		if !watches && (errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrShortBuffer)) {
+			stat = new(zk.Stat)
+		}
+		return result, stat, nil, err
 	}
 	defer m.recycle()
 	switch {
@@ -58,7 +62,7 @@ func exchange[T any](c *Client, m *message, pick func(*proto.Reply) T) (result T
 		return pick(&m.reply), stat, m.watch, nil
 	case m.reply.Err == proto.NoNode && m.req.Op == proto.OpExists:
 		return result, new(zk.Stat), m.watch, nil
-	case !m.req.Watch:
+	case !watches:
 		stat = new(zk.Stat)
 	}
 	return result, stat, nil, m.reply.Err.Err()
@@ -156,10 +160,10 @@ func (c *Client) Delete(path string, version int32) error {
 	return err
 }
 
-// Exists reports whether a node is there.
+// Exists reports whether a node is there. As in go-zookeeper, most errors come with true.
 func (c *Client) Exists(path string) (bool, *zk.Stat, error) {
 	found, stat, _, err := exchange(c, request(proto.OpExists, path), pickOK)
-	return found, stat, err
+	return found || err != nil && stat != nil, stat, err
 }
 
 // ExistsW is Exists with a watch, which is set even if the node is missing.

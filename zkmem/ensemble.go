@@ -3,11 +3,12 @@ package zkmem
 import (
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/zksim/zksim/zkmem/internal/core"
 )
 
-var errClosed = errors.New("zkmem: the server is closed")
+var errClosed = fmt.Errorf("the zkmem server is closed: %w", net.ErrClosed)
 
 // Member is one server of an ensemble. Writes have one order, and each member
 // answers reads and fires watches from the writes that it has applied.
@@ -135,8 +136,9 @@ func (s *Server) RestartEmpty() error {
 	s.lock()
 	defer s.unlock()
 	s.stopAll()
+	err := s.startAll() // First, for its election raises the epoch, which is lost too.
 	s.cluster.Reset(core.Image{Tree: core.NewTree()}, true, s.now)
-	return s.startAll()
+	return err
 }
 
 func (s *Server) stopAll() {

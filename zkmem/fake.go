@@ -30,7 +30,7 @@ type fake struct {
 	link     *link // nil between attempts
 	attached bool  // the handshake on link has succeeded
 	member   int
-	failures int // attempts since the last session or pause
+	failures int // addresses given up since the last handshake or pause
 	password []byte
 	lastZxid int64
 
@@ -72,14 +72,19 @@ func (s *Server) newFake(host *Host, member int, opts []ClientOption) *fake {
 
 func (f *fake) announce(state zk.State) { f.keeper.Announce(state, memberAddress(max(f.member, 0))) }
 
+// dial makes the next attempt, after a pause if every address has had its turn.
 func (f *fake) dial() {
 	f.announce(zk.StateConnecting)
 	if f.failures >= f.s.addresses() {
 		f.failures = 0
 		f.failAll(&f.unsent, zk.ErrNoServer)
 		f.s.alarms.set(&f.timeout, f.s.now+retryPause)
-		return
+	} else {
+		f.attempt()
 	}
+}
+
+func (f *fake) attempt() {
 	if !f.s.cluster.Running(f.member) {
 		f.redial()
 		return
@@ -137,6 +142,8 @@ func (f *fake) receive(m *message) {
 		m.recycle()
 	case m.reply.Op == proto.OpClose:
 		f.shutDown()
+	case m.reply.Op == proto.OpAuth && m.finished && m.err == nil && m.reply.Err != proto.OK:
+		f.lose(zk.ErrConnectionClosed) // Credentials that were sent again have been refused.
 	default:
 		f.answered(m)
 	}
@@ -220,9 +227,6 @@ func (f *fake) lose(err error) {
 		f.shutDown()
 		return
 	}
-	if f.attached {
-		f.failures = -1 // It was the link that failed, not an attempt.
-	}
 	f.hangUp()
 	f.announce(zk.StateDisconnected)
 	f.failAll(&f.pending, err)
@@ -234,7 +238,7 @@ func (f *fake) timedOut() {
 	case f.attached:
 		f.lose(zk.ErrConnectionClosed)
 	case f.link == nil:
-		f.dial()
+		f.attempt()
 	default:
 		// The handshake stays on its way, so that the client is back as soon as the link is.
 		f.failAll(&f.unsent, zk.ErrNoServer)

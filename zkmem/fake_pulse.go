@@ -28,12 +28,8 @@ func (f *fake) review() {
 
 	if f.hears && !hears {
 		f.heardAt = max(f.heardAt, f.lastPing(), f.creditRenewals())
-	} else if hears && !f.hears && f.keeper.Held() {
-		if s.now >= f.keeper.Deadline() {
-			f.keeper.Lapse()
-		} else if s.now >= f.keeper.RenewalDue() {
-			f.keeper.Renew(s.now)
-		}
+	} else if hears && !f.hears {
+		f.resumeRenewals()
 	}
 	f.hears = hears
 
@@ -56,6 +52,17 @@ func (f *fake) review() {
 		}
 	default:
 		s.alarms.clear(&f.timeout)
+	}
+}
+
+// resumeRenewals makes the one that is overdue when they become needed, or possible again.
+func (f *fake) resumeRenewals() {
+	switch now := f.s.now; {
+	case !f.keeper.Held():
+	case now >= f.keeper.Deadline():
+		f.keeper.Lapse()
+	case now >= f.keeper.RenewalDue():
+		f.keeper.Renew(now)
 	}
 }
 

@@ -42,7 +42,17 @@ type Fault struct {
 }
 
 func (f Fault) String() string {
-	return fmt.Sprintf("%v{Op: %q, Path: %q, Session: %s}", f.Effect, f.Op, f.Path, sessionText(f.Session))
+	var fields []string
+	if f.Op != "" {
+		fields = append(fields, fmt.Sprintf("Op: %q", f.Op))
+	}
+	if f.Path != "" {
+		fields = append(fields, fmt.Sprintf("Path: %q", f.Path))
+	}
+	if f.Session != 0 {
+		fields = append(fields, "Session: "+sessionText(f.Session))
+	}
+	return f.Effect.String() + "{" + strings.Join(fields, ", ") + "}"
 }
 
 func (f Fault) validate() error {

@@ -81,6 +81,8 @@ func Start(t TB, opts ...Option) *Server {
 	t.Cleanup(func() {
 		t.Helper()
 		s.Close()
+		s.lock()
+		defer s.unlock()
 		for _, unfired := range s.injections {
 			t.Errorf("zkmem: no request matched %s", unfired)
 		}

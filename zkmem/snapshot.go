@@ -8,6 +8,7 @@ import (
 
 // Snapshot is a tree at one moment, without its ephemeral nodes, which cannot
 // outlive their sessions. It never changes, and any number of servers may use it.
+// The zero Snapshot is the tree of a fresh server.
 type Snapshot struct {
 	mu    sync.Mutex // Even copying a tree writes to it.
 	image core.Image
@@ -33,5 +34,8 @@ func (s *Server) Restore(snapshot *Snapshot) {
 func (snap *Snapshot) copy() core.Image {
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
+	if snap.image.Tree == nil {
+		return core.Image{Tree: core.NewTree()}
+	}
 	return core.Image{Tree: snap.image.Tree.Clone(), Zxid: snap.image.Zxid}
 }

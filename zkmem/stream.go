@@ -152,13 +152,17 @@ func (st *stream) receive(m *message) {
 
 // drained follows the mover's taking all of out. It gives a buffer to reuse.
 func (st *stream) drained(spare []byte) {
-	if cap(spare) > maxIdleBuffer {
-		spare = nil
-	}
-	st.out, st.unreadEvents = spare[:0], 0
+	st.out, st.unreadEvents = reusable(spare), 0
 	if st.link.up.len() > 0 {
 		st.link.touch()
 	}
+}
+
+func reusable(buffer []byte) []byte {
+	if cap(buffer) > maxIdleBuffer {
+		return nil
+	}
+	return buffer[:0]
 }
 
 // close is the client's hanging up.

@@ -181,7 +181,7 @@ func (sock *socket) flush() {
 		sock.s.unlock()
 		_, err := sock.conn.Write(out)
 		sock.s.lock()
-		if sock.spare = out; err != nil {
+		if sock.spare = reusable(out); err != nil {
 			sock.close()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -33,11 +34,13 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // Connect returns a client that has a session on one of servers. It keeps
-// trying until ctx ends; ctx has no effect after that.
+// trying until ctx ends; ctx has no effect after that. After a failure,
+// go-zookeeper takes a second more to stop, in the background.
 func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration, opts ...Option) (Client, error) {
 	if sessionTimeout < time.Millisecond {
 		return nil, fmt.Errorf("zkclient: session timeout %v is under a millisecond", sessionTimeout)
 	}
+	sessionTimeout = min(sessionTimeout, math.MaxInt32*time.Millisecond) // Beyond that it would wrap around.
 	cfg := config{dial: net.DialTimeout, logger: slog.New(slog.DiscardHandler)}
 	for _, opt := range opts {
 		opt(&cfg)
@@ -49,6 +52,9 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 		conn, err := cfg.dial(network, address, timeout)
 		if err != nil {
 			return nil, err
+		}
+		if !s.adopt(conn) {
+			return nil, net.ErrClosed
 		}
 		return &handshakeReader{Conn: conn, granted: s.grant}, nil
 	}
@@ -64,7 +70,7 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 
 	client := &adapter{session: s, ctx: context.Background()}
 	if _, err := AwaitSession(ctx, client); err != nil {
-		go client.Close() // With no server it takes a second.
+		go client.Close()
 		return nil, fmt.Errorf("zkclient: no session on %s: %w%s", strings.Join(servers, ","), err, log.hint())
 	}
 	return client, nil
@@ -77,6 +83,12 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 func Wrap(conn *zk.Conn, events <-chan zk.Event, grantedTimeout time.Duration) Client {
 	if grantedTimeout <= 0 {
 		panic(fmt.Sprintf("zkclient: Wrap needs a positive session timeout, not %v", grantedTimeout))
+	}
+	if events == nil {
+		panic("zkclient: Wrap needs the channel of events that zk.Connect returned")
+	}
+	for len(events) > 0 { // They are history, and would set the state back.
+		<-events
 	}
 	s := newSession()
 	s.conn = conn

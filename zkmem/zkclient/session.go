@@ -3,6 +3,7 @@ package zkclient
 import (
 	"context"
 	"iter"
+	"net"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ type session struct {
 
 	mu        sync.Mutex
 	conn      *zk.Conn
+	socket    net.Conn // the latest that Connect's dialer made
+	hungUp    bool
 	keeper    lease.Keeper
 	timer     *time.Timer   // for the next renewal or lapse
 	renewing  bool          // a renewal is in flight
@@ -140,9 +143,26 @@ func (s *session) end() {
 	s.tend()
 }
 
+// adopt notes a new socket, or closes it and returns false if Close is over.
+func (s *session) adopt(socket net.Conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.socket = socket; s.hungUp {
+		socket.Close()
+	}
+	return !s.hungUp
+}
+
 func (s *session) Close() {
 	s.end()
 	s.conn.Close()
+	// On a silent link go-zookeeper would keep its socket, goroutines and
+	// watches for up to seven session timeouts more.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hungUp = true; s.socket != nil {
+		s.socket.Close()
+	}
 }
 
 func (s *session) SessionID() int64 { return s.conn.SessionID() }

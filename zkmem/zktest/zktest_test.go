@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 	"github.com/zksim/zksim/zkmem/zktest"
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 const tick = 100 * time.Millisecond
@@ -93,7 +94,16 @@ func TestFaults(t *testing.T) {
 	t.Run("relayed", func(t *testing.T) {
 		t.Parallel()
 		srv := zkmem.Start(t, zkmem.Tick(tick), zkmem.Ensemble(3))
-		zktest.Run(t, testFaults, zktest.Servers(srv.Addrs()...), zktest.SessionTimeout(15*tick))
+		zktest.Run(t, testFaults, zktest.Servers(srv.Addrs()...), zktest.SessionTimeout(20*tick))
+	})
+	t.Run("real", func(t *testing.T) {
+		t.Parallel()
+		addr := realzk.Start(t, realzk.Tick(tick)).Addrs()[0]
+		t.Run("faults", func(t *testing.T) { zktest.Run(t, testFaults, zktest.Servers(addr), zktest.SessionTimeout(20*tick)) })
+		env := zktest.New(t, zktest.Servers(addr))
+		if top, _, err := env.Client().Children("/"); len(top) != 2 {
+			t.Errorf("beside /zookeeper and %s there is %v (%v)", env.Root(), top, err)
+		}
 	})
 }
 

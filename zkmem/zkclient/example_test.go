@@ -1,0 +1,48 @@
+package zkclient_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+func ExampleConnect() {
+	srv := zkmem.New() // In production, the cluster's addresses.
+	defer srv.Close()
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	c, err := zkclient.Connect(ctx, srv.Addrs(), time.Hour)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	children, _, err := c.WithContext(ctx).Children("/")
+	fmt.Println(children, err, "granted:", c.Status().Timeout)
+	// Output: [zookeeper] <nil> granted: 40s
+}
+
+func ExampleClient_lease() {
+	srv := zkmem.New()
+	defer srv.Close()
+	var c zkclient.Client = srv.Connect()
+
+	session := c.SessionID()
+	if _, err := c.Create("/worker", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
+		log.Fatal(err)
+	}
+	lease, release := c.Lease(session)
+	defer release(nil)
+
+	srv.Expire(session)
+	<-lease.Done()
+	fmt.Println(context.Cause(lease))
+	// Output: zk: session has been expired by the server
+}

@@ -1,0 +1,272 @@
+package zkclient_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Package zkmem tests what the adapter has in common with the fake.
+
+const timeout = 10 * time.Second
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func connect(t *testing.T, srv *zkmem.Server, asked time.Duration, wrap func(net.Conn) net.Conn) zkclient.Client {
+	t.Helper()
+	c, err := zkclient.Connect(t.Context(), srv.Servers(), asked,
+		zkclient.WithDialer(func(network, address string, timeout time.Duration) (net.Conn, error) {
+			conn, err := srv.Dial(network, address, timeout)
+			return wrap(conn), err
+		}))
+	must(t, err)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func takeLease(t *testing.T, c zkclient.Client) context.Context {
+	t.Helper()
+	_, err := c.Sync("/")
+	must(t, err)
+	lease, release := c.Lease(c.SessionID())
+	t.Cleanup(func() { release(nil) })
+	must(t, context.Cause(lease))
+	return lease
+}
+
+type trickle struct{ net.Conn }
+
+func (c trickle) Read(p []byte) (int, error) { return iotest.OneByteReader(c.Conn).Read(p) }
+
+func TestLeaseGoesByTheGrantedTimeout(t *testing.T) {
+	for asked, granted := range map[time.Duration]time.Duration{
+		time.Second: 4 * time.Second, timeout: timeout, time.Hour: 40 * time.Second, 1000 * time.Hour: 40 * time.Second,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t)
+			c := connect(t, srv, asked, func(conn net.Conn) net.Conn { return trickle{conn} })
+			lease, start := takeLease(t, c), time.Now()
+			srv.Partition(c.SessionID())
+			<-lease.Done()
+			if got := c.Status().Timeout; got != granted || time.Since(start) != granted*2/3 {
+				t.Errorf("asked for %v: granted %v, and the lease lasted %v", asked, got, time.Since(start))
+			}
+		})
+	}
+}
+
+// faulty loses or refuses writes once told to.
+type faulty struct {
+	net.Conn
+	mute, broken *atomic.Bool
+}
+
+func (c faulty) Write(p []byte) (int, error) {
+	if c.broken.Swap(false) {
+		return 0, &net.OpError{Op: "write", Err: syscall.EPIPE}
+	}
+	if c.mute.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func connectFaulty(t *testing.T, srv *zkmem.Server) (c zkclient.Client, mute, broken *atomic.Bool) {
+	mute, broken = new(atomic.Bool), new(atomic.Bool)
+	return connect(t, srv, timeout, func(conn net.Conn) net.Conn { return faulty{conn, mute, broken} }), mute, broken
+}
+
+// Events keep go-zookeeper's read deadline fresh, so it sees nothing wrong.
+func TestLeaseEndsInAOneWayPartition(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		c, mute, _ := connectFaulty(t, srv)
+		_, _, _, err := c.GetW("/")
+		must(t, err)
+		lease := takeLease(t, c)
+		mute.Store(true)
+		time.Sleep(timeout / 2)
+		_, err = srv.Connect().Set("/", nil, -1)
+		must(t, err)
+		<-lease.Done()
+		if c.State() != zk.StateHasSession || len(srv.Sessions()) != 2 {
+			t.Errorf("when the lease ended: %v, %v", c.State(), srv.Sessions())
+		}
+	})
+}
+
+func TestFailedWriteIsAClosedConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, broken := connectFaulty(t, zkmem.Start(t))
+		for _, view := range []zkclient.Conn{c, c.WithContext(t.Context())} {
+			broken.Store(true)
+			if _, _, err := view.Get("/"); !errors.Is(err, zk.ErrConnectionClosed) {
+				t.Error(err)
+			}
+			synctest.Wait()
+		}
+	})
+}
+
+func TestConnectWaitsForTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		srv.Stop()
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		var log bytes.Buffer
+		_, err := zkclient.Connect(ctx, srv.Servers(), timeout,
+			zkclient.WithDialer(srv.Dial), zkclient.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+		if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "connection refused") {
+			t.Errorf("with no server: %v", err)
+		}
+
+		time.AfterFunc(time.Minute, func() { _ = srv.Restart() })
+		ctx, cancel = context.WithCancel(t.Context())
+		c, err := zkclient.Connect(ctx, srv.Servers(), timeout, zkclient.WithDialer(srv.Dial))
+		must(t, err)
+		defer c.Close()
+		cancel()
+		takeLease(t, c)
+		if synctest.Wait(); len(srv.Sessions()) != 1 || !strings.Contains(log.String(), "connection refused") {
+			t.Errorf("sessions: %v; log: %s", srv.Sessions(), &log)
+		}
+	})
+}
+
+func TestConnectRefusesNonsense(t *testing.T) {
+	if _, err := zkclient.Connect(t.Context(), nil, timeout); err == nil {
+		t.Error("connected to no servers")
+	}
+	if _, err := zkclient.Connect(t.Context(), zkmem.Start(t).Addrs(), 10); err == nil || !strings.Contains(err.Error(), "10ns") {
+		t.Errorf("a timeout without its unit: %v", err)
+	}
+}
+
+func stock(t *testing.T, srv *zkmem.Server) (*zk.Conn, <-chan zk.Event) {
+	conn, events, err := zk.Connect(srv.Servers(), timeout, zk.WithDialer(srv.Dial), zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, 0)))
+	must(t, err)
+	t.Cleanup(conn.Close)
+	synctest.Wait()
+	return conn, events
+}
+
+func TestWrap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		conn, events := stock(t, srv)
+		c := zkclient.Wrap(conn, events, timeout)
+		status, lease := c.Status(), takeLease(t, c)
+		time.Sleep(time.Minute)
+		if now := c.Status(); now != status || now.State != zk.StateHasSession || lease.Err() != nil {
+			t.Fatalf("with no fault, the status went from %+v to %+v; lease: %v", status, now, lease.Err())
+		}
+
+		srv.Expire(status.SessionID)
+		synctest.Wait()
+		if !errors.Is(context.Cause(lease), zk.ErrSessionExpired) {
+			t.Errorf("after an expiry: %v", context.Cause(lease))
+		}
+		lease = takeLease(t, c)
+		conn.Close()
+		synctest.Wait()
+		if _, err := zkclient.AwaitSession(t.Context(), c); !errors.Is(err, zk.ErrClosing) || lease.Err() == nil {
+			t.Errorf("after the connection was closed: %v; lease: %v", err, lease.Err())
+		}
+	})
+}
+
+func TestWrapFindsAnExpiryThatWasDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		conn, _ := stock(t, srv)
+		events := make(chan zk.Event, 1)
+		defer close(events)
+		c := zkclient.Wrap(conn, events, timeout)
+		heard := c.SessionEvents(t.Context())
+		synctest.Wait()
+		srv.Expire(conn.SessionID())
+		synctest.Wait()
+		events <- zk.Event{Type: zk.EventSession, State: zk.StateDisconnected} // The rest did not fit.
+		synctest.Wait()
+		c.Close()
+
+		var states []zk.State
+		for event := range heard {
+			states = append(states, event.State)
+		}
+		if !slices.Equal(states, []zk.State{zk.StateDisconnected, zk.StateExpired, zk.StateHasSession, zk.StateDisconnected}) {
+			t.Error(states)
+		}
+	})
+}
+
+func TestSlowListenerMissesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return conn })
+		events := c.SessionEvents(t.Context())
+		for range 20 {
+			srv.Expire(c.SessionID())
+			synctest.Wait()
+		}
+		c.Close()
+		expiries := 0
+		for event := range events {
+			if event.State == zk.StateExpired {
+				expiries++
+			}
+		}
+		if expiries != 20 {
+			t.Errorf("heard of %d expiries", expiries)
+		}
+	})
+}
+
+func TestOverlapRunsBothAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start := connect(t, zkmem.Start(t), timeout, func(conn net.Conn) net.Conn { return conn }), time.Now()
+		c.Overlap(func() { time.Sleep(time.Second) }, func() { time.Sleep(2 * time.Second) })
+		if took := time.Since(start); took != 2*time.Second {
+			t.Error(took)
+		}
+	})
+}
+
+func TestParseServers(t *testing.T) {
+	for connect, want := range map[string]string{
+		"a:1,b:2":        "a:1 b:2 ",
+		" a , b:2/x/y/ ": "a:2181 b:2 /x/y",
+		"[::1]:2181/":    "[::1]:2181 ",
+	} {
+		servers, chroot, err := zkclient.ParseServers(connect)
+		if got := strings.Join(append(servers, chroot), " "); got != want || err != nil {
+			t.Errorf("%q: got %q, %v", connect, got, err)
+		}
+	}
+	for _, connect := range []string{"", "/x", "a:1,", "a:0", "a:x", "a:70000", ":1", "a:1/x,b:2/x", "a:1/x/../y", "a:1//", "zk://a:1"} {
+		if servers, chroot, err := zkclient.ParseServers(connect); err == nil {
+			t.Errorf("%q was read as %q, %q", connect, servers, chroot)
+		}
+	}
+}
