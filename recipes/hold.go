@@ -14,7 +14,7 @@ type Hold struct {
 	*recipe
 	lease
 	fence    int64
-	token    string           // a node with a unique name that stands as long as the hold
+	nodes    []string         // all stand as long as the hold; one has a unique name
 	vacate   func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
 	released atomic.Bool
 }
@@ -71,29 +71,33 @@ func (h *Hold) Fence() int64 { return h.fence }
 // Unlock ends the hold and then removes its node. It returns [ErrLost] if the
 // hold had ended already, and [ErrReleased] on a second call. If ctx ends first,
 // the node is removed in the background.
-func (h *Hold) Unlock(ctx context.Context) error { return h.wrap("unlock", h.release(ctx)) }
+func (h *Hold) Unlock(ctx context.Context) error { return h.wrap("unlock", h.release(ctx, h.vacate)) }
 
-func (h *Hold) release(ctx context.Context) error {
+func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
 	h.end(ErrReleased)
-	sent := false
+	unsure := false
 	err := h.finish(ctx, func(l link) error {
-		resent := sent
-		sent = true
-		if resent {
-			return ignore(h.vacate(l), zk.ErrNoNode)
+		err := vacate(l)
+		if unsure {
+			return ignore(err, zk.ErrNoNode)
 		}
-		return h.vacate(l)
+		unsure = l.inDoubt(err)
+		return err
 	})
-	if cause := context.Cause(h.ctx); !errors.Is(cause, ErrReleased) {
-		return lost(cause)
-	}
-	if errors.Is(err, zk.ErrNoNode) {
+	switch {
+	case h.wasLost():
+		return lost(context.Cause(h.ctx))
+	case errors.Is(err, zk.ErrNoNode):
 		return lost(ErrNodeDeleted)
 	}
 	return err
+}
+
+func (h *Hold) wasLost() bool {
+	return h.ctx.Err() != nil && !errors.Is(context.Cause(h.ctx), ErrReleased)
 }
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", ErrLost, cause) }

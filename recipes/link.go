@@ -32,7 +32,10 @@ func disconnected(err error) bool {
 
 // inDoubt reports whether a write that returned err may have been applied all the same.
 func (l link) inDoubt(err error) bool {
-	return err != nil && (linkFailed(err) || errors.Is(err, l.ctx.Err()))
+	if err == nil || errors.Is(err, zk.ErrNoServer) { // That call was never sent.
+		return false
+	}
+	return linkFailed(err) || errors.Is(err, l.ctx.Err())
 }
 
 // retry runs attempt once there is a session, and again whenever the link fails it.
@@ -56,6 +59,16 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 			return err
 		}
 	}
+}
+
+// read is retry for reads that must see every write made before the call.
+func (r *recipe) read(ctx context.Context, attempt func(link) error) error {
+	return r.retry(ctx, func(l link) error {
+		if err := l.catchUp(r.path); err != nil {
+			return err
+		}
+		return attempt(l)
+	})
 }
 
 // finish is retry for a clean-up, which goes on in the background if ctx ends.

@@ -32,8 +32,11 @@ func (m *Mutex) Lock(ctx context.Context) (*Hold, error) {
 // TryLock is Lock, but returns [ErrLocked] rather than wait for another
 // contender. It does wait for the server.
 func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) {
-	return m.lock(ctx, exclusiveMarker, refuseToWait(1))
+	return m.lock(ctx, exclusiveMarker, refuseToWait)
 }
+
+// Contenders returns the holder, if any, and then the waiters in order.
+func (m *Mutex) Contenders(ctx context.Context) ([]Contender, error) { return m.contenders(ctx, 1) }
 
 func (r *recipe) lock(ctx context.Context, marker string, await turn) (*Hold, error) {
 	t := ticket{recipe: r, marker: marker, data: r.data}
@@ -41,13 +44,11 @@ func (r *recipe) lock(ctx context.Context, marker string, await turn) (*Hold, er
 	return hold, r.wrap("lock", err)
 }
 
-func refuseToWait(capacity int) turn {
-	return func(t *ticket, _ link, names []string) error {
-		if t.survey(names).ahead >= capacity {
-			return ErrLocked
-		}
-		return nil
+func refuseToWait(t *ticket, _ link, names []string) error {
+	if t.survey(names).ahead > 0 {
+		return ErrLocked
 	}
+	return nil
 }
 
 // awaitFront waits until nobody is ahead. It watches the two nearest, so that
@@ -71,8 +72,8 @@ func awaitFront(t *ticket, l link, names []string) error {
 		if err := cmp.Or(err, farErr); err != nil {
 			return err
 		}
-		if err := l.await(&t.own, &near, &far); err != nil || t.own.fired() {
-			return cmp.Or(err, errAgain)
+		if err := t.await(l, &near, &far); err != nil {
+			return err
 		}
 
 		names = names[:0]

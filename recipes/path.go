@@ -1,11 +1,62 @@
 package recipes
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"path"
+	"slices"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
+
+// CreatePath makes sure that a node exists, making it and its missing parents
+// as empty persistent nodes. It leaves alone those that are there.
+func CreatePath(ctx context.Context, c zkclient.Client, path string, opts ...Option) error {
+	r := newRecipe(c, path, opts)
+	return r.wrap("create", r.retry(ctx, func(l link) error {
+		err := r.makePath(l, path, zk.FlagPersistent)
+		if errors.Is(err, zk.ErrNoAuth) { // A server checks the ACL before it looks for the node.
+			if found, _, existsErr := l.Exists(path); found || existsErr != nil {
+				return existsErr
+			}
+		}
+		return err
+	}))
+}
+
+// DeleteTree deletes a node and all below it, including what is made meanwhile.
+// It is not atomic: after an error, part of the tree may be left. A node that
+// is missing is no error.
+func DeleteTree(ctx context.Context, c zkclient.Client, path string) error {
+	r := newRecipe(c, path, nil)
+	return r.wrap("delete", r.retry(ctx, func(l link) error { return l.removeTree(path) }))
+}
+
+func (l link) removeTree(node string) error {
+	for {
+		if err := l.remove(node); !errors.Is(err, zk.ErrNotEmpty) {
+			return err
+		}
+		names, err := l.list(node)
+		if err != nil {
+			return err
+		}
+		// Waiters go before those they wait for, so that none is let in.
+		slices.SortFunc(names, func(a, b string) int {
+			_, first, _ := splitSequence(a)
+			_, second, _ := splitSequence(b)
+			return cmp.Or(cmp.Compare(second, first), cmp.Compare(a, b))
+		})
+		for _, name := range names {
+			if err := l.removeTree(node + "/" + name); err != nil {
+				return err
+			}
+		}
+	}
+}
 
 // makePath makes a node and its missing parents, with zk.FlagPersistent or zk.FlagContainer.
 func (r *recipe) makePath(l link, node string, flags int32) error {
@@ -22,4 +73,16 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 			return err
 		}
 	}
+}
+
+// abandonPath lets the server reap the containers made for a node that never
+// came. It keeps one that has had no child, so give the last a child for an instant.
+func (r *recipe) abandonPath(l link) error {
+	for dir := r.path; dir != "/"; dir = path.Dir(dir) {
+		child := dir + "/" + r.client.UniqueID()
+		if _, err := l.Multi(r.createOp(child, nil, zk.FlagEphemeral), deleteOp(child)); !errors.Is(err, zk.ErrNoNode) {
+			return err
+		}
+	}
+	return nil
 }

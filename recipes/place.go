@@ -1,7 +1,9 @@
 package recipes
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -24,7 +26,8 @@ type place struct {
 	shared   bool
 }
 
-// splitSequence takes the number off a sequential node's name.
+// splitSequence takes the number off a sequential node's name. It fails once the
+// counter has run out: a server then repeats its last number, or adds a minus.
 func splitSequence(name string) (stem string, sequence int64, ok bool) {
 	cut := len(name) - sequenceDigits
 	if cut < 0 {
@@ -36,17 +39,30 @@ func splitSequence(name string) (stem string, sequence int64, ok bool) {
 		}
 		sequence = sequence*10 + int64(digit-'0')
 	}
-	return name[:cut], sequence, true
+	return name[:cut], sequence, sequence < math.MaxInt32
 }
 
-// parsePlace reads a contender's name. It fails for any other, and for one made
-// after the counter ran out: a server then repeats its last number or adds a minus.
+// parsePlace reads a contender's name. It fails for any other.
 func parsePlace(name string) (place, bool) {
 	stem, sequence, ok := splitSequence(name)
 	shared := strings.HasSuffix(stem, sharedMarker) || strings.HasSuffix(stem, kazooSharedMarker)
 	contends := shared || strings.HasSuffix(stem, exclusiveMarker[1:]) || strings.HasSuffix(stem, kazooExclusiveMarker)
-	return place{name, sequence, shared}, ok && contends && sequence < math.MaxInt32
+	return place{name, sequence, shared}, ok && contends
 }
+
+// lineUp returns the contenders among names, first to last.
+func lineUp(names []string) []place {
+	var line []place
+	for _, name := range names {
+		if p, ok := parsePlace(name); ok {
+			line = append(line, p)
+		}
+	}
+	slices.SortFunc(line, bySequence)
+	return line
+}
+
+func bySequence(a, b place) int { return cmp.Compare(a.sequence, b.sequence) }
 
 // outlook is the line as one contender sees it.
 type outlook struct {

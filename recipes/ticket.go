@@ -19,6 +19,7 @@ type ticket struct {
 
 	stem   string // the node's name without its number, unique to this ticket
 	unsure bool   // a create may have been applied without a reply
+	bare   bool   // t has made parents, but no node under them yet
 	place         // has no name until the node is known
 	own    watch
 	lease  lease
@@ -28,27 +29,27 @@ type ticket struct {
 type turn func(t *ticket, l link, names []string) error
 
 // acquire queues until it is t's turn, and again if the node is lost meanwhile.
-func (t *ticket) acquire(ctx context.Context, await turn) (*Hold, error) {
+func (t *ticket) acquire(ctx context.Context, awaitTurn turn) (*Hold, error) {
 	var hold *Hold
 	err := t.retry(ctx, func(l link) error {
 		names, err := t.stand(l)
 		if err != nil {
 			return err
 		}
-		if err := await(t, l, names); err != nil {
+		if err := awaitTurn(t, l, names); err != nil {
 			return err
 		}
 		if t.own.fired() && t.own.gone || !t.lease.inForce() {
 			return errAgain
 		}
-		hold = &Hold{recipe: t.recipe, lease: t.lease, fence: t.own.stat.Czxid, token: t.own.path}
-		hold.vacate = func(l link) error { return l.Delete(hold.token, -1) }
+		hold = &Hold{recipe: t.recipe, lease: t.lease, fence: t.own.stat.Czxid, nodes: []string{t.own.path}}
+		hold.vacate = func(l link) error { return l.Delete(hold.nodes[0], -1) }
 		go hold.guard(l, t.own)
 		return nil
 	})
 	if err != nil {
 		t.lease.drop()
-		if t.unsure || t.name != "" {
+		if t.unsure || t.name != "" || t.bare {
 			_ = t.finish(ctx, t.discard) // The first error is the one to report.
 		}
 	}
@@ -78,6 +79,14 @@ func (t *ticket) stand(l link) (names []string, err error) {
 	return names, err
 }
 
+// await blocks until one of two watches has fired. It fails if t must stand again.
+func (t *ticket) await(l link, first, second *watch) error {
+	if err := l.await(&t.own, first, second); err != nil || t.own.fired() {
+		return cmp.Or(err, errAgain)
+	}
+	return nil
+}
+
 // join makes t's node exactly once, however many replies are lost.
 func (t *ticket) join(l link) error {
 	if err := t.resolve(l); err != nil {
@@ -88,18 +97,19 @@ func (t *ticket) join(l link) error {
 		created, err := l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, t.acl)
 		t.unsure = l.inDoubt(err)
 		if err == nil {
-			t.name = created[len(t.path)+1:]
+			t.name, t.bare = created[len(t.path)+1:], false
 		} else if errors.Is(err, zk.ErrNoNode) {
+			t.bare = true
 			err = t.makePath(l, t.path, zk.FlagContainer)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	var ordered bool
-	if t.place, ordered = parsePlace(t.name); !ordered {
+	if stem, _, ok := splitSequence(t.name); !ok || stem != t.stem {
 		return ErrSequenceOverflow
 	}
+	t.place, _ = parsePlace(t.name)
 	return nil
 }
 
@@ -121,8 +131,13 @@ func (t *ticket) resolve(l link) error {
 
 // discard removes t's node, if it has one.
 func (t *ticket) discard(l link) error {
-	if err := t.resolve(l); err != nil || t.name == "" {
+	switch err := t.resolve(l); {
+	case err != nil:
 		return err
+	case t.name == "" && t.bare:
+		return t.abandonPath(l)
+	case t.name == "":
+		return nil
 	}
 	err := l.remove(t.child(t.name))
 	if err == nil {

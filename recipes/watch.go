@@ -26,6 +26,31 @@ func (l link) watchNode(path string) (watch, error) {
 	return watch{path: path, data: data, stat: stat, events: events}, err
 }
 
+// watchPath is watchNode that also waits for a missing node to be made.
+func (l link) watchPath(path string) (watch, error) {
+	w, err := l.watchNode(path)
+	if err == nil && w.gone {
+		return l.watchMissing(path)
+	}
+	return w, err
+}
+
+// watchChildren lists a node and watches the list, or waits for the node to be made.
+func (l link) watchChildren(path string) ([]string, watch, error) {
+	names, stat, events, err := l.ChildrenW(path)
+	if errors.Is(err, zk.ErrNoNode) {
+		w, err := l.watchMissing(path)
+		return nil, w, err
+	}
+	return names, watch{path: path, stat: stat, events: events}, err
+}
+
+// watchMissing watches a node that was missing a moment ago. If it is there now, the watch has fired.
+func (l link) watchMissing(path string) (watch, error) {
+	made, _, events, err := l.ExistsW(path)
+	return watch{path: path, events: events, heard: made}, err
+}
+
 // fired reports whether the node may have changed since it was read.
 func (w *watch) fired() bool {
 	select {
@@ -44,6 +69,9 @@ func (w *watch) hear(event zk.Event) {
 func (l link) await(watches ...*watch) error {
 	var events [3]<-chan zk.Event
 	for i, w := range watches {
+		if w == nil {
+			continue
+		}
 		if w.fired() {
 			return l.check()
 		}

@@ -1,0 +1,99 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// missesPerListing weighs a claim on an item that is gone against listing again:
+// one round trip takes about as long as listing this many names.
+const missesPerListing = 256
+
+// backlog is a consumer's memory of a queue, which spares it a listing for each
+// item. It offers each name once, and again only on news that it may be free.
+type backlog struct {
+	dir       string
+	threshold int64
+	news      *inbox
+
+	connection <-chan struct{} // the link's, on which the rest was learned
+	listing    watch
+	created    int64    // dir's czxid: another dir has other numbers
+	passed     int64    // the items up to this number have been offered
+	fresh      []string // the listed items after those, in order
+	returned   []string // the passed items on which there is news, in order
+	misses     int      // fresh items that were gone, since the listing
+}
+
+// itemNumber is an item's place in the queue, or -1 for any other name.
+func itemNumber(name string) int64 {
+	digits, ok := strings.CutPrefix(name, itemPrefix)
+	number, err := strconv.ParseInt(digits, 10, 32)
+	if !ok || err != nil {
+		return -1
+	}
+	return int64(uint32(number)) // One that has overflowed comes last.
+}
+
+func byItemNumber(a, b string) int { return cmp.Compare(itemNumber(a), itemNumber(b)) }
+
+// next returns the first item that may be free, waiting for one if need be.
+func (b *backlog) next(l link) (name string, err error) {
+	if b.connection != l.changed {
+		b.connection, b.listing, b.created, b.fresh, b.returned = l.changed, watch{heard: true}, 0, nil, nil
+	}
+	for {
+		if b.misses*missesPerListing >= len(b.fresh) && b.listing.fired() {
+			if err := b.list(l); err != nil {
+				return "", err
+			}
+		}
+		names, more := b.news.collect()
+		for _, name := range names {
+			if i, known := slices.BinarySearchFunc(b.returned, name, byItemNumber); !known && itemNumber(name) <= b.passed {
+				b.returned = slices.Insert(b.returned, i, name)
+			}
+		}
+		switch {
+		case len(b.returned) > 0:
+			name, b.returned = b.returned[0], b.returned[1:]
+			return name, nil
+		case len(b.fresh) > 0:
+			name, b.fresh = b.fresh[0], b.fresh[1:]
+			b.passed = itemNumber(name)
+			return name, nil
+		}
+		if err := l.await(&b.listing, &more); err != nil {
+			return "", err
+		}
+	}
+}
+
+func (b *backlog) list(l link) error {
+	names, listing, err := l.watchChildren(b.dir)
+	if err != nil {
+		return err
+	}
+	b.listing, b.fresh, b.misses = listing, nil, 0
+	stat := listing.stat
+	if stat == nil || stat.Czxid != b.created {
+		b.passed, b.returned = -1, nil
+	}
+	// Cversion counts the children made and the children deleted.
+	if stat == nil || int64(uint32(stat.Cversion+stat.NumChildren)/2) < b.threshold {
+		return nil
+	}
+	b.created = stat.Czxid
+	b.fresh = slices.DeleteFunc(names, func(name string) bool { return itemNumber(name) <= b.passed })
+	slices.SortFunc(b.fresh, byItemNumber)
+	return nil
+}
+
+// park offers an item again when the claim that holder watches has ended.
+func (b *backlog) park(l link, holder watch, name string) {
+	l.ctx = context.Background() // A later Take may be the one to hear.
+	b.news.forward(l, holder, name)
+}

@@ -1,0 +1,156 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// DoubleBarrier lets a given number of processes start a piece of work together
+// and end it together. Nobody enters until that many are there at once, and
+// nobody has left until each of them has called Leave or lost its session. One
+// that has died counts as there until its session expires.
+//
+// It can be used again: those who come later make up the next round. The size
+// is not stored: all who use a path must give the same one.
+type DoubleBarrier struct {
+	recipe // Its node holds the gate: the lowest number that has not been let in.
+	size   int
+}
+
+// NewDoubleBarrier returns the double barrier at path, which is made when it is
+// first needed and then stays.
+func NewDoubleBarrier(c zkclient.Client, path string, size int, opts ...Option) *DoubleBarrier {
+	b := &DoubleBarrier{newRecipe(c, path, opts).counting("size", size), size}
+	const opSize = 80 // of an operation on a member's node, without the path
+	if most := MaxDataSize / (len(path) + opSize); size > most {
+		b.invalid = fmt.Errorf("%w: a size of %d, where the limit on this path is %d", ErrTooLarge, size, most)
+	}
+	return b
+}
+
+// Round is one process's part in one passage through a [DoubleBarrier].
+type Round struct {
+	hold *Hold
+	gate int64
+}
+
+// Enter blocks until the caller is one of a full round. If its session expires
+// it joins again, unless a round began meanwhile: that may have counted the
+// caller and cannot wait for it, so Enter returns [ErrLost].
+func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
+	e := entrant{DoubleBarrier: b}
+	err := b.read(ctx, e.begin)
+	if err != nil {
+		return nil, b.wrap("enter", err)
+	}
+	t := ticket{recipe: &b.recipe, marker: exclusiveMarker}
+	hold, err := t.acquire(ctx, e.awaitRound)
+	if err != nil {
+		return nil, b.wrap("enter", err)
+	}
+	return &Round{hold, e.gate}, nil
+}
+
+// entrant is the gate as a call to Enter last saw it, and in which session.
+type entrant struct {
+	*DoubleBarrier
+	gate    int64
+	session int64
+}
+
+func (e *entrant) begin(l link) error {
+	data, _, err := l.Get(e.path)
+	if errors.Is(err, zk.ErrNoNode) {
+		err = e.makePath(l, e.path, zk.FlagPersistent)
+	}
+	if err != nil {
+		return err
+	}
+	e.session = l.session
+	e.gate, err = parseCount(data)
+	return err
+}
+
+// awaitRound waits for the gate to pass t, and moves it if enough are waiting.
+// One listing will do: whoever comes later does the same.
+func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
+	for {
+		node, err := l.watchNode(e.path)
+		if err != nil || node.gone {
+			return cmp.Or(err, errAgain)
+		}
+		gate, err := parseCount(node.data)
+		if err != nil {
+			return err
+		}
+		session := t.own.stat.EphemeralOwner
+		missed := session != e.session && gate != e.gate
+		if e.gate, e.session = gate, session; t.sequence < gate {
+			return nil
+		} else if missed {
+			return fmt.Errorf("%w: a round began while the session expired", ErrLost)
+		}
+		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate })
+		if len(waiting) >= e.size {
+			err = e.admit(l, waiting[:e.size], node.stat.Version)
+		} else {
+			err = t.await(l, &node, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// admit moves the gate past a round, if all its members are still there.
+func (b *DoubleBarrier) admit(l link, round []place, version int32) error {
+	gate := strconv.AppendInt(nil, round[len(round)-1].sequence+1, 10)
+	ops := []any{&zk.SetDataRequest{Path: b.path, Data: gate, Version: version}}
+	for _, member := range round {
+		ops = append(ops, existsOp(b.child(member.name)))
+	}
+	_, err := l.Multi(ops...)
+	if errors.Is(err, zk.ErrNoNode) {
+		return errAgain
+	}
+	return ignore(err, zk.ErrBadVersion)
+}
+
+// Context ends on Leave, or before the others can stop waiting for this
+// process, as [Hold.Context] does.
+func (r *Round) Context() context.Context { return r.hold.ctx }
+
+// Leave blocks until all who had been let in when Enter returned have left.
+// It returns [ErrLost], after waiting, if the others may not have waited for the caller.
+func (r *Round) Leave(ctx context.Context) error {
+	h := r.hold
+	err := h.release(ctx, h.vacate)
+	if err != nil && !errors.Is(err, ErrLost) {
+		return h.wrap("leave", err)
+	}
+	return h.wrap("leave", cmp.Or(h.retry(ctx, r.awaitOthers), err))
+}
+
+func (r *Round) awaitOthers(l link) error {
+	names, err := l.list(r.hold.path)
+	if err != nil {
+		return err
+	}
+	o := place{sequence: r.gate}.survey(names)
+	if o.ahead == 0 {
+		return nil
+	}
+	other, err := l.watchNode(r.hold.child(o.near.name))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(l.await(&other), errAgain)
+}

@@ -1,0 +1,83 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Election chooses one leader among its candidates, the one that has stood
+// longest. Leadership is a [Hold] on a [Mutex] at the same path, and has that
+// guarantee: it ends before the next leader's begins.
+type Election struct{ recipe }
+
+// NewElection returns the election at path.
+func NewElection(c zkclient.Client, path string, opts ...Option) *Election {
+	return &Election{newRecipe(c, path, opts)}
+}
+
+// Campaign blocks until the caller leads. data, such as its address, is what
+// observers see. Lead until the hold's context ends, and resign with Unlock.
+// Ending ctx withdraws a candidate that does not lead yet.
+func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
+	if err := checkData(data); err != nil {
+		return nil, e.wrap("campaign for", err)
+	}
+	t := ticket{recipe: &e.recipe, marker: exclusiveMarker, data: data}
+	hold, err := t.acquire(ctx, awaitFront)
+	return hold, e.wrap("campaign for", err)
+}
+
+// Leader returns the leader, or nil if nobody stands. That one may not have
+// heard yet, or may have died: only its own hold says that it leads.
+func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
+	err = e.read(ctx, func(l link) error {
+		names, err := l.list(e.path)
+		if err == nil {
+			leader, err = e.first(l, names)
+		}
+		return err
+	})
+	return leader, e.wrap("read the leader of", err)
+}
+
+// Observe yields what Leader would return, now and after each change of leader.
+// It follows the server as [Value.Watch] does.
+func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
+	return follow(ctx, &e.recipe, func() reader[*Contender] {
+		var last int64
+		return func(l link) (*Contender, bool, watch, error) {
+			names, w, err := l.watchChildren(e.path)
+			if err != nil {
+				return nil, false, w, err
+			}
+			leader, err := e.first(l, names)
+			if err != nil {
+				return nil, false, w, err
+			}
+			before := last
+			if last = 0; leader != nil {
+				last = leader.Fence
+			}
+			return leader, last != before, w, nil
+		}
+	})
+}
+
+// Contenders returns the leader, if any, and then the other candidates in order.
+func (e *Election) Contenders(ctx context.Context) ([]Contender, error) { return e.contenders(ctx, 1) }
+
+func (e *Election) first(l link, names []string) (*Contender, error) {
+	line := lineUp(names)
+	if len(line) == 0 {
+		return nil, nil
+	}
+	leader, err := l.contender(e.child(line[0].name))
+	if leader == nil {
+		return nil, cmp.Or(err, errAgain)
+	}
+	leader.Holds = true
+	return leader, nil
+}

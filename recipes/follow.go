@@ -1,0 +1,63 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Node is a node as it was read.
+type Node struct {
+	Path string
+	Data []byte
+	Stat *zk.Stat // nil if there is no such node
+}
+
+// Exists reports whether there was such a node.
+func (n Node) Exists() bool { return n.Stat != nil }
+
+// written is the zxid of the last write to the node, or -1.
+func (n Node) written() int64 {
+	if n.Stat == nil {
+		return -1
+	}
+	return n.Stat.Mzxid
+}
+
+// reader reads some state, and watches for it to change. It reports whether the
+// state differs from what it returned last.
+type reader[T any] func(link) (state T, differs bool, w watch, err error)
+
+var errStopped = errors.New("the loop has ended")
+
+// follow yields the state now and after each change, and at last the error that
+// ends it. Each loop over it gets a reader of its own.
+func follow[T any](ctx context.Context, r *recipe, newReader func() reader[T]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		read, first := newReader(), true
+		// A new session may start on a member that is behind the last.
+		err := r.read(ctx, func(l link) error {
+			for {
+				state, differs, w, err := read(l)
+				if err != nil {
+					return err
+				}
+				if (differs || first) && !yield(state, nil) {
+					return errStopped
+				}
+				first = false
+				if err := l.await(&w); err != nil {
+					return err
+				}
+			}
+		})
+		if !errors.Is(err, errStopped) {
+			var none T
+			yield(none, r.wrap("watch", err))
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Item is a task that a consumer has claimed. Nobody else gets it until Release,
+// or the end of the consumer's session.
+type Item struct {
+	Data []byte
+
+	name  string
+	claim claim
+	hold  *Hold
+	news  *inbox
+}
+
+func (q *Queue) newItem(name string) *Item {
+	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: q.acl}
+	return &Item{name: name, claim: claim{recipe: node}, news: q.backlog.news}
+}
+
+func (i *Item) take(l link) (err error) {
+	if i.hold, err = i.claim.try(l); err != nil {
+		return err
+	}
+	i.Data = i.claim.content
+	go func() {
+		if i.hold.guard(l, i.claim.holder); errors.Is(context.Cause(i.hold.ctx), ErrNodeDeleted) {
+			i.news.post(i.name)
+		}
+	}()
+	return nil
+}
+
+// thenOffer makes the item's queue, which does not watch its own claims, look at it again.
+func (i *Item) thenOffer(vacate func(link) error) func(link) error {
+	return func(l link) error {
+		defer i.news.post(i.name)
+		return vacate(l)
+	}
+}
+
+// Context ends with the claim, as [Hold.Context] does: before anybody else can
+// be given the item. Ack or Release must still be called.
+func (i *Item) Context() context.Context { return i.hold.ctx }
+
+// Release gives the item back, to its old place in the queue. Its errors are
+// those of [Hold.Unlock].
+func (i *Item) Release(ctx context.Context) error {
+	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.claim.vacate)))
+}
+
+// Ack removes the item for good. If the claim had ended it returns [ErrLost],
+// and the item goes, or has gone, to the next consumer. It returns
+// [ErrOutcomeUnknown] if the reply is lost with the session, or if ctx ends
+// first; in that case it goes on in the background.
+func (i *Item) Ack(ctx context.Context) error {
+	giveBack := i.thenOffer(i.claim.discard)
+	var (
+		unsure  bool
+		verdict error // why the item was not removed, once that is known
+	)
+	err := i.hold.release(ctx, func(l link) error {
+		if verdict == nil && !i.hold.wasLost() {
+			err := i.remove(l, &unsure)
+			if err == nil || linkFailed(err) || l.inDoubt(err) {
+				return err
+			}
+			verdict = err
+		}
+		return cmp.Or(giveBack(l), verdict)
+	})
+	if errors.Is(err, errSessionLostToo) || err != nil && !errors.Is(err, ErrLost) && (errors.Is(err, ctx.Err()) || linkFailed(err)) {
+		err = unknown(err)
+	}
+	return i.hold.wrap("acknowledge", err)
+}
+
+// remove deletes the item with its claim. unsure says that an earlier attempt may have.
+func (i *Item) remove(l link, unsure *bool) error {
+	c := &i.claim
+	_, err := l.Multi(deleteOp(c.token()), deleteOp(c.holder.path), deleteOp(c.path))
+	if !errors.Is(err, zk.ErrNoNode) {
+		*unsure = *unsure || l.inDoubt(err)
+		return err
+	}
+	switch left, _, err := l.Exists(c.path); {
+	case err != nil:
+		return err
+	case left || !*unsure:
+		return lost(ErrNodeDeleted)
+	case c.client.SessionID() != c.holder.stat.EphemeralOwner:
+		return errSessionLostToo // The next consumer may have removed it.
+	}
+	return nil
+}

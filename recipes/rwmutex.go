@@ -1,0 +1,30 @@
+package recipes
+
+import (
+	"context"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// RWMutex is a fair read-write lock: readers share it, a writer has it alone,
+// and nobody is overtaken. Its guarantee ends where [Mutex]'s does, and a Mutex
+// on the same path counts as a writer.
+//
+// It is not reentrant, and has no upgrade or downgrade: a holder that asks
+// again queues like anyone else, and may so wait for itself.
+type RWMutex struct{ Mutex }
+
+// NewRWMutex returns the read-write lock at path.
+func NewRWMutex(c zkclient.Client, path string, opts ...Option) *RWMutex {
+	return &RWMutex{*NewMutex(c, path, opts...)}
+}
+
+// RLock is [Mutex.Lock] for a reader, which waits only for earlier writers.
+func (m *RWMutex) RLock(ctx context.Context) (*Hold, error) {
+	return m.lock(ctx, sharedMarker, awaitFront)
+}
+
+// TryRLock is RLock, but returns [ErrLocked] if a writer holds or waits.
+func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) {
+	return m.lock(ctx, sharedMarker, refuseToWait)
+}

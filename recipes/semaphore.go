@@ -1,0 +1,90 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Semaphore is a fair lock for up to a given number of holders. Its guarantee
+// ends where [Mutex]'s does. The number is not stored: all who use a path must
+// give the same one.
+//
+// A release wakes only the first waiter, who wakes the next on entering. So a
+// waiter that dies holds up those behind it until its session expires.
+type Semaphore struct {
+	recipe
+	permits int
+}
+
+// NewSemaphore returns the semaphore at path.
+func NewSemaphore(c zkclient.Client, path string, permits int, opts ...Option) *Semaphore {
+	return &Semaphore{newRecipe(c, path, opts).counting("number of permits", permits), permits}
+}
+
+// Acquire is [Mutex.Lock] for one permit.
+func (s *Semaphore) Acquire(ctx context.Context) (*Hold, error) {
+	return s.lock(ctx, exclusiveMarker, s.awaitPermit)
+}
+
+// TryAcquire is Acquire, but returns [ErrLocked] if no permit is free.
+func (s *Semaphore) TryAcquire(ctx context.Context) (*Hold, error) {
+	return s.lock(ctx, exclusiveMarker, s.enter)
+}
+
+// Contenders returns the holders and then the waiters, in order.
+func (s *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
+	return s.contenders(ctx, s.permits)
+}
+
+// enter takes a permit if one is free, and tells the next in line by writing
+// to its own node. Whoever joins later sees it among the holders.
+func (s *Semaphore) enter(t *ticket, l link, names []string) error {
+	o := t.survey(names)
+	if o.ahead >= s.permits {
+		return ErrLocked
+	}
+	if !o.followed {
+		return nil
+	}
+	_, err := l.Set(t.own.path, t.data, -1)
+	if errors.Is(err, zk.ErrNoNode) {
+		return errAgain
+	}
+	return err
+}
+
+// awaitPermit watches the whole line if t is the first waiter, for any holder
+// may leave, and otherwise only the waiter before it.
+func (s *Semaphore) awaitPermit(t *ticket, l link, names []string) error {
+	for {
+		err := s.enter(t, l, names)
+		if !errors.Is(err, ErrLocked) {
+			return err
+		}
+		var w watch
+		o := t.survey(names)
+		if o.ahead > s.permits {
+			if w, err = l.watchNode(t.child(o.near.name)); err != nil {
+				return err
+			}
+		}
+		if entered := w.stat != nil && w.stat.Version > 0; entered || o.ahead == s.permits {
+			if names, w, err = l.watchChildren(t.path); err != nil {
+				return err
+			}
+			if t.survey(names).ahead < s.permits {
+				continue
+			}
+		}
+		if err := t.await(l, &w, nil); err != nil {
+			return err
+		}
+		if names, err = l.list(t.path); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"path"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Value is one persistent node's data, to read, watch and update without a lock.
+// Get and Update are linearizable, as long as nobody deletes the node during an
+// update: ZooKeeper's versions start again with each node.
+type Value struct{ recipe }
+
+// NewValue returns the value at path. The first update makes the node.
+func NewValue(c zkclient.Client, path string, opts ...Option) *Value {
+	return &Value{newRecipe(c, path, opts)}
+}
+
+// Get returns the node, with every write that was made before the call. A
+// missing node is no error.
+func (v *Value) Get(ctx context.Context) (Node, error) {
+	node, err := v.get(ctx)
+	return node, v.wrap("get", err)
+}
+
+func (v *Value) get(ctx context.Context) (Node, error) {
+	node := Node{Path: v.path}
+	err := v.read(ctx, func(l link) error {
+		data, stat, err := l.Get(v.path)
+		if err == nil {
+			node.Data, node.Stat = data, stat
+		}
+		return ignore(err, zk.ErrNoNode)
+	})
+	return node, err
+}
+
+// Update reads the data, passes it to change, and writes the result unless
+// somebody else has written meanwhile, in which case it starts again. So change
+// may be called many times; it gets nil for a missing node, and its error ends
+// the update. Update returns what it wrote.
+//
+// A lost reply never applies an update twice. After an error nothing was
+// written, unless that is [ErrOutcomeUnknown].
+func (v *Value) Update(ctx context.Context, change func(old []byte) ([]byte, error)) ([]byte, error) {
+	data, err := v.update(ctx, change)
+	return data, v.wrap("update", err)
+}
+
+func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error)) ([]byte, error) {
+	for {
+		old, err := v.get(ctx)
+		if err != nil {
+			return nil, err
+		}
+		data, err := change(old.Data)
+		if err == nil {
+			err = checkData(data)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := v.replace(ctx, old, data); err == nil {
+			return data, nil
+		} else if !errors.Is(err, errAgain) {
+			return nil, err
+		}
+	}
+}
+
+// replace writes data over old. It returns errAgain if it surely did not, and another attempt may.
+func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) {
+	if old.Exists() {
+		_, err = v.commit(ctx, &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version})
+	} else {
+		_, err = v.commit(ctx, v.createOp(v.path, data, zk.FlagPersistent))
+	}
+	switch {
+	case errors.Is(err, errSessionLostToo):
+		if now, getErr := v.get(ctx); getErr != nil || now.written() != old.written() {
+			return err
+		}
+	case errors.Is(err, zk.ErrNoNode) && !old.Exists():
+		if err := v.retry(ctx, func(l link) error { return v.makePath(l, path.Dir(v.path), zk.FlagPersistent) }); err != nil {
+			return err
+		}
+	case !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNodeExists) && !errors.Is(err, zk.ErrNoNode):
+		return err
+	}
+	return errAgain
+}
+
+// Watch yields the node as it is, missing or not, and again after each write,
+// creation or deletion. It may skip states, but never goes back, and it reaches
+// the server's after any reconnect or expiry. It ends by yielding an error.
+func (v *Value) Watch(ctx context.Context) iter.Seq2[Node, error] {
+	return follow(ctx, &v.recipe, func() reader[Node] {
+		var last int64
+		return func(l link) (Node, bool, watch, error) {
+			w, err := l.watchPath(v.path)
+			if err != nil {
+				return Node{}, false, w, err
+			}
+			node, before := Node{v.path, w.data, w.stat}, last
+			last = node.written()
+			return node, last != before, w, nil
+		}
+	})
+}
