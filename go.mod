@@ -11,3 +11,5 @@ require (
 	github.com/spf13/pflag v1.0.9
 	pgregory.net/rapid v1.3.0
 )
+
+require golang.org/x/text v0.34.0 // indirect

@@ -18,15 +18,7 @@ var openACL = zk.WorldACL(zk.PermAll)
 func retry(ctx context.Context, c zkclient.Client, do func(zkclient.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for {
-		if _, err := zkclient.AwaitSession(ctx, c); err != nil {
-			return err
-		}
-		err := do(c.WithContext(ctx))
-		if !errors.Is(err, zk.ErrConnectionClosed) && !errors.Is(err, zk.ErrNoServer) && !errors.Is(err, zk.ErrSessionExpired) {
-			return err
-		}
-	}
+	return zkclient.Retry(ctx, c, do)
 }
 
 func (e *Env) makeRoot(ctx context.Context) error {
@@ -85,7 +77,7 @@ func removeAll(c zkclient.Client, node string) error {
 		}
 		var first error
 		for _, child := range children {
-			if err := removeAll(c, node+"/"+child); errors.Is(err, context.DeadlineExceeded) {
+			if err := removeAll(c, node+"/"+child); err != nil && !errors.Is(err, zk.ErrNoAuth) {
 				return err
 			} else if first == nil {
 				first = err

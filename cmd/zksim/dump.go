@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// clusterFlags name a cluster. There is no default: nobody should reach one by accident.
+type clusterFlags struct {
+	servers, digest string
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.servers, "servers", "", "the cluster, as `host:port,...[/chroot]` (required)")
+	cmd.Flags().StringVar(&f.digest, "digest", "", "digest credentials, as `user:password`; ZKSIM_DIGEST keeps them out of the process list")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("digest") {
+			f.digest = os.Getenv("ZKSIM_DIGEST")
+		}
+		if f.servers == "" {
+			return errors.New("--servers is required, as host:port,...")
+		}
+		if f.digest != "" && !strings.Contains(f.digest, ":") {
+			return errors.New("digest credentials have the form user:password")
+		}
+		return nil
+	}
+}
+
+type dumpFlags struct {
+	clusterFlags
+	timeout time.Duration
+}
+
+func newDumpCommand() *cobra.Command {
+	var flags dumpFlags
+	cmd := &cobra.Command{
+		Use:   "dump --servers SERVERS PATH",
+		Short: "Write part of any ZooKeeper's tree as a fixture, reading only",
+		Long: `Write PATH and all below it to standard output, as a fixture for serve --load and
+zkmem.LoadFixture. It only reads, node by node, so a tree that is changing is not
+caught at one moment. Containers and TTL nodes are saved as persistent, since no
+client can tell them apart.
+
+Standard error names all that is left out. Ephemeral nodes, and nodes deleted
+meanwhile, are no failure. If anything else is missing, the fixture is still
+written and the exit status is 1.`,
+		Example: `  zksim dump --servers zk1:2181,zk2:2181 /app > tree.json
+  ZKSIM_DIGEST=ann:secret zksim dump --servers zk1:2181/chroot / > tree.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || !strings.HasPrefix(args[0], "/") {
+				return errors.New("dump takes one PATH, such as / or /app")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.dump(cmd, args[0]) },
+	}
+	flags.register(cmd)
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 5*time.Second, "how long to wait for a session")
+	return cmd
+}
+
+func (f *dumpFlags) dump(cmd *cobra.Command, top string) error {
+	c, chroot, err := f.connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if top != "/" {
+		top = strings.TrimSuffix(top, "/")
+	}
+	snapshot, omissions, err := zkmem.Capture(cmd.Context(), c, chroot, top)
+	if err != nil {
+		return err
+	}
+	if err := snapshot.WriteFixture(cmd.OutOrStdout()); err != nil {
+		return err
+	}
+	for _, omission := range omissions {
+		fmt.Fprintln(cmd.ErrOrStderr(), omission)
+		if !omission.Expected {
+			err = errors.New("the fixture was written, but is incomplete")
+		}
+	}
+	return err
+}
+
+func (f *dumpFlags) connect(ctx context.Context) (c zkclient.Client, chroot string, err error) {
+	if f.timeout <= 0 {
+		return nil, "", fmt.Errorf("--timeout must be positive, not %v", f.timeout)
+	}
+	servers, chroot, err := zkclient.ParseServers(f.servers)
+	if err != nil {
+		return nil, "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	if c, err = zkclient.Connect(ctx, servers, zkmem.DefaultSessionTimeout); err != nil || f.digest == "" {
+		return c, chroot, err
+	}
+	if err := zkclient.Retry(ctx, c, func(c zkclient.Conn) error { return c.AddAuth("digest", []byte(f.digest)) }); err != nil {
+		c.Close()
+		return nil, "", fmt.Errorf("add credentials: %w", err)
+	}
+	return c, chroot, nil
+}
