@@ -1,10 +1,10 @@
 package zkmem
 
 import (
-	"context"
 	"net"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/zkmem/internal/core"
 )
@@ -33,24 +33,28 @@ const (
 // Host is a machine in a simulation: its clients' links are steered together.
 // It is part of the seam for schedulers; see [Steering].
 type Host struct {
-	st     *Steering
-	index  int
-	member int // the next to dial
-	links  []*link
-	fakes  []*fake
-	serial int
+	st       *Steering
+	index    int
+	member   int // the next to dial
+	links    []*link
+	fakes    []*fake
+	sessions []int64
+	timeout  time.Duration // of the latest session
+	serial   int
 
 	stalls  [2]Stall
+	free    bool
 	paused  bool
 	overdue []*alarm
 	crashed bool
+	refused int // requests since it crashed
 }
 
-// NewHost adds a host, which first dials the given member.
-func (st *Steering) NewHost(member int) *Host {
+// NewHost adds a host. Hosts start on the members in turn.
+func (st *Steering) NewHost() *Host {
 	st.s.mu.Lock()
 	defer st.s.mu.Unlock()
-	h := &Host{st: st, index: len(st.hosts), member: member}
+	h := &Host{st: st, index: len(st.hosts), member: len(st.hosts) % st.s.Members(), timeout: DefaultSessionTimeout}
 	st.hosts = append(st.hosts, h)
 	return h
 }
@@ -58,18 +62,26 @@ func (st *Steering) NewHost(member int) *Host {
 // Index counts hosts in the order they were made.
 func (h *Host) Index() int { return h.index }
 
-// Connect returns a fake on h. Its first handshake takes no move.
-func (h *Host) Connect(opts ...ClientOption) *Client {
-	s := h.st.s
-	s.lock()
-	defer s.unlock()
-	f := s.newFake(h, h.member, opts)
-	h.fakes = append(h.fakes, f)
-	if l := f.link; l != nil {
-		l.serve(0)
-		f.receive(l.down.take(0))
-	}
-	return &Client{f, context.Background()}
+// Adopt moves a fake onto h. Until then it is not steered, and costs no moves.
+func (h *Host) Adopt(c *Client) {
+	h.change(func() {
+		f, alarms := c.f, &h.st.s.alarms
+		retryAt := f.timeout.at
+		alarms.clear(&f.timeout)
+		f.host, f.timeout = h, h.newAlarm(f.timeout.ring)
+		f.lapse.order = f.timeout.order - 1
+		h.fakes = append(h.fakes, f)
+		switch {
+		case h.crashed:
+			f.shutDown()
+		case f.link == nil:
+			alarms.set(&f.timeout, retryAt)
+		default:
+			f.link.host = h
+			h.adopt(f.link)
+			h.noteSession(f.link)
+		}
+	})
 }
 
 // Dial connects a stock client to the next member in turn.
@@ -77,18 +89,82 @@ func (h *Host) Dial() (net.Conn, error) {
 	s := h.st.s
 	s.lock()
 	defer s.unlock()
+	if h.refused > maxRefusals {
+		return nil, errClosed
+	}
 	member := h.member
 	h.member = (member + 1) % s.Members()
 	return s.dial(h, member)
 }
 
-// SetStall sets the state of one direction of h's links, present and future.
-func (h *Host) SetStall(d Direction, stall Stall) { h.change(func() { h.stalls[d] = stall }) }
+// HostState is what a scheduler may want to know of a host.
+type HostState struct {
+	Sessions []int64       // all that it has had, oldest first
+	Timeout  time.Duration // of the latest
+	Links    int           // that its clients have open
+	Dialled  int           // grows with each new link
+	Unread   int           // messages on their way to it
+}
 
-// SetPaused blocks h's links and holds back its timeouts, or ends that.
-func (h *Host) SetPaused(paused bool) {
+// State describes h now.
+func (h *Host) State() HostState {
+	h.st.s.mu.Lock()
+	defer h.st.s.mu.Unlock()
+	state := HostState{Sessions: h.sessions, Timeout: h.timeout, Dialled: h.serial}
+	for _, l := range h.links {
+		if state.Unread += l.down.len(); !l.clientClosed {
+			state.Links++
+		}
+	}
+	return state
+}
+
+// InFlight describes the messages on h's links, less the heartbeats.
+func (h *Host) InFlight() []string {
+	h.st.s.mu.Lock()
+	defer h.st.s.mu.Unlock()
+	var texts []string
+	for _, l := range h.links {
+		for d, q := range []*queue{Up: &l.up, Down: &l.down} {
+			for _, m := range q.all() {
+				if !m.heartbeat && !m.eof {
+					texts = append(texts, m.describe(Direction(d)))
+				}
+			}
+		}
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+func (h *Host) noteSession(l *link) {
+	if s := l.conn.Session(); s != nil && !slices.Contains(h.sessions, s.ID) {
+		h.sessions, h.timeout = append(h.sessions, s.ID), s.Timeout
+	}
+}
+
+func (h *Host) describe(a *alarm) string {
+	for _, f := range h.fakes {
+		switch {
+		case a == &f.lapse:
+			return "its lease lapses"
+		case a == &f.timeout && f.link == nil:
+			return "tries the servers again"
+		case a == &f.timeout && !f.attached:
+			return "reaches no server, and its calls fail"
+		}
+	}
+	return "times out, and gives up its connection"
+}
+
+// SetFree lets h's links deliver with no moves, or ends that.
+func (h *Host) SetFree(free bool) { h.change(func() { h.free = free }) }
+
+// Afflict sets the state of each direction of h's links, present and future.
+// A host that is paused has both blocked, and its timeouts held back.
+func (h *Host) Afflict(stalls [2]Stall, paused bool) {
 	h.change(func() {
-		if h.paused = paused; !paused {
+		if h.stalls, h.paused = stalls, paused; !paused {
 			for _, a := range h.overdue {
 				h.st.s.alarms.set(a, a.at)
 			}
@@ -127,10 +203,11 @@ func (h *Host) Expire() {
 }
 
 // Crash closes h's clients with no word to the server, so their sessions are
-// left to time out. From then on a fake's calls fail with zk.ErrClosing, and a
-// stock client is told that its session expired and gets no other.
-func (h *Host) Crash() {
+// left to time out, and their calls fail with zk.ErrClosing. It calls first
+// such that no call of theirs comes between the two.
+func (h *Host) Crash(first func()) {
 	h.change(func() {
+		first()
 		h.crashed, h.paused, h.stalls = true, false, [2]Stall{}
 		for _, f := range h.fakes {
 			f.shutDown()
@@ -140,8 +217,6 @@ func (h *Host) Crash() {
 		}
 	})
 }
-
-// The methods below also take a nil host, which is that of a link that nobody steers.
 
 func (h *Host) stall(d Direction) Stall {
 	if h.paused {
@@ -155,6 +230,8 @@ func (h *Host) adopt(l *link) {
 	l.serial = h.index<<20 | h.serial
 	h.links = append(h.links, l)
 }
+
+// The methods below also take a nil host, which is that of a link that nobody steers.
 
 func (h *Host) newAlarm(ring func()) alarm {
 	if h == nil {

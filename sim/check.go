@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Check searches as [Explore] does, and fails t with the report and a command
+// that repeats the failure. If all is well it logs what it covered. Under
+// go test -artifacts it also saves the report as a web page.
+func Check(t *testing.T, s Scenario, opts ...Option) {
+	t.Helper()
+	cfg, err := newConfig(opts)
+	if err != nil {
+		t.Fatalf("sim: %v", err)
+	}
+	if !claimReplay(t, cfg) {
+		return
+	}
+	result := explore(t, s, cfg)
+	f := result.Failure
+	if f == nil {
+		t.Logf("sim: passed %v", result)
+		return
+	}
+	report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)
+	if f.Token != "" {
+		pc, _, _, _ := runtime.Caller(1)
+		report += "\nreplay:   " + replayCommand(t, f.Token, runtime.FuncForPC(pc).Name())
+	}
+	if keep := flag.Lookup("test.artifacts"); keep != nil && keep.Value.String() == "true" {
+		page := filepath.Join(t.ArtifactDir(), "zksim.html")
+		if err := os.WriteFile(page, f.HTML(), 0o644); err != nil {
+			t.Error(err)
+		}
+		report += "\npage:     " + page
+	}
+	t.Fatal(report)
+}
+
+// checksSoFar counts the calls of Check in each running test.
+var checksSoFar sync.Map
+
+// claimReplay labels the token of a test's second or later Check with its
+// number, and is false if a token in the environment is for a later one.
+func claimReplay(t *testing.T, cfg *config) bool {
+	counter, known := checksSoFar.LoadOrStore(t, new(int))
+	count := counter.(*int)
+	label, _, _ := strings.Cut(os.Getenv("ZKSIM_REPLAY"), ".")
+	wanted, _ := strconv.Atoi(label)
+	if !known {
+		t.Cleanup(func() {
+			if checksSoFar.Delete(t); *count < wanted {
+				t.Errorf("sim: %v: it is for check %d of a test, and this one makes %d", ErrStaleToken, wanted, *count)
+			}
+		})
+	}
+	if *count++; *count > 1 {
+		cfg.label = strconv.Itoa(*count)
+	}
+	return *count >= wanted
+}
+
+func replayCommand(t *testing.T, token, caller string) string {
+	levels := strings.Split(t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	pattern := strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`)
+
+	slash := strings.LastIndexByte(caller, '/') + 1
+	name, _, _ := strings.Cut(caller[slash:], ".")
+	pkg := caller[:slash] + strings.ReplaceAll(strings.TrimSuffix(name, "_test"), "%2e", ".")
+	tool := "go"
+	if _, overlaid := any(t).(overlay); overlaid {
+		tool = "zksim"
+	}
+	return fmt.Sprintf("ZKSIM_REPLAY=%s %s test -run '%s' %s", token, tool, pattern, pkg)
+}

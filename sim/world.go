@@ -1,0 +1,45 @@
+package sim
+
+import (
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Scenario sets up one run: it starts processes and states checks, then
+// returns. It is called afresh for every run, so keep a run's state in its
+// local variables.
+type Scenario func(w *World)
+
+// World is one run's server and processes.
+type World struct{ r *run }
+
+// Go adds a process with a client of its own. An error or a panic fails the
+// run, unless the process has crashed. A process may add another.
+func (w *World) Go(name string, run func(p *Process) error) { w.r.addProcess(name, run) }
+
+// Admin is a client for set-up and checks. Its calls apply at once, on every
+// member, and no fault or ACL stops them.
+func (w *World) Admin() zkclient.Client { return w.r.net.Admin() }
+
+// Server is the run's server, for questions such as Tree and Watches. Leave the
+// faults to the search.
+func (w *World) Server() *zkmem.Server {
+	w.r.serverExposed.Store(true)
+	return w.r.net.Server()
+}
+
+// Invariant adds a check to make after every step. It must not block.
+func (w *World) Invariant(check func() error) {
+	w.r.mu.Lock()
+	defer w.r.mu.Unlock()
+	w.r.invariants = append(w.r.invariants, check)
+}
+
+// Finally adds a check to make once every process has returned or crashed, the
+// faults have healed and the sessions of crashed processes have expired. It
+// must not block.
+func (w *World) Finally(check func() error) {
+	w.r.mu.Lock()
+	defer w.r.mu.Unlock()
+	w.r.finals = append(w.r.finals, check)
+}

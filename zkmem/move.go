@@ -1,0 +1,287 @@
+package zkmem
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+// MoveKind says who acts in a move.
+type MoveKind uint8
+
+const (
+	// TakeRequest has the server take a request from a host.
+	TakeRequest MoveKind = iota
+	// TakeReply has a host take a reply, an event or the end of its connection.
+	TakeReply
+	// ApplyWrite has a member that is behind apply the next write.
+	ApplyWrite
+)
+
+// Move is one thing that a scheduler can let happen; see [Steering]. It is
+// valid until any move is taken.
+type Move struct {
+	Kind   MoveKind
+	Host   *Host // nil for ApplyWrite
+	Member int
+	Slot   int // tells apart a host's moves of one kind
+
+	link    *link
+	index   int
+	message *message
+}
+
+// Moves appends every move that is possible now, in a canonical order. Call it
+// once a step, when every other goroutine is blocked: requests that a link gets
+// between two calls have raced, and may be taken in any order.
+func (st *Steering) Moves(moves []Move) []Move {
+	st.s.mu.Lock()
+	defer st.s.mu.Unlock()
+	st.batch++
+	for _, h := range st.hosts {
+		for i, l := range h.links {
+			if l.down.len() > 0 && l.stall(Down) == Flowing {
+				moves = append(moves, Move{TakeReply, h, l.member, i, l, 0, l.down.all()[0]})
+			}
+			if l.up.len() > 0 && l.stall(Up) == Flowing {
+				for j, m := range l.racing() {
+					moves = append(moves, Move{TakeRequest, h, l.member, i<<16 | j, l, j, m})
+				}
+			}
+		}
+	}
+	for member := range st.s.Members() {
+		if writes, _ := st.s.cluster.Backlog(member); writes > 0 {
+			moves = append(moves, Move{Kind: ApplyWrite, Member: member})
+		}
+	}
+	return moves
+}
+
+// racing returns the requests that may come first. It sorts them, since their
+// order in the queue is up to Go's scheduler.
+func (l *link) racing() []*message {
+	all := l.up.all()
+	n := 1
+	for n < len(all) && all[0].batch != 0 && all[n].batch == all[0].batch {
+		n++
+	}
+	if n > 1 {
+		slices.SortStableFunc(all[:n], func(a, b *message) int { return compareRequests(a.req, b.req) })
+	}
+	return all[:n]
+}
+
+func compareRequests(a, b proto.Request) int {
+	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Path, b.Path), bytes.Compare(a.Data, b.Data),
+		cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, compareRequests))
+}
+
+// Take makes a move.
+func (st *Steering) Take(m Move) {
+	st.s.mu.Lock() // No time has passed since Moves.
+	defer st.s.unlock()
+	switch m.Kind {
+	case TakeRequest:
+		m.link.serve(m.index)
+		m.link.touch()
+		m.Host.noteSession(m.link)
+	case TakeReply:
+		m.link.client.receive(m.link.down.take(0))
+	case ApplyWrite:
+		st.s.cluster.ApplyNext(m.Member)
+	}
+}
+
+// Describe gives the message that a move delivers, or the write that it applies.
+func (st *Steering) Describe(m Move) string {
+	switch {
+	case m.Kind == ApplyWrite:
+		if _, path := st.s.cluster.Backlog(m.Member); path != "" {
+			return "applies the write to " + pathText(path)
+		}
+		return "applies a write"
+	case m.Kind == TakeRequest:
+		return m.message.describe(Up)
+	}
+	return m.message.describe(Down)
+}
+
+func (m *message) describe(d Direction) string {
+	switch {
+	case m.eof:
+		return "connection closed"
+	case d == Up && m.stuck:
+		return "ping, which had blocked its sender"
+	case d == Up:
+		return requestText(&m.req)
+	case m.reply.Op == proto.OpEvent:
+		return "event " + replyText(&m.reply)
+	}
+	return fmt.Sprintf("%v: %s", m.reply.Op, replyText(&m.reply))
+}
+
+// Callers is the stack of the fake's call behind a request, if the server is traced.
+func (m Move) Callers() []uintptr {
+	if m.Kind != TakeRequest {
+		return nil
+	}
+	return m.message.callers
+}
+
+// Shape tells one kind of message from another, but not by names or data,
+// which may be random.
+func (m Move) Shape() uint32 {
+	switch {
+	case m.message == nil || m.message.eof:
+		return 0
+	case m.Kind == TakeRequest:
+		return uint32(m.message.req.Op) << 16
+	}
+	reply := &m.message.reply
+	return uint32(reply.Op)<<16 ^ uint32(failure(reply))<<4 ^ uint32(reply.Event)
+}
+
+// IsWrite reports whether the message is a write, or the reply to one.
+func (m Move) IsWrite() bool { return m.message != nil && m.message.req.Op.IsWrite() }
+
+// IsCall reports whether the message comes of a call, and is not the client's housekeeping.
+func (m Move) IsCall() bool {
+	return m.message != nil && !m.message.eof && !m.message.heartbeat &&
+		m.message.req.Op != proto.OpConnect && m.message.req.Op != proto.OpSetWatches
+}
+
+// Access is what a move does on the server, for a search that skips orders
+// which make no difference. Nodes are bits, and several may share one.
+type Access struct {
+	Reads, Writes uint64
+	Ordered       bool // it takes a zxid, which every later write shows
+	Watches       bool // it changes who watches what
+}
+
+const everyNode = ^uint64(0)
+
+// Access bounds what m would read and write.
+func (st *Steering) Access(m Move) Access {
+	if m.Kind == TakeReply {
+		return Access{}
+	}
+	if m.Kind == TakeRequest {
+		switch req := &m.message.req; req.Op {
+		case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpGetACL:
+			return Access{Reads: nodeBit(req.Path), Watches: req.Watch}
+		case proto.OpSetWatches:
+			return Access{Reads: everyNode, Watches: true}
+		case proto.OpSync, proto.OpConnect:
+			if st.s.Members() == 1 {
+				return Access{Ordered: req.Op == proto.OpConnect}
+			}
+		default:
+			if req.Op.IsWrite() && st.s.Members() == 1 {
+				return Access{Writes: nodesWritten(req), Ordered: true}
+			}
+		}
+	}
+	return Access{Writes: everyNode, Ordered: true}
+}
+
+func nodesWritten(req *proto.Request) uint64 {
+	var bits uint64
+	for i := range req.Ops {
+		bits |= nodesWritten(&req.Ops[i])
+	}
+	if req.Op == proto.OpMulti {
+		return bits
+	}
+	if bits = nodeBit(req.Path); req.Op.IsCreate() && core.IsSequential(req.Flags) {
+		bits = numberedNodes
+	}
+	if req.Op.IsCreate() || req.Op == proto.OpDelete {
+		parent, _ := core.Split(req.Path)
+		bits |= nodeBit(cmp.Or(parent, "/"))
+	}
+	return bits
+}
+
+// numberedNodes are the bits of names that end in a digit, as any that a
+// sequential create makes does.
+const numberedNodes = 1<<10 - 1
+
+// nodeBit goes by the end of a path, as its start may be random.
+func nodeBit(path string) uint64 {
+	if path == "" {
+		return 0
+	}
+	last := path[len(path)-1]
+	if last >= '0' && last <= '9' {
+		return 1 << (last - '0')
+	}
+	return 1 << (10 + (7*len(path)+int(last))%54)
+}
+
+// flowSteered delivers what is not worth a move, and tells the scheduler of the rest.
+func (l *link) flowSteered() {
+	h := l.host
+	for delivered := true; delivered; {
+		delivered = false
+		if i := l.unscheduled(Down, &l.down); i >= 0 {
+			l.client.receive(l.down.take(i))
+			delivered = true
+		} else if i := l.unscheduled(Up, &l.up); i >= 0 && h.crashed {
+			l.turnAway(l.up.take(i))
+			delivered = true
+		} else if i >= 0 {
+			l.serve(i)
+			h.noteSession(l)
+			delivered = true
+		}
+	}
+	if l.up.len() > 0 && l.stall(Up) == Flowing || l.down.len() > 0 && l.stall(Down) == Flowing {
+		h.st.wake()
+	}
+}
+
+// unscheduled is the index of a message that goes with no move, or -1.
+// Heartbeats overtake the rest, so that a race with them changes nothing.
+func (l *link) unscheduled(d Direction, q *queue) int {
+	if q.len() == 0 || l.stall(d) != Flowing {
+		return -1
+	}
+	if l.host.free || l.host.crashed || d == Up && q.all()[0].eof {
+		return 0
+	}
+	for i, m := range q.all() {
+		if m.stuck {
+			break
+		}
+		if m.heartbeat {
+			return i
+		}
+	}
+	return -1
+}
+
+// turnAway answers for the server to a stock client on a host that has
+// crashed: its session has expired, and on the next every call fails.
+func (l *link) turnAway(m *message) {
+	l.upBytes -= m.size
+	m.reply = proto.Reply{Xid: m.req.Xid, Op: m.req.Op, Err: proto.Closing}
+	last := m.eof || m.req.Op == proto.OpClose
+	if m.req.Op == proto.OpConnect {
+		m.reply.Hello = &proto.Handshake{}
+		if last = m.req.Hello.SessionID != 0; !last {
+			m.reply.Hello = &proto.Handshake{SessionID: 1, Timeout: m.req.Hello.Timeout}
+		}
+	}
+	if !m.eof {
+		l.sendDown(m)
+	}
+	// Without a connection its calls take time, so a retry loop cannot spin.
+	if l.host.refused++; last || l.host.refused > maxRefusals {
+		l.closeServerEnd()
+	}
+}
