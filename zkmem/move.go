@@ -152,7 +152,7 @@ func (m Move) IsWrite() bool { return m.message != nil && m.message.req.Op.IsWri
 // IsCall reports whether the message comes of a call, and is not the client's housekeeping.
 func (m Move) IsCall() bool {
 	return m.message != nil && !m.message.eof && !m.message.heartbeat &&
-		m.message.req.Op != proto.OpConnect && m.message.req.Op != proto.OpSetWatches
+		m.message.req.Op != proto.OpEvent && m.message.req.Op != proto.OpConnect && m.message.req.Op != proto.OpSetWatches
 }
 
 // Access is what a move does on the server, for a search that skips orders
