@@ -71,3 +71,20 @@ func BenchmarkCalls(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkExpiryByPartition is a whole test in which a stock client loses its session.
+func BenchmarkExpiryByPartition(b *testing.B) {
+	left := b.N
+	// A bubble needs a *testing.T, and this is the only way from a benchmark to one.
+	passed := testing.RunTests(func(string, string) (bool, error) { return true, nil }, []testing.InternalTest{{
+		Name: b.Name(),
+		F: func(t *testing.T) {
+			for ; left > 0; left-- {
+				TestWorkerLosesItsNode(t)
+			}
+		},
+	}})
+	if !passed {
+		b.Fail()
+	}
+}

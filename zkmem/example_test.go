@@ -94,7 +94,7 @@ func ExampleServer_Calls() {
 func TestWorkerLosesItsNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
-		conn, _, err := zk.Connect(srv.Servers(), 10*time.Second, zk.WithDialer(srv.Dial))
+		conn, _, err := zk.Connect(srv.Servers(), 10*time.Second, zk.WithDialer(srv.Dial), zk.WithLogInfo(false))
 		if err != nil {
 			t.Fatal(err)
 		}
