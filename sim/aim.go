@@ -81,7 +81,7 @@ func (c *random) planSweep() bool {
 	if c.index%period >= 2 || c.cfg.budget < 2 || processes == 0 || !slices.Contains(c.cfg.kinds, Disconnect) {
 		return false
 	}
-	sort, turn := [...]aim{writeReply, anyCall}[c.index%period], uint64(c.index/period)
+	sort, turn := [...]aim{writeReply, anyCall}[c.index%period], uint64((c.index-plainRuns)/period)
 	victim := int32(turn % processes)
 	places := uint64(c.census.of(victim, sort) + 1) // A retry makes one more.
 	pairs := places * (places/2 + 1)

@@ -21,6 +21,9 @@ const (
 	priorities
 )
 
+// plainRuns come first and are uniform, as the commonest bugs show soonest so.
+const plainRuns = 60
+
 // fairAfter is the step from which every other choice is uniform, so that a
 // process which spins while it waits for another cannot starve it.
 const fairAfter = 2000
@@ -52,6 +55,10 @@ func (c *random) begin() {
 	c.strategy, c.demotions, c.seen, c.plan = uniform, c.demotions[:0], c.seen[:0], c.plan[:0]
 	clear(c.ranks)
 	if c.index == 0 {
+		return
+	}
+	if c.index < plainRuns {
+		c.planSwarm()
 		return
 	}
 	c.strategy = [...]strategy{uniform, uniform, lingering, lingering, lottery, lottery, priorities}[c.rng.IntN(7)]

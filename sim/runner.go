@@ -102,8 +102,9 @@ func (rn *runner) do(j job) outcome {
 
 // await returns nil when the run ends, or its goroutines if it hangs.
 func (rn *runner) await() (hung []goroutine, onMutex bool) {
-	last, quiet, frozen := rn.beat.Load()-1, 0, 0
-	for {
+	var waited, lookAt time.Duration
+	var ticked time.Time
+	for last, frozen := rn.beat.Load()-1, 0; ; {
 		select {
 		case alive := <-rn.bubbles.done:
 			if !alive {
@@ -112,17 +113,20 @@ func (rn *runner) await() (hung []goroutine, onMutex bool) {
 			return nil, false
 		case <-rn.ticker.C:
 		}
-		// Ticks are counted, not time, so that a stalled machine is no hang.
+		// A machine that stalls is no hang, so one tick counts for only so much.
+		waited, ticked = waited+min(time.Since(ticked), time.Second), time.Now()
 		if beat := rn.beat.Load(); beat != last {
-			last, quiet, frozen = beat, 0, 0
+			last, waited, lookAt, frozen = beat, 0, 0, 0
 			continue
 		}
-		if quiet++; quiet > 4 && quiet%32 != 0 {
+		if waited < lookAt {
 			continue
 		}
+		lookAt = waited + waited/4
 		all := bubbleOf(rn.bubbles.id.Load())
-		rn.beat.Load() // The scheduler's writes so far happen before ours.
-		waited := time.Duration(quiet) * watchInterval
+		if rn.beat.Load() != last {
+			continue
+		}
 		switch {
 		case slices.ContainsFunc(all, goroutine.isBusy):
 			if frozen = 0; waited > busyLimit {

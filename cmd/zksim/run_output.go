@@ -1,0 +1,167 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/sim/scenarios"
+)
+
+// sampleFlaw is the one failure that a run of every scenario shows in full.
+const sampleFlaw = "watch-before-exists"
+
+type verdict struct {
+	scenario scenarios.Scenario
+	sim.Result
+	took time.Duration
+}
+
+func (v verdict) word() string {
+	switch {
+	case v.Failure == nil && v.scenario.Flawed:
+		return "MISSED"
+	case v.Failure == nil:
+		return "pass"
+	case v.scenario.Flawed && !errors.Is(v.Failure.Err, sim.ErrNondeterministic) && !errors.Is(v.Failure.Err, sim.ErrStaleToken):
+		return "caught"
+	}
+	return "FAIL"
+}
+
+func (v verdict) expected() bool { return v.word() == "pass" || v.word() == "caught" }
+
+// printer writes a line for each scenario as it ends, and the failures last.
+type printer struct {
+	out, terminal io.Writer // terminal is nil unless a person is watching
+	json, showAll bool
+	width         int
+	verdicts      []verdict
+}
+
+func newPrinter(cmd *cobra.Command, asJSON bool, chosen []scenarios.Scenario, showAll bool) *printer {
+	p := &printer{out: cmd.OutOrStdout(), json: asJSON, showAll: showAll, width: len("SCENARIO")}
+	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.terminal = file
+	}
+	for _, s := range chosen {
+		p.width = max(p.width, len(s.Name))
+	}
+	return p
+}
+
+const clearLine = "\r\x1b[K"
+
+func (p *printer) progress(s scenarios.Scenario) sim.Option {
+	if p.terminal == nil {
+		return sim.Progress(nil)
+	}
+	last := time.Now()
+	return sim.Progress(func(r sim.Result) {
+		if time.Since(last) > 100*time.Millisecond {
+			last = time.Now()
+			fmt.Fprintf(p.terminal, "%s%-*s %9d %11d", clearLine, p.width, s.Name, r.Runs, r.Steps)
+		}
+	})
+}
+
+func (p *printer) add(v verdict) {
+	if p.terminal != nil {
+		fmt.Fprint(p.terminal, clearLine)
+	}
+	if p.verdicts = append(p.verdicts, v); p.json {
+		p.addJSON(v)
+		return
+	}
+	if len(p.verdicts) == 1 {
+		fmt.Fprintf(p.out, "%-*s %9s %11s %9s  VERDICT\n", p.width, "SCENARIO", "RUNS", "STEPS", "RUNS/S")
+	}
+	note := ""
+	if v.Failure != nil {
+		note, _, _ = strings.Cut(": "+v.Failure.Err.Error(), "\n")
+	} else if v.Exhausted {
+		note = ": no schedule is left"
+	}
+	fmt.Fprintf(p.out, "%-*s %9d %11d %9.0f  %s%s\n", p.width, v.scenario.Name, v.Runs, v.Steps, float64(v.Runs)/v.took.Seconds(), v.word(), note)
+}
+
+func (p *printer) addJSON(v verdict) {
+	type failure struct {
+		Error   string    `json:"error"`
+		Token   string    `json:"token"`
+		Trace   sim.Trace `json:"trace"`
+		Tree    string    `json:"tree"`
+		Details string    `json:"details,omitempty"`
+	}
+	line := struct {
+		Scenario       string            `json:"scenario"`
+		Flawed         bool              `json:"flawed"`
+		Verdict        string            `json:"verdict"`
+		Seed           uint64            `json:"seed"`
+		Runs           int               `json:"runs"`
+		Steps          int               `json:"steps"`
+		Exhausted      bool              `json:"exhausted"`
+		Faults         map[sim.Fault]int `json:"faults"`
+		Seconds        float64           `json:"seconds"`
+		VirtualSeconds float64           `json:"virtualSeconds"`
+		Failure        *failure          `json:"failure,omitempty"`
+	}{
+		v.scenario.Name, v.scenario.Flawed, strings.ToLower(v.word()), v.Seed, v.Runs, v.Steps, v.Exhausted,
+		v.Faults, v.took.Seconds(), v.VirtualTime.Seconds(), nil,
+	}
+	if f := v.Failure; f != nil {
+		line.Failure = &failure{f.Err.Error(), f.Token, f.Trace, f.Tree, f.Details}
+	}
+	_ = json.NewEncoder(p.out).Encode(line) // As with the table, nobody is left to tell of a closed output.
+}
+
+// finish shows the failures, unexpected ones first, and returns the first.
+func (p *printer) finish() (first *sim.Failure, err error) {
+	surprises := slices.DeleteFunc(slices.Clone(p.verdicts), verdict.expected)
+	shown := slices.Clone(surprises)
+	for _, v := range p.verdicts {
+		if v.expected() && (p.showAll || v.scenario.Name == sampleFlaw) {
+			shown = append(shown, v)
+		}
+	}
+	for _, v := range shown {
+		if first == nil {
+			first = v.Failure
+		}
+		switch {
+		case p.json:
+		case v.Failure == nil:
+			fmt.Fprintf(p.out, "\n%s: no failure in %v\n", v.scenario.Name, v.Result)
+		default:
+			fmt.Fprintf(p.out, "\n%s: %v\nreplay: zksim replay %s\n", v.scenario.Name, v.Failure, v.Failure.Token)
+		}
+	}
+	seed := p.verdicts[0].Seed
+	if len(surprises) > 0 {
+		return first, fmt.Errorf("%d of %d scenarios did not go as they should (seed %d)", len(surprises), len(p.verdicts), seed)
+	}
+	if !p.json {
+		fmt.Fprintf(p.out, "\nok: every correct design passed and every flawed one was caught (seed %d)\n", seed)
+	}
+	return first, nil
+}
+
+func writePage(path string, f *sim.Failure) error {
+	if path == "" {
+		return nil
+	}
+	if f == nil {
+		fmt.Fprintf(os.Stderr, "zksim: nothing failed, so %s was not written\n", path)
+		return nil
+	}
+	return os.WriteFile(path, f.HTML(), 0o644)
+}
