@@ -88,7 +88,7 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		}
 		return Answer
 	}
-	ordered := req.Op.IsWrite() || req.Op == proto.OpClose
+	ordered := req.Op.TakesZxid()
 	if moved := c.session.conn != c; moved && (ordered || c.member == cl.leading()) {
 		return HangUp
 	}
@@ -152,8 +152,6 @@ func (cl *Cluster) answer(c *Conn, req *proto.Request, reply *proto.Reply) bool 
 		reply.Names = c.ephemerals(tree, req.Path)
 	case proto.OpWhoAmI:
 		reply.ACL = c.who.whoAmI()
-	case proto.OpReconfig:
-		reply.Err = proto.ReconfigDisabled
 	case proto.OpMalformed:
 		reply.Err = proto.MarshallingError
 	case proto.OpSASL: // With SASL not set up, a server answers with no token.

@@ -184,12 +184,14 @@ func (cl *Cluster) dropClients(m *member) {
 	m.backlog = nil
 }
 
-// publishConfig fills /zookeeper/config as an ensemble does.
-func (cl *Cluster) publishConfig() {
-	var text []byte
+// Membership lists the members as an ensemble publishes them.
+func (cl *Cluster) Membership() (text []byte) {
 	for i := range cl.members {
 		text = fmt.Appendf(text, "server.%d=127.0.0.1:%d:%d:participant\n", i+1, 2888+i, 3888+i)
 	}
-	text = append(text, "version=0"...)
-	cl.tree.update(cl.tree.Get(configPath), func(n *Node) { n.Data, n.Version = text, -1 })
+	return append(text, "version=0"...)
+}
+
+func (cl *Cluster) publishConfig() {
+	cl.tree.update(cl.tree.Get(configPath), func(n *Node) { n.Data, n.Version, n.Mtime = cl.Membership(), -1, cl.millis(0) })
 }

@@ -192,6 +192,9 @@ func (cl *Cluster) Watches(path string) []Watch {
 	return all
 }
 
+// WatchesOf lists one member's watches, in no order.
+func (cl *Cluster) WatchesOf(member int) []Watch { return cl.members[member].appendWatches(nil, "") }
+
 func (m *member) appendWatches(all []Watch, path string) []Watch {
 	add := func(key watchKey) {
 		for _, c := range m.watchers[key] {

@@ -41,6 +41,10 @@ func (tx *txn) apply(req *proto.Request, reply *proto.Reply) {
 		reply.Err = tx.setACL(req, reply)
 	case proto.OpCheck:
 		_, reply.Err = tx.lookUp(req, zk.PermRead)
+	case proto.OpReconfig:
+		reply.Err = proto.ReconfigDisabled
+	case proto.OpMalformedWrite:
+		reply.Err = proto.MarshallingError
 	default:
 		reply.Err = tx.create(req, kindOf(req.Op, req.Flags), reply)
 	}
@@ -54,6 +58,10 @@ func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
 		result := &reply.Results[i]
 		result.Op = op.Op
 		if op.Op.IsCreate() {
+			if hasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
+				reply.Err, reply.Results = proto.MarshallingError, nil
+				return false
+			}
 			// Here the flags decide the kind, and the kind the type of the result.
 			kind := kindOf(opFor(op.Flags), op.Flags)
 			result.Op = proto.OpCreate

@@ -39,8 +39,9 @@ const (
 	OpError                Op = -1
 	OpConnect              Op = -10
 	OpClose                Op = -11
-	// OpMalformed stands for a request whose body could not be decoded.
-	OpMalformed Op = -1000
+	// These stand for a request whose body could not be decoded.
+	OpMalformed      Op = -1000
+	OpMalformedWrite Op = -1001
 )
 
 var opNames = map[Op]string{
@@ -51,7 +52,8 @@ var opNames = map[Op]string{
 	OpCreateContainer: "create", OpCreateTTL: "create", OpMultiRead: "multiRead", OpAuth: "auth",
 	OpSetWatches: "setWatches", OpSASL: "sasl", OpGetEphemerals: "getEphemerals",
 	OpGetAllChildrenNumber: "getAllChildrenNumber", OpSetWatches2: "setWatches", OpAddWatch: "addWatch",
-	OpWhoAmI: "whoAmI", OpError: "error", OpConnect: "connect", OpClose: "close", OpMalformed: "malformed",
+	OpWhoAmI: "whoAmI", OpError: "error", OpConnect: "connect", OpClose: "close",
+	OpMalformed: "malformed", OpMalformedWrite: "malformed",
 }
 
 // String gives one name to the variants of an operation.
@@ -70,4 +72,9 @@ func (op Op) IsCreate() bool {
 // IsWrite reports whether op asks to change the tree.
 func (op Op) IsWrite() bool {
 	return op.IsCreate() || op == OpDelete || op == OpSetData || op == OpSetACL || op == OpMulti || op == OpCheck
+}
+
+// TakesZxid reports whether op goes through the leader, and uses up a zxid even if it fails.
+func (op Op) TakesZxid() bool {
+	return op.IsWrite() || op == OpClose || op == OpReconfig || op == OpMalformedWrite
 }

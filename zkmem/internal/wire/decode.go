@@ -98,15 +98,22 @@ func DecodeHandshake(frame []byte, req *proto.Request) bool {
 }
 
 // DecodeRequest reads any later frame into req, which must be zero and keeps
-// no part of frame. It is false if even the header is cut short; a bad body
-// gives OpMalformed.
+// no part of frame. It is false if the server should hang up: the header is cut
+// short, or the body of an auth or sasl request. Any other bad body gives
+// OpMalformed or OpMalformedWrite.
 func DecodeRequest(frame []byte, req *proto.Request) bool {
 	r := reader{rest: frame}
 	req.Xid, req.Op = r.int32(), proto.Op(r.int32())
 	if r.bad {
 		return false
 	}
-	if r.body(req); r.bad {
+	switch r.body(req); {
+	case !r.bad:
+	case req.Op == proto.OpAuth || req.Op == proto.OpSASL:
+		return false
+	case req.Op.TakesZxid():
+		*req = proto.Request{Xid: req.Xid, Op: proto.OpMalformedWrite}
+	default:
 		*req = proto.Request{Xid: req.Xid, Op: proto.OpMalformed}
 	}
 	return true
@@ -133,6 +140,8 @@ func (r *reader) body(req *proto.Request) {
 	case proto.OpAuth:
 		r.int32()
 		req.Path, req.Data = r.string(), r.buffer()
+	case proto.OpSASL:
+		r.sized()
 	case proto.OpSetWatches, proto.OpSetWatches2:
 		req.Watches = &proto.Watches{RelativeZxid: r.int64(), Data: r.strings(), Exist: r.strings(), Child: r.strings()}
 		if req.Op == proto.OpSetWatches2 {
@@ -140,8 +149,8 @@ func (r *reader) body(req *proto.Request) {
 		}
 	case proto.OpMulti, proto.OpMultiRead:
 		r.multi(req)
-	case proto.OpConnect, proto.OpMalformed:
-		req.Op = proto.OpError // These two are ours. On the wire they are as unknown as any.
+	case proto.OpConnect, proto.OpMalformed, proto.OpMalformedWrite:
+		req.Op = proto.OpError // These are ours. On the wire they are as unknown as any.
 	}
 }
 
