@@ -1,0 +1,129 @@
+package fuzz
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/fuzz/internal/conformance"
+	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+const (
+	generatedCases = 8
+	generatedSteps = 80
+)
+
+// Difference is the first step of a case that a cluster answers otherwise than zkmem.
+type Difference struct {
+	Case           string
+	Step           string
+	Zkmem, Cluster []string // the result, then the events
+}
+
+func (d Difference) String() string {
+	const next = "\n           "
+	return fmt.Sprintf("%s: %s\n  zkmem:   %s\n  cluster: %s", d.Case, d.Step, strings.Join(d.Zkmem, next), strings.Join(d.Cluster, next))
+}
+
+// Compare makes the same calls, directed and generated, on zkmem and on the
+// cluster that connect reaches, and returns where results, Stats, errors or
+// events differ. Other clients may use the cluster meanwhile. connect must give
+// a new session each time; at most four are open at once.
+//
+// Compare writes only below root, which must exist, and removes what it wrote
+// even when ctx ends. Should the process be killed instead, the digest
+// credential "zksim:conform" may change the ACL of any node that is left.
+// With an error, the differences are those found until then.
+func Compare(ctx context.Context, connect func(context.Context) (zkclient.Client, error), root string) ([]Difference, error) {
+	c := comparison{srv: zkmem.New()}
+	defer c.srv.Close()
+	if err := c.run(ctx, connect, root); err != nil {
+		return c.differences, fmt.Errorf("compare: %w", err)
+	}
+	return c.differences, nil
+}
+
+type comparison struct {
+	srv             *zkmem.Server
+	memory, cluster *conformance.Stage
+	signedIn        bool // the cluster's clients come with an identity
+	differences     []Difference
+}
+
+func (c *comparison) connectFake(context.Context) (zkclient.Client, error) {
+	fake := c.srv.Connect()
+	if c.signedIn {
+		return fake, fake.AddAuth("digest", []byte("owner:"))
+	}
+	return fake, nil
+}
+
+func (c *comparison) run(ctx context.Context, connect conformance.Connect, root string) (err error) {
+	if c.memory, err = conformance.Open(ctx, c.connectFake, nil, "/"); err != nil {
+		return err
+	}
+	if c.cluster, err = conformance.Open(ctx, connect, nil, root); err != nil {
+		return err
+	}
+	defer c.cluster.Close()
+
+	if c.signedIn, err = c.probe(ctx, "", "a create /probe acl=auth::r"); err != nil {
+		return err
+	}
+	c.differences = nil // That one is in the client, not the cluster.
+	noTTL, err := c.probe(ctx, "TTL nodes (off unless zookeeper.extendedTypesEnabled)", "a createTTL /probe flags=5 ttl=3600000")
+	if err != nil {
+		return err
+	}
+	cases, err := c.cases(ctx)
+	for i := 0; i < len(cases) && err == nil; i++ {
+		cases[i].Steps = slices.DeleteFunc(cases[i].Steps, func(step script.Step) bool { return noTTL && step.Verb == "createTTL" })
+		err = c.compare(ctx, cases[i])
+	}
+	return err
+}
+
+// probe reports whether a single step differs.
+func (c *comparison) probe(ctx context.Context, name, step string) (bool, error) {
+	before := len(c.differences)
+	story, err := script.Parse(name, step)
+	if err == nil {
+		err = c.compare(ctx, story)
+	}
+	return len(c.differences) > before, err
+}
+
+func (c *comparison) cases(ctx context.Context) ([]script.Case, error) {
+	cases, err := conformance.Cases()
+	for seed := uint64(1); seed <= generatedCases && err == nil; seed++ {
+		err = c.memory.Run(ctx, func(play script.Player) error {
+			generated, err := script.Generate(script.Calls, seed, generatedSteps, play)
+			cases = append(cases, generated)
+			return err
+		})
+	}
+	return cases, err
+}
+
+func (c *comparison) compare(ctx context.Context, story script.Case) error {
+	err := c.memory.Run(ctx, func(play script.Player) (err error) {
+		story, err = story.Record(play)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.cluster.Run(ctx, func(play script.Player) error {
+		m, err := story.Check(play)
+		if m != nil {
+			name := strings.TrimSuffix(path.Base(story.Name), ".txt")
+			c.differences = append(c.differences, Difference{name, m.Text, m.Answer, m.Got})
+		}
+		return err
+	})
+}

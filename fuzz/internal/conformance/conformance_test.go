@@ -1,0 +1,128 @@
+package conformance_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/zksim/zksim/fuzz/internal/conformance"
+	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/zkmem/zktest"
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
+)
+
+var (
+	record     = flag.Bool("record", false, "write the real server's answers into the case files")
+	realServer = realzk.NewShared()
+)
+
+func TestMain(m *testing.M) {
+	defer realServer.Close()
+	// Defaults that the command line can still override.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.steps": "100", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+// open returns a stage on the fake, on zkmem through go-zookeeper, or on a real server.
+func open(t *testing.T, door string) *conformance.Stage {
+	t.Helper()
+	opts := []zktest.Option{zktest.InMemory(), zktest.Digest("")}
+	switch door {
+	case "wire":
+		opts = append(opts, zktest.StockClient())
+	case "real":
+		opts = append(opts, zktest.Servers(realServer.Get(t).Addrs()...))
+	}
+	env := zktest.New(t, opts...)
+	stage, err := conformance.Open(t.Context(), env.Connect, env, env.Root())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stage
+}
+
+func TestRecordedCases(t *testing.T) {
+	portable, err := script.Load(os.DirFS("."), "cases/*.txt")
+	faults, faultsErr := script.Load(os.DirFS("."), "cases/faults/*.txt")
+	if err := cmp.Or(err, faultsErr); err != nil {
+		t.Fatal(err)
+	}
+	cases := slices.Concat(portable, faults)
+	for _, door := range []string{"real", "wire", "fake"} {
+		t.Run(door, func(t *testing.T) {
+			stage := open(t, door)
+			for i, c := range cases {
+				err := stage.Run(t.Context(), func(play script.Player) (err error) {
+					if *record && door == "real" {
+						cases[i], err = c.Rewrite(play)
+						return err
+					}
+					return c.Verify(play)
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+}
+
+func TestStateMachine(t *testing.T) {
+	t.Run("memory", func(t *testing.T) { agree(t, "wire", "fake") })
+	t.Run("real", func(t *testing.T) { agree(t, "real", "wire", "fake") })
+}
+
+// agree plays generated steps through each door. The first gives the expected answers.
+func agree(t *testing.T, doors ...string) {
+	stages := make([]*conformance.Stage, len(doors))
+	for i, door := range doors {
+		stages[i] = open(t, door)
+	}
+	total := 0
+	rapid.Check(t, func(t *rapid.T) {
+		err := runAll(t, stages, nil, func(players []script.Player) {
+			g := script.NewGenerator(script.Faults, func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") })
+			var story script.Case
+			actions := make(map[string]func(*rapid.T))
+			for i, verb := range g.Verbs() {
+				actions[fmt.Sprint(i, verb)] = func(t *rapid.T) {
+					step, err := g.Step(verb, players[0])
+					if story.Steps = append(story.Steps, step); err != nil {
+						t.Fatalf("%s: %v, in\n%v", doors[0], err, story)
+					}
+					for i, play := range players[1:] {
+						if err := (script.Case{Name: doors[i+1], Steps: []script.Step{step}}).Verify(play); err != nil {
+							t.Fatalf("%v\nat the end of\n%v", err, story)
+						}
+					}
+					total++
+				}
+			}
+			t.Repeat(actions)
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+	t.Logf("%d steps agree on %v", total, doors)
+}
+
+// runAll calls use with a player on each stage.
+func runAll(t *rapid.T, stages []*conformance.Stage, players []script.Player, use func([]script.Player)) error {
+	if len(stages) == 0 {
+		use(players)
+		return nil
+	}
+	return stages[0].Run(t.Context(), func(play script.Player) error {
+		return runAll(t, stages[1:], append(players, play), use)
+	})
+}

@@ -1,0 +1,153 @@
+// Package conformance plays the cases of package script through any
+// zkclient.Client, so that the fake, zkmem's wire protocol and a real server
+// can be compared call by call.
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// patience bounds a step, and a clean-up.
+const patience = 30 * time.Second
+
+// The janitor is in every ACL that could lock a clean-up out. Its credential is
+// fixed and documented, so that a person can clean up after a killed run.
+const (
+	janitorName     = "zksim"
+	janitorPassword = "conform"
+)
+
+// Connect returns a client with a session of its own.
+type Connect func(context.Context) (zkclient.Client, error)
+
+// Faults is what the verbs "disconnect" and "expire" need.
+type Faults interface {
+	Disconnect(session int64) bool
+	Expire(session int64) bool
+}
+
+// Stage is a node of its own on some cluster, under which cases are played.
+type Stage struct {
+	connect Connect
+	faults  Faults
+	janitor zkclient.Client
+	root    string
+}
+
+// Open prepares a stage under parent. faults may be nil.
+func Open(ctx context.Context, connect Connect, faults Faults, parent string) (*Stage, error) {
+	janitor, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Stage{connect, faults, janitor, strings.TrimSuffix(parent, "/") + "/compare-" + rand.Text()[:8]}
+	if err := janitor.WithContext(ctx).AddAuth("digest", []byte(janitorName+":"+janitorPassword)); err != nil {
+		janitor.Close()
+		return nil, fmt.Errorf("add a credential: %w", err)
+	}
+	return s, nil
+}
+
+// Close ends the stage's own session.
+func (s *Stage) Close() { s.janitor.Close() }
+
+// Run gives use a player on an empty root. Afterwards it ends the sessions and
+// removes the root, even if ctx has ended or use panics.
+func (s *Stage) Run(ctx context.Context, use func(script.Player) error) (err error) {
+	p := &player{Stage: s, view: script.NewView(s.root+"/case", nil)}
+	defer func() {
+		var closing sync.WaitGroup
+		for _, a := range p.actors {
+			closing.Go(a.Close)
+		}
+		closing.Wait()
+		err = errors.Join(err, s.clean(context.WithoutCancel(ctx)))
+	}()
+	for _, path := range []string{s.root, s.root + "/case"} {
+		if _, err := s.janitor.WithContext(ctx).Create(path, nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
+			return fmt.Errorf("create %s: %w", path, err)
+		}
+	}
+	return use(func(step script.Step) ([]string, error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		return p.play(ctx, step)
+	})
+}
+
+func (s *Stage) clean(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c := s.janitor.WithContext(ctx)
+	for {
+		_, err := c.Sync("/")
+		if err == nil {
+			err = remove(c, s.root)
+		}
+		if err == nil {
+			return nil
+		}
+		// A write that was given up may land late, and make a node not empty.
+		if ctx.Err() != nil || !linkFailed(err) && !errors.Is(err, zk.ErrNotEmpty) {
+			return fmt.Errorf("remove %s: %w", s.root, err)
+		}
+	}
+}
+
+func remove(c zkclient.Conn, path string) error {
+	err := c.Delete(path, -1)
+	if errors.Is(err, zk.ErrNotEmpty) {
+		if err = removeChildren(c, path); err == nil {
+			err = c.Delete(path, -1)
+		}
+	}
+	if errors.Is(err, zk.ErrNoNode) {
+		return nil
+	}
+	return err
+}
+
+func removeChildren(c zkclient.Conn, path string) error {
+	if _, err := c.SetACL(path, zk.WorldACL(zk.PermAll), -1); err != nil {
+		return err
+	}
+	children, _, err := c.Children(path)
+	for _, child := range children {
+		if err := remove(c, path+"/"+child); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// removable is acl with the janitor added, unless anyone may change it anyway.
+func removable(acl []zk.ACL) []zk.ACL {
+	if len(acl) == 0 || slices.ContainsFunc(acl, func(entry zk.ACL) bool { return entry.Scheme == "world" && entry.Perms&zk.PermAdmin != 0 }) {
+		return acl
+	}
+	return slices.Concat(acl, zk.DigestACL(zk.PermAdmin, janitorName, janitorPassword))
+}
+
+// withoutStrangers hides the janitor, and whoever the cluster's owner connects as.
+func withoutStrangers(acl []zk.ACL) []zk.ACL {
+	return slices.DeleteFunc(acl, func(entry zk.ACL) bool {
+		name, _, _ := strings.Cut(entry.ID, ":")
+		return entry.Scheme != "world" && entry.Scheme != "ip" && name != "alice" && name != "bob"
+	})
+}
+
+func linkFailed(err error) bool {
+	return errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrSessionExpired)
+}
