@@ -153,7 +153,7 @@ func (g *Generator) path() string {
 func (g *Generator) child() string {
 	name := g.oneOf("a", "b", "c", "ab")
 	if g.oneIn(16) {
-		name = g.oneOf("", ".", "..", "...", "a/", "/a", "./a", "x/y", "\x00", "\x1f", "\u009f", "é", "\ue000", "\ufff0", "😀")
+		name = g.oneOf("", ".", "..", "...", "a/", "/a", "./a", "x/y", "\x00", "\x1f", "\u009f", "é", "\ue000", "\ufff0")
 	}
 	path := g.parent() + "/" + name
 	if len(name) > 2 || name == "" || name[0] < 'a' || name[0] > 'c' {

@@ -1,0 +1,99 @@
+package wire_test
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
+)
+
+var superDigest = zk.DigestACL(0, "super", "secret")[0].ID
+
+// cluster is a fresh server or ensemble of either kind.
+type cluster struct {
+	t             testing.TB
+	addrs         []string
+	dialer        zk.Dialer
+	leader        func() int
+	kill, restart func(member int)
+	killed        []int
+}
+
+// starter takes the options of a case's "server start" step.
+type starter func(t testing.TB, settings script.Op) *cluster
+
+func membersAndTick(settings script.Op) (int, time.Duration) {
+	return int(cmp.Or(settings.Options["members"], 1)), time.Duration(cmp.Or(settings.Options["tick"], 2000)) * time.Millisecond
+}
+
+func startReal(t testing.TB, settings script.Op) *cluster {
+	members, tick := membersAndTick(settings)
+	c := realzk.Start(t, realzk.Members(members), realzk.Tick(tick),
+		realzk.Property("zookeeper.extendedTypesEnabled", strconv.FormatBool(!settings.Has("nottl"))),
+		realzk.Property("zookeeper.DigestAuthenticationProvider.superDigest", superDigest))
+	return &cluster{t: t, addrs: c.Addrs(), dialer: net.DialTimeout, leader: c.Leader, restart: c.Restart, kill: func(member int) {
+		c.Kill(member)
+		c.Leader() // Waits out the election.
+	}}
+}
+
+func startMemory(t testing.TB, settings script.Op) *cluster {
+	members, tick := membersAndTick(settings)
+	opts := []zkmem.Option{zkmem.Ensemble(members), zkmem.Tick(tick), zkmem.SuperDigest(superDigest)}
+	if settings.Has("nottl") {
+		opts = append(opts, zkmem.NoTTLNodes())
+	}
+	srv := zkmem.Start(t, opts...)
+	return &cluster{
+		t: t, addrs: srv.Servers()[:members], dialer: srv.Dial, leader: srv.Leader,
+		kill: func(member int) { srv.Member(member).Stop() },
+		restart: func(member int) {
+			if err := srv.Member(member).Restart(); err != nil {
+				t.Fatal(err)
+			}
+		},
+	}
+}
+
+// member counts the running members with the leader first, as elections differ.
+func (c *cluster) member(nth int) int {
+	var order []int
+	if len(c.addrs) > 1 && c.leader() >= 0 {
+		order = append(order, c.leader())
+	}
+	for i := range c.addrs {
+		if !slices.Contains(order, i) && !slices.Contains(c.killed, i) {
+			order = append(order, i)
+		}
+	}
+	return order[nth]
+}
+
+func (c *cluster) dial(nth int) net.Conn {
+	conn, err := c.dialer("tcp", c.addrs[c.member(nth)], patience)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// do kills a member, or restarts the one that was killed last.
+func (c *cluster) do(op script.Op) {
+	switch last := len(c.killed) - 1; op.Verb {
+	case "kill":
+		c.killed = append(c.killed, c.member(int(op.Options["member"])))
+		c.kill(c.killed[last+1])
+	case "restart":
+		c.restart(c.killed[last])
+		c.killed = c.killed[:last]
+	}
+}
