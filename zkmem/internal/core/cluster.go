@@ -88,13 +88,14 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		}
 		return Answer
 	}
+	if req.Op == proto.OpSASL { // With SASL not set up, a server answers with no token.
+		return Answer
+	}
 	ordered := req.Op.TakesZxid()
 	if moved := c.session.conn != c; moved && (ordered || c.member == cl.leading()) {
 		return HangUp
 	}
-	if req.Op != proto.OpSASL {
-		cl.touch(c.session, now)
-	}
+	cl.touch(c.session, now)
 
 	outcome := Answer
 	switch {
@@ -154,7 +155,6 @@ func (cl *Cluster) answer(c *Conn, req *proto.Request, reply *proto.Reply) bool 
 		reply.ACL = c.who.whoAmI()
 	case proto.OpMalformed:
 		reply.Err = proto.MarshallingError
-	case proto.OpSASL: // With SASL not set up, a server answers with no token.
 	default:
 		return false
 	}

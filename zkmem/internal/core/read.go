@@ -71,6 +71,9 @@ func (c *Conn) multiRead(tree *Tree, req *proto.Request, reply *proto.Reply) {
 }
 
 func (c *Conn) ephemerals(tree *Tree, prefix string) []string {
+	if trimmed := strings.TrimSpace(prefix); trimmed == "" || trimmed == rootPath {
+		prefix = ""
+	}
 	paths := []string{}
 	for _, n := range tree.Ephemerals(c.session.ID) {
 		if strings.HasPrefix(n.Path, prefix) {
