@@ -17,6 +17,9 @@ const LengthSize = 4
 type reader struct {
 	rest []byte
 	bad  bool
+	// A dry run allocates nothing. It goes first, since any count or length may lie.
+	dry   bool
+	parts int // of a multi, as the dry run counted them
 }
 
 func (r *reader) take(n int) []byte {
@@ -53,36 +56,35 @@ func (r *reader) sized() []byte {
 	return r.take(int(n))
 }
 
-func (r *reader) buffer() []byte { return bytes.Clone(r.sized()) }
+// kept is sized, but nothing on a dry run.
+func (r *reader) kept() []byte {
+	if b := r.sized(); !r.dry {
+		return b
+	}
+	return nil
+}
 
-func (r *reader) string() string { return string(r.sized()) }
+func (r *reader) buffer() []byte { return bytes.Clone(r.kept()) }
 
-// vector skips through the items before it allocates, since the count may lie.
-func vector[T any](r *reader, skip func(*reader), item func(*reader) T) []T {
+func (r *reader) string() string { return string(r.kept()) }
+
+func vector[T any](r *reader, item func() T) (items []T) {
 	n := int(r.int32())
-	start := r.rest
-	for i := 0; i < n && !r.bad; i++ {
-		skip(r)
+	if n > 0 && !r.dry {
+		items = make([]T, 0, n)
 	}
-	if r.bad || n <= 0 {
-		return nil
-	}
-	r.rest = start
-	items := make([]T, n)
-	for i := range items {
-		items[i] = item(r)
+	for ; n > 0 && !r.bad; n-- {
+		if next := item(); !r.dry {
+			items = append(items, next)
+		}
 	}
 	return items
 }
 
-func (r *reader) strings() []string {
-	return vector(r, func(r *reader) { r.sized() }, (*reader).string)
-}
+func (r *reader) strings() []string { return vector(r, r.string) }
 
 func (r *reader) acl() []zk.ACL {
-	return vector(r,
-		func(r *reader) { r.int32(); r.sized(); r.sized() },
-		func(r *reader) zk.ACL { return zk.ACL{Perms: r.int32(), Scheme: r.string(), ID: r.string()} })
+	return vector(r, func() zk.ACL { return zk.ACL{Perms: r.int32(), Scheme: r.string(), ID: r.string()} })
 }
 
 // DecodeHandshake reads a connection's first frame, and reports whether it was whole.
@@ -107,8 +109,11 @@ func DecodeRequest(frame []byte, req *proto.Request) bool {
 	if r.bad {
 		return false
 	}
-	switch r.body(req); {
-	case !r.bad:
+	dry := reader{rest: r.rest, dry: true}
+	switch dry.body(req); {
+	case !dry.bad:
+		r.parts = dry.parts
+		r.body(req)
 	case req.Op == proto.OpAuth || req.Op == proto.OpSASL:
 		return false
 	case req.Op.TakesZxid():
@@ -155,18 +160,24 @@ func (r *reader) body(req *proto.Request) {
 }
 
 func (r *reader) multi(req *proto.Request) {
+	req.Ops = make([]proto.Request, 0, r.parts)
+	var part proto.Request // One for all, as it is on the heap.
 	for !r.bad {
-		op, done := proto.Op(r.int32()), r.bool()
+		part = proto.Request{Op: proto.Op(r.int32())}
+		done := r.bool()
 		if r.int32(); done {
 			return
 		}
-		allowed := op.IsWrite() && op != proto.OpMulti && op != proto.OpSetACL
+		allowed := part.Op.IsWrite() && part.Op != proto.OpMulti && part.Op != proto.OpSetACL
 		if req.Op == proto.OpMultiRead {
-			allowed = op == proto.OpGetData || op == proto.OpGetChildren
+			allowed = part.Op == proto.OpGetData || part.Op == proto.OpGetChildren
 		}
-		if r.bad = r.bad || !allowed; !r.bad {
-			req.Ops = append(req.Ops, proto.Request{Op: op})
-			r.body(&req.Ops[len(req.Ops)-1])
+		if !allowed {
+			r.bad = true
+		} else if r.body(&part); r.dry {
+			r.parts++
+		} else {
+			req.Ops = append(req.Ops, part)
 		}
 	}
 }
