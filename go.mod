@@ -3,6 +3,7 @@ module github.com/zksim/zksim
 go 1.26.0
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/google/btree v1.1.3
 	github.com/spf13/cobra v1.10.2

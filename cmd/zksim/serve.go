@@ -16,7 +16,7 @@ import (
 
 // serverCommands are those that speak the wire protocol.
 func serverCommands() []*cobra.Command {
-	return []*cobra.Command{newServeCommand(), newDumpCommand()}
+	return []*cobra.Command{newServeCommand(), newDumpCommand(), newConformCommand()}
 }
 
 type serveFlags struct {

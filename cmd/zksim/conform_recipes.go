@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// tryMutex checks that no two holds are live at once, and that fences rise.
+func tryMutex(t *trial) string {
+	var (
+		mu     sync.Mutex
+		latest *recipes.Hold
+		holds  int
+	)
+	admit := func(hold *recipes.Hold) {
+		mu.Lock()
+		defer mu.Unlock()
+		overlaps := latest != nil && latest.Context().Err() == nil
+		switch {
+		case hold.Context().Err() != nil: // It ended before it could be compared.
+			return
+		case overlaps:
+			t.fail(fmt.Errorf("two holders, with the fences %#x and %#x", latest.Fence(), hold.Fence()))
+		case latest != nil && hold.Fence() <= latest.Fence():
+			t.fail(fmt.Errorf("the fence went from %#x to %#x", latest.Fence(), hold.Fence()))
+		}
+		latest = hold
+		holds++
+	}
+
+	var contenders sync.WaitGroup
+	for _, c := range t.clients {
+		contenders.Go(func() {
+			mutex := recipes.NewMutex(c, t.env.Path("mutex"))
+			for first := true; first || t.working.Err() == nil; first = false {
+				hold, err := mutex.Lock(t.ctx)
+				if t.expect(err); err != nil {
+					return
+				}
+				admit(hold)
+				t.work(c)
+				t.expect(hold.Unlock(t.ctx), recipes.ErrLost)
+			}
+		})
+	}
+	contenders.Wait()
+	return fmt.Sprintf("%d holds, one at a time", holds)
+}
+
+// ledger follows the items of a queue.
+type ledger struct {
+	*trial
+	queuePath string
+
+	mu       sync.Mutex
+	put      map[string]bool // true once Put has succeeded
+	done     map[string]bool // true once Ack has succeeded, false if it may have
+	progress int             // items handed out
+}
+
+// tryQueue checks that every item that was put is finished, and by one consumer only.
+func tryQueue(t *trial) string {
+	l := &ledger{trial: t, queuePath: t.env.Path("queue"), put: make(map[string]bool), done: make(map[string]bool)}
+	taking, stopTaking := context.WithCancel(t.ctx)
+	var producers, consumers sync.WaitGroup
+	for i, c := range t.clients {
+		if i == 0 {
+			producers.Go(func() { l.produce(c) })
+		} else {
+			consumers.Go(func() { l.consume(taking, c) })
+		}
+	}
+	producers.Wait()
+	l.drain()
+	stopTaking()
+	consumers.Wait()
+	return fmt.Sprintf("%d items, none lost", len(l.done))
+}
+
+func (l *ledger) produce(c zkclient.Client) {
+	queue := recipes.NewQueue(c, l.queuePath)
+	for n := 0; n == 0 || l.working.Err() == nil; n++ {
+		item := fmt.Sprint("item-", n)
+		err := queue.Put(l.ctx, []byte(item))
+		l.expect(err, recipes.ErrOutcomeUnknown)
+		l.mu.Lock()
+		l.put[item] = err == nil
+		l.mu.Unlock()
+		sleep(l.ctx, pace)
+	}
+}
+
+func (l *ledger) consume(taking context.Context, c zkclient.Client) {
+	queue := recipes.NewQueue(c, l.queuePath)
+	for {
+		item, err := queue.Take(taking)
+		if l.expect(err, context.Canceled); err != nil {
+			return
+		}
+		l.work(c)
+		err = item.Ack(l.ctx)
+		l.expect(err, recipes.ErrLost, recipes.ErrOutcomeUnknown)
+		l.note(string(item.Data), err)
+	}
+}
+
+func (l *ledger) note(item string, ackErr error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.progress++
+	if ackErr == nil && l.done[item] {
+		l.fail(fmt.Errorf("%s was acknowledged twice", item))
+	}
+	if ackErr == nil || errors.Is(ackErr, recipes.ErrOutcomeUnknown) {
+		l.done[item] = l.done[item] || ackErr == nil
+	}
+}
+
+func (l *ledger) unfinished() (items []string, progress int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.put)), func(item string) bool {
+		_, done := l.done[item]
+		return done || !l.put[item]
+	}), l.progress
+}
+
+// drain waits for the consumers for as long as they get any item.
+func (l *ledger) drain() {
+	const looks = 40
+	for idle, before := 0, 0; l.ctx.Err() == nil; sleep(l.ctx, l.patience()/looks) {
+		items, progress := l.unfinished()
+		if len(items) == 0 {
+			return
+		}
+		if idle++; progress > before {
+			idle, before = 0, progress
+		} else if idle > looks {
+			l.fail(fmt.Errorf("items that were put but never delivered: %d, such as %s", len(items), items[0]))
+		}
+	}
+}

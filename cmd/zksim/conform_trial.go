@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+	"github.com/zksim/zksim/zkmem/zktest"
+)
+
+const (
+	trialClients = 4
+	pace         = 5 * time.Millisecond // between two pieces of work, to be light on the cluster
+)
+
+// trial is a recipe at work, in real time, on links that fail.
+type trial struct {
+	env     *zktest.Env
+	clients []zkclient.Client
+	timeout time.Duration // of a session, as granted
+
+	ctx     context.Context // ends with the trial; its cause is the first failure
+	fail    context.CancelCauseFunc
+	working context.Context // ends when no more work is to be started
+
+	faults atomic.Int64
+
+	mu       sync.Mutex
+	stranded int64 // the session that work cut off, which only work may heal
+}
+
+type connector func(context.Context) (zkclient.Client, error)
+
+func runTrial(ctx context.Context, env *zktest.Env, connect connector, duration time.Duration, try func(*trial) string) (string, error) {
+	t := &trial{env: env}
+	for range trialClients {
+		c, err := connect(ctx)
+		if err != nil {
+			return "", err
+		}
+		defer c.Close()
+		t.clients, t.timeout = append(t.clients, c), c.Status().Timeout
+	}
+	limit := duration + t.patience() + time.Minute
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still not finished after %v", limit))
+	defer cancel()
+	t.ctx, t.fail = context.WithCancelCause(ctx)
+	defer t.fail(nil)
+	var stopWork context.CancelFunc
+	t.working, stopWork = context.WithTimeout(t.ctx, duration)
+
+	var faults sync.WaitGroup
+	faults.Go(t.makeFaults)
+	summary := try(t)
+	stopWork()
+	faults.Wait()
+	env.Heal(zkmem.AllSessions)
+	return fmt.Sprintf("%s, under %d link faults", summary, t.faults.Load()), context.Cause(t.ctx)
+}
+
+// patience is long enough for every abandoned session to expire.
+func (t *trial) patience() time.Duration { return 4 * t.timeout }
+
+// expect fails the trial on any error but those given.
+func (t *trial) expect(err error, allowed ...error) {
+	for _, harmless := range allowed {
+		if errors.Is(err, harmless) {
+			return
+		}
+	}
+	if err != nil {
+		t.fail(err)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// makeFaults breaks and stalls links, briefly enough for their sessions to live.
+func (t *trial) makeFaults() {
+	for sleep(t.working, t.timeout/20); t.working.Err() == nil; sleep(t.working, rand.N(t.timeout/10)) {
+		session := t.clients[rand.N(len(t.clients))].SessionID()
+		if rand.N(3) > 0 {
+			t.env.Disconnect(session)
+		} else if t.env.Partition(session) {
+			sleep(t.working, rand.N(t.timeout/4))
+			t.heal(session)
+		}
+		t.faults.Add(1)
+	}
+}
+
+func (t *trial) heal(session int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if session != t.stranded {
+		t.env.Heal(session)
+	}
+}
+
+// strand cuts off the first session that asks, and reports whether this is it.
+func (t *trial) strand(session int64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.stranded != 0 || !t.env.Partition(session) {
+		return false
+	}
+	t.stranded = session
+	t.faults.Add(1)
+	return true
+}
+
+// work is what c does with a hold or a claim. The first to have one is cut off
+// until its session has expired, which is when a recipe is most likely to fail.
+func (t *trial) work(c zkclient.Client) {
+	if session := c.SessionID(); t.strand(session) {
+		sleep(t.ctx, 2*t.timeout) // Expiry comes at most a tick late, and a timeout is at least two.
+		t.env.Heal(session)
+	}
+	sleep(t.ctx, pace)
+}
