@@ -86,7 +86,7 @@ func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 // freePorts picks below the range that the kernel hands out, so that no
 // connection or port-0 listener takes the port of a member that is down.
 func freePorts(n int) ([]int, error) {
-	const first, count = 10000, 22000
+	const first, count = 17000, 15000 // go-zookeeper's suite takes lower ones without asking.
 	var ports []int
 	for _, offset := range rand.Perm(count) {
 		if held, err := net.Listen("tcp", loopback(first+offset)); err == nil {

@@ -1,0 +1,141 @@
+//go:build !race
+
+package compat_test
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
+)
+
+const (
+	jars   = "/usr/share/java/"
+	zkCli  = "/usr/share/zookeeper/bin/zkCli.sh"
+	python = "/usr/bin/python3"
+	kazoo  = "/usr/lib/python3/dist-packages/kazoo"
+
+	tick     = time.Second
+	patience = 2 * time.Minute
+)
+
+var curator = []string{
+	jars + "curator-recipes.jar", jars + "curator-framework.jar", jars + "curator-client.jar",
+	jars + "guava.jar", jars + "slf4j-nop.jar", realzk.Jar,
+}
+
+// Each client runs on a real server too, which shows that it expects the right things.
+func onBothServers(t *testing.T, needs []string, test func(t *testing.T, addr string)) {
+	realzk.Require(t, needs...)
+	t.Parallel()
+	t.Run("zksim", func(t *testing.T) { test(t, serve(t)) })
+	t.Run("real", func(t *testing.T) { test(t, realzk.Start(t, realzk.Tick(tick)).Addrs()[0]) })
+}
+
+func serve(t *testing.T) (addr string) {
+	binary := filepath.Join(t.TempDir(), "zksim")
+	if output, err := exec.Command("go", "build", "-o", binary, "github.com/zksim/zksim/cmd/zksim").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return start(t, binary, "serve", "--listen", "127.0.0.1:0", "--tick", tick.String(), "--log-level", "error").expect(":")
+}
+
+// program is a running process to talk to.
+type program struct {
+	t      *testing.T
+	input  io.WriteCloser
+	output *bufio.Scanner
+}
+
+func start(t *testing.T, name string, args ...string) *program {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	cmd := exec.CommandContext(ctx, name, args...)
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	cmd.Stderr = cmd.Stdout
+	if err := cmp.Or(inputErr, outputErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	// zkCli.sh runs Java as a child, which the kill misses. It ends with its input.
+	context.AfterFunc(ctx, func() { input.Close() })
+	t.Cleanup(func() {
+		cancel()
+		_, _ = io.Copy(io.Discard, output) // Until the children are gone too.
+		_ = cmd.Wait()                     // It reports the kill.
+	})
+	return &program{t, input, bufio.NewScanner(output)}
+}
+
+// expect returns the next line that contains text.
+func (p *program) expect(text string) string {
+	p.t.Helper()
+	var skipped []string
+	for p.output.Scan() {
+		if strings.Contains(p.output.Text(), text) {
+			return p.output.Text()
+		}
+		skipped = append(skipped, p.output.Text())
+	}
+	p.t.Fatalf("no line has %q:\n%s", text, strings.Join(skipped, "\n"))
+	return ""
+}
+
+func (p *program) run(command string, expected ...string) {
+	p.t.Helper()
+	fmt.Fprintln(p.input, command)
+	for _, text := range expected {
+		p.expect(text)
+	}
+}
+
+func TestZkCli(t *testing.T) {
+	onBothServers(t, []string{zkCli}, func(t *testing.T, addr string) {
+		a, b := start(t, zkCli, "-server", addr), start(t, zkCli, "-server", addr)
+		a.run("create /app v0", "Created /app")
+		a.run("create -s /app/job- work", "Created /app/job-0000000000")
+		a.run("create -c /app/box", "Created /app/box")
+		a.run("create -t 3600000 /app/ttl", "Created /app/ttl")
+		b.run("ls /app", "[box, job-0000000000, ttl]")
+
+		b.run("get -w /app", "v0")
+		a.run("set -s -v 0 /app v1", "dataVersion = 1")
+		b.expect("type:NodeDataChanged path:/app")
+		a.run("set -v 0 /app v2", "version No is not valid")
+
+		a.run("addauth digest alice:secret")
+		a.run("whoami", "digest: alice")
+		a.run("create /private x auth::cdrwa", "Created /private")
+		b.run("get /private", "Insufficient permission")
+
+		a.run("create -e /lock a", "Created /lock")
+		b.run("create -e /lock b", "Node already exists")
+		b.run("stat -w /lock", "numChildren = 0")
+		a.run("quit")
+		b.expect("type:NodeDeleted path:/lock")
+		b.run("create -e /lock b", "Created /lock")
+
+		b.run("addWatch /app/box")
+		b.run("deleteall /app", "type:NodeDeleted path:/app/box")
+		b.run("ls /", "[lock, private, zookeeper]")
+	})
+}
+
+func TestKazoo(t *testing.T) {
+	onBothServers(t, []string{python, kazoo}, func(t *testing.T, addr string) {
+		start(t, python, "testdata/kazoo_work.py", addr).expect("all is well")
+	})
+}
+
+func TestCurator(t *testing.T) {
+	onBothServers(t, append([]string{realzk.Java}, curator...), func(t *testing.T, addr string) {
+		start(t, realzk.Java, "-cp", strings.Join(curator, ":"), "testdata/CuratorWork.java", addr).expect("all is well")
+	})
+}
