@@ -8,9 +8,12 @@ import (
 	"strings"
 )
 
-// missesPerListing weighs a claim on an item that is gone against listing again:
-// one round trip takes about as long as listing this many names.
-const missesPerListing = 256
+// A consumer that has fallen behind the others lists again, rather than try
+// every item that is gone, once its misses in a row have cost about as much.
+const (
+	usualMisses       = 16
+	namesPerRoundTrip = 256
+)
 
 // backlog is a consumer's memory of a queue, which spares it a listing for each
 // item. It offers each name once, and again only on news that it may be free.
@@ -25,7 +28,7 @@ type backlog struct {
 	passed     int64    // the items up to this number have been offered
 	fresh      []string // the listed items after those, in order
 	returned   []string // the passed items on which there is news, in order
-	misses     int      // fresh items that were gone, since the listing
+	misses     int      // items in a row that were gone
 }
 
 // itemNumber is an item's place in the queue, or -1 for any other name.
@@ -46,7 +49,8 @@ func (b *backlog) next(l link) (name string, err error) {
 		b.connection, b.listing, b.created, b.fresh, b.returned = l.changed, watch{heard: true}, 0, nil, nil
 	}
 	for {
-		if b.misses*missesPerListing >= len(b.fresh) && b.listing.fired() {
+		behind := b.misses > usualMisses+len(b.fresh)/namesPerRoundTrip
+		if (len(b.fresh) == 0 || behind) && b.listing.fired() {
 			if err := b.list(l); err != nil {
 				return "", err
 			}

@@ -50,7 +50,7 @@ func (g *Group) Join(ctx context.Context, name string, data []byte) (*Membership
 		return nil, g.wrap("join", err)
 	}
 	member := Member{name, bytes.Clone(data)}
-	hold, err := g.register(ctx, member)
+	hold, err := g.ticketFor(member).acquire(ctx, noWait)
 	if err != nil {
 		return nil, g.wrap("join", err)
 	}
@@ -70,10 +70,11 @@ func checkMemberName(name string) error {
 	return nil
 }
 
-func (g *Group) register(ctx context.Context, member Member) (*Hold, error) {
-	t := ticket{recipe: &g.recipe, marker: memberMarker + member.Name + "-", data: member.Data}
-	return t.acquire(ctx, func(*ticket, link, []string) error { return nil })
+func (g *Group) ticketFor(member Member) *ticket {
+	return &ticket{recipe: &g.recipe, marker: memberMarker + member.Name + "-", data: member.Data}
 }
+
+func noWait(*ticket, link, []string) error { return nil }
 
 // keep replaces the member's node whenever it is in doubt. The new one comes
 // first, so that the member is listed throughout if the old one still stands.
@@ -84,11 +85,13 @@ func (m *Membership) keep(hold *Hold, member Member) {
 		case <-hold.ctx.Done():
 		case <-m.ctx.Done():
 		}
-		next, err := m.group.register(m.ctx, member)
+		hold.drop()
+		t := m.group.ticketFor(member)
+		next, err := t.queue(m.ctx, noWait)
 		if err != nil {
 			m.end(err)
+			t.withdraw(context.Background())
 		}
-		hold.drop()
 		m.err = m.group.retry(context.Background(), func(l link) error { return l.remove(hold.nodes[0]) })
 		hold = next
 	}

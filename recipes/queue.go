@@ -111,6 +111,7 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 		}
 	})
 	if err == nil {
+		q.backlog.misses = 0
 		return item, nil
 	}
 	if item != nil {

@@ -28,8 +28,17 @@ type ticket struct {
 // turn blocks until t may hold. names is the line as t has just listed it.
 type turn func(t *ticket, l link, names []string) error
 
-// acquire queues until it is t's turn, and again if the node is lost meanwhile.
+// acquire returns a hold, or leaves nothing behind.
 func (t *ticket) acquire(ctx context.Context, awaitTurn turn) (*Hold, error) {
+	hold, err := t.queue(ctx, awaitTurn)
+	if err != nil {
+		t.withdraw(ctx)
+	}
+	return hold, err
+}
+
+// queue waits until it is t's turn, and starts again if the node is lost meanwhile.
+func (t *ticket) queue(ctx context.Context, awaitTurn turn) (*Hold, error) {
 	var hold *Hold
 	err := t.retry(ctx, func(l link) error {
 		names, err := t.stand(l)
@@ -47,13 +56,15 @@ func (t *ticket) acquire(ctx context.Context, awaitTurn turn) (*Hold, error) {
 		go hold.guard(l, t.own)
 		return nil
 	})
-	if err != nil {
-		t.lease.drop()
-		if t.unsure || t.name != "" || t.bare {
-			_ = t.finish(ctx, t.discard) // The first error is the one to report.
-		}
-	}
 	return hold, err
+}
+
+// withdraw cleans up after queue has failed, whose error is the one to report.
+func (t *ticket) withdraw(ctx context.Context) {
+	t.lease.drop()
+	if t.unsure || t.name != "" || t.bare {
+		_ = t.finish(ctx, t.discard)
+	}
 }
 
 // stand sees to it that t has a watched node and a lease, and lists the line.

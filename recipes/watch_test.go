@@ -1,0 +1,142 @@
+package recipes_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+	"github.com/zksim/zksim/zkmem/zktest"
+)
+
+func set(t *testing.T, c zkclient.Client, node, data string) {
+	t.Helper()
+	got(recipes.NewValue(c, node).Update(t.Context(), func([]byte) ([]byte, error) { return []byte(data), nil })).must(t)
+}
+
+func TestWatchedValue(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		c, writer, node := env.Client(), env.Client(), env.Path("v")
+		next := puller(t, recipes.NewValue(c, node).Watch(t.Context()))
+		wantEqual(t, "exists", next().Exists(), false)
+		set(t, writer, node, "1")
+		wantEqual(t, "data", string(next().Data), "1")
+		env.Disconnect(c.SessionID())
+		set(t, writer, node, "2")
+		wantEqual(t, "data", string(next().Data), "2")
+		env.Expire(c.SessionID())
+		wantErr(t, writer.Delete(node, -1), nil)
+		wantEqual(t, "exists", next().Exists(), false)
+	})
+}
+
+func TestWatchedTree(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		c, writer, root := env.Client(), env.Client(), env.Path("t")
+		next, mirror := puller(t, recipes.WatchTree(t.Context(), c, root)), map[string]string{}
+		reach := func(want map[string]string) {
+			for !maps.Equal(mirror, want) {
+				for _, n := range next() {
+					if mirror[n.Path[len(root):]] = string(n.Data); !n.Exists() {
+						delete(mirror, n.Path[len(root):])
+					}
+				}
+			}
+		}
+		wantEqual(t, "first nodes", len(next()), 0)
+		set(t, writer, root+"/a/b", "1")
+		set(t, writer, root+"/c", "2")
+		reach(map[string]string{"": "", "/a": "", "/a/b": "1", "/c": "2"})
+
+		env.Expire(c.SessionID())
+		wantErr(t, recipes.DeleteTree(t.Context(), writer, root+"/a"), nil)
+		set(t, writer, root+"/c/d", "3")
+		reach(map[string]string{"": "", "/c": "2", "/c/d": "3"})
+
+		wantErr(t, recipes.DeleteTree(t.Context(), writer, root), nil)
+		set(t, writer, root+"/c/e", "4")
+		reach(map[string]string{"": "", "/c": "", "/c/e": "4"})
+		set(t, writer, root+"/c/e", "5")
+		reach(map[string]string{"": "", "/c": "", "/c/e": "5"})
+	})
+}
+
+func TestWatchEndsWithItsError(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		for _, end := range []struct {
+			ctx  context.Context
+			do   func()
+			want error
+		}{{ctx, cancel, context.Canceled}, {t.Context(), c.Close, zk.ErrClosing}} {
+			var errs []error
+			for _, err := range recipes.WatchTree(end.ctx, c, "/") {
+				errs = append(errs, err)
+				end.do()
+			}
+			wantEqual(t, "yields", len(errs), 2)
+			wantErr(t, errs[1], end.want)
+		}
+	})
+}
+
+func TestElection(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		admin := env.Client()
+		campaign := func(name string) <-chan outcome[*recipes.Hold] {
+			e := recipes.NewElection(env.Client(), env.Path("e"))
+			return start(t.Context(), func(ctx context.Context) (*recipes.Hold, error) { return e.Campaign(ctx, []byte(name)) })
+		}
+		e := recipes.NewElection(admin, env.Path("e"))
+		next := puller(t, e.Observe(t.Context()))
+		wantEqual(t, "leader", next(), nil)
+		a := (<-campaign("a")).must(t)
+		wantEqual(t, "leader", string(next().Data), "a")
+		candidate := campaign("b")
+		awaitChildren(t, admin, env.Path("e"), 2)
+		wantEqual(t, "leader", got(e.Leader(t.Context())).must(t).Fence, a.Fence())
+		wantEqual(t, "leader", holders(t, e.Contenders), "a")
+		unlock(t, a)
+		wantEqual(t, "leader", string(next().Data), "b")
+		unlock(t, (<-candidate).must(t))
+		wantEqual(t, "leader", next(), nil)
+		wantEqual(t, "leader", got(e.Leader(t.Context())).must(t), nil)
+	})
+}
+
+func TestGroup(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		a := env.Client()
+		g := recipes.NewGroup(env.Client(), env.Path("g"))
+		next := puller(t, g.Watch(t.Context()))
+		wantEqual(t, "members", len(next()), 0)
+		const odd = "b-member-0000000001-"
+		first := got(recipes.NewGroup(a, env.Path("g")).Join(t.Context(), odd, []byte("1"))).must(t)
+		wantEqual(t, "members", fmt.Sprintf("%s", next()), "[{"+odd+" 1}]")
+		second := got(g.Join(t.Context(), "a", []byte("2"))).must(t)
+		wantEqual(t, "members", fmt.Sprintf("%s", next()), "[{a 2} {"+odd+" 1}]")
+
+		wantErr(t, second.Leave(t.Context()), nil)
+		wantErr(t, context.Cause(second.Context()), recipes.ErrReleased)
+		wantEqual(t, "members", len(next()), 1)
+		old := ephemerals(t, a, env.Root())[0]
+		env.Expire(a.SessionID())
+		admin := env.Client()
+		for n, err := range recipes.NewValue(admin, old).Watch(t.Context()) {
+			if wantErr(t, err, nil); !n.Exists() {
+				break
+			}
+		}
+		awaitChildren(t, admin, env.Path("g"), 1)
+		wantEqual(t, "members", len(got(g.Members(t.Context())).must(t)), 1)
+		wantErr(t, first.Leave(t.Context()), nil)
+		wantEqual(t, "members", len(got(g.Members(t.Context())).must(t)), 0)
+	})
+}
