@@ -23,6 +23,8 @@ type Difference struct {
 	Case           string
 	Step           string
 	Zkmem, Cluster []string // the result, then the events
+	// Setting marks a feature that the cluster has switched off, as a default one has TTL nodes.
+	Setting bool
 }
 
 func (d Difference) String() string {
@@ -80,6 +82,9 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 	if err != nil {
 		return err
 	}
+	if noTTL {
+		c.differences[0].Setting = true
+	}
 	cases, err := c.cases(ctx)
 	for i := 0; i < len(cases) && err == nil; i++ {
 		cases[i].Steps = slices.DeleteFunc(cases[i].Steps, func(step script.Step) bool { return noTTL && step.Verb == "createTTL" })
@@ -122,7 +127,7 @@ func (c *comparison) compare(ctx context.Context, story script.Case) error {
 		m, err := story.Check(play)
 		if m != nil {
 			name := strings.TrimSuffix(path.Base(story.Name), ".txt")
-			c.differences = append(c.differences, Difference{name, m.Text, m.Answer, m.Got})
+			c.differences = append(c.differences, Difference{Case: name, Step: m.Text, Zkmem: m.Answer, Cluster: m.Got})
 		}
 		return err
 	})

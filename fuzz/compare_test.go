@@ -22,11 +22,11 @@ func ExampleCompare() {
 	defer cluster.Close()
 	connect := func(context.Context) (zkclient.Client, error) { return cluster.Connect(), nil }
 	differences, err := fuzz.Compare(context.Background(), connect, "/")
-	fmt.Println(differences, err)
+	fmt.Println(differences, differences[0].Setting, err)
 	// Output:
 	// [TTL nodes (off unless zookeeper.extendedTypesEnabled): a createTTL /probe flags=5 ttl=3600000
 	//   zkmem:   ok created /probe
-	//   cluster: "unknown error: -6"] <nil>
+	//   cluster: "unknown error: -6"] true <nil>
 }
 
 func requireEmptyRoot(t *testing.T, env *zktest.Env) {

@@ -59,13 +59,13 @@ func (v *View) NameSession(id int64, actor string) {
 	if _, ok := v.sessions[id]; ok {
 		return
 	}
-	name := actor
+	earlier := 0
 	for _, other := range v.sessions {
 		if strings.TrimRight(other, "'") == actor {
-			name += "'"
+			earlier++
 		}
 	}
-	v.sessions[id] = name
+	v.sessions[id] = actor + strings.Repeat("'", earlier)
 }
 
 // Session is the name of a session.

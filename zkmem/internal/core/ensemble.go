@@ -81,12 +81,11 @@ func (cl *Cluster) apply(m *member, changes []change, ended *Session) {
 	}
 }
 
-func (cl *Cluster) applyNext(m *member) *commit {
+func (cl *Cluster) applyNext(m *member) {
 	next := m.backlog[0]
 	m.backlog[0] = nil
 	m.backlog = m.backlog[1:]
 	cl.apply(m, next.changes, next.ended)
-	return next
 }
 
 func (cl *Cluster) catchUp(m *member) {

@@ -55,17 +55,15 @@ func (c *Conn) watch(key watchKey, mode WatchMode) {
 	m.hasRecursive = m.hasRecursive || mode == Recursive
 }
 
-func (c *Conn) unwatch(key watchKey) bool {
-	slot, ok := c.watches[key]
-	if !ok {
-		return false
-	}
+// unwatch removes a watch that c has.
+func (c *Conn) unwatch(key watchKey) {
+	slot := c.watches[key]
 	delete(c.watches, key)
 	list := c.member.watchers[key]
 	last := list[len(list)-1]
 	if len(list) == 1 {
 		delete(c.member.watchers, key)
-		return true
+		return
 	}
 	if last != c {
 		list[slot.index] = last
@@ -73,7 +71,6 @@ func (c *Conn) unwatch(key watchKey) bool {
 	}
 	list[len(list)-1] = nil
 	c.member.watchers[key] = list[:len(list)-1]
-	return true
 }
 
 func (c *Conn) addWatch(path string, mode WatchMode) {

@@ -36,13 +36,27 @@ func membersAndTick(settings script.Op) (int, time.Duration) {
 
 func startReal(t testing.TB, settings script.Op) *cluster {
 	members, tick := membersAndTick(settings)
-	c := realzk.Start(t, realzk.Members(members), realzk.Tick(tick),
+	// In 3.8.0 read-only mode needs local sessions, which take no zxid until they create an ephemeral.
+	readOnly := strconv.FormatBool(settings.Has("readonly"))
+	c := realzk.Start(t, realzk.Members(members), realzk.Tick(tick), realzk.Property("readonlymode.enabled", readOnly),
+		realzk.Setting("localSessionsEnabled", readOnly), realzk.Setting("localSessionsUpgradingEnabled", readOnly),
 		realzk.Property("zookeeper.extendedTypesEnabled", strconv.FormatBool(!settings.Has("nottl"))),
 		realzk.Property("zookeeper.DigestAuthenticationProvider.superDigest", superDigest))
 	return &cluster{t: t, addrs: c.Addrs(), dialer: net.DialTimeout, leader: c.Leader, restart: c.Restart, kill: func(member int) {
 		c.Kill(member)
-		c.Leader() // Waits out the election.
+		if c.Leader() < 0 && settings.Has("readonly") { // Leader waits out an election.
+			awaitReadOnly(t, c.Addrs())
+		}
 	}}
+}
+
+func awaitReadOnly(t testing.TB, addrs []string) {
+	deadline := time.Now().Add(patience)
+	for !slices.ContainsFunc(addrs, func(addr string) bool { return realzk.Ask(addr, "isro") == "ro" }) {
+		if time.Sleep(patience / 1000); time.Now().After(deadline) {
+			t.Fatal("no member has gone read-only")
+		}
+	}
 }
 
 func startMemory(t testing.TB, settings script.Op) *cluster {
@@ -50,6 +64,9 @@ func startMemory(t testing.TB, settings script.Op) *cluster {
 	opts := []zkmem.Option{zkmem.Ensemble(members), zkmem.Tick(tick), zkmem.SuperDigest(superDigest)}
 	if settings.Has("nottl") {
 		opts = append(opts, zkmem.NoTTLNodes())
+	}
+	if settings.Has("readonly") {
+		opts = append(opts, zkmem.ReadOnlyMode())
 	}
 	srv := zkmem.Start(t, opts...)
 	return &cluster{

@@ -86,7 +86,7 @@ func TestGeneratedRequests(t *testing.T) {
 			return err
 		})
 		for _, step := range c.Steps {
-			for _, word := range strings.Fields(strings.Join(step.Answer, " ")) {
+			for word := range strings.FieldsSeq(strings.Join(step.Answer, " ")) {
 				if word == "ok" {
 					word = step.Verb
 				}
@@ -121,11 +121,12 @@ func under(t *testing.T, c *cluster, root string, use func(script.Player) error)
 }
 
 // must plays a line that is not from a case.
-func (p *player) must(line string) string {
+func (p *player) must(line string) {
 	step, err := script.ParseStep(line)
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	answer, _ := p.play(step)
-	return strings.Join(answer, "\n")
+	if answer, _ := p.play(step); !slices.ContainsFunc(answer, func(line string) bool { return strings.HasPrefix(line, "ok") }) {
+		p.t.Fatalf("%s: %q", line, answer)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,7 +55,7 @@ func configure(dir string, cfg config) ([]*member, error) {
 		if err := errors.Join(
 			os.Mkdir(m.dir, 0o700),
 			os.WriteFile(filepath.Join(m.dir, "myid"), []byte(strconv.Itoa(i+1)), 0o600),
-			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), append(text, peers...), 0o600),
+			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), slices.Concat(text, peers, cfg.settings), 0o600),
 		); err != nil {
 			return nil, err
 		}

@@ -33,6 +33,7 @@ type config struct {
 	members    int
 	tick       time.Duration
 	benchmark  bool
+	settings   []byte
 	properties []string
 }
 
@@ -49,6 +50,11 @@ func ForBenchmark() Option { return func(c *config) { c.benchmark = true } }
 // Property sets a Java system property, such as "zookeeper.extendedTypesEnabled".
 func Property(name, value string) Option {
 	return func(c *config) { c.properties = append(c.properties, "-D"+name+"="+value) }
+}
+
+// Setting adds a line to zoo.cfg.
+func Setting(name, value string) Option {
+	return func(c *config) { c.settings = fmt.Appendf(c.settings, "%s=%s\n", name, value) }
 }
 
 // Require skips the test unless all the files exist. With CI=true it fails the test instead.
