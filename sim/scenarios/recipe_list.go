@@ -1,7 +1,56 @@
 package scenarios
 
-func recipeScenarios() []Scenario {
-	return []Scenario{
-		{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c")},
+import (
+	"time"
+
+	"github.com/zksim/zksim/sim"
+)
+
+// Recipe is a recipe's scenario before its processes are chosen, so that a
+// property test can generate them. Play checks safety and progress for any two
+// to six roles whose durations are at most [LongestRole].
+type Recipe struct {
+	Name, About string
+	Play        func(roles []Role) sim.Scenario
+	Options     []sim.Option
+
+	roles []Role // for the built-in scenario
+}
+
+// Recipes returns the scenario of each recipe.
+func Recipes() []Recipe {
+	var (
+		plain     = Role{}
+		slow      = Role{Works: LongestRole}
+		other     = Role{Variant: true}
+		slowOther = Role{Variant: true, Works: LongestRole}
+		late      = Role{Arrives: time.Second}
+		hasty     = Role{GivesUp: true}
+	)
+	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Failover, sim.Pause, sim.Expire)}
+	return []Recipe{
+		{"mutex-crowd", "contenders for a Mutex wait, try and give up", takeTurns(mutexes), nil, []Role{slow, plain, hasty, slow, other}},
+		{"simple-lock", "contenders for a SimpleLock wait, try and give up", takeTurns(simpleLocks), nil, []Role{slow, slow, hasty, other}},
+		{"rw-mutex", "readers share an RWMutex and writers do not", takeTurns(rwMutexes), nil, []Role{slow, other, slowOther, plain, hasty}},
+		{"semaphore", "at most two hold a Semaphore, and no permit lies idle", semaphore, nil, []Role{plain, slow, plain, slow, hasty, other}},
+		{"election", "one leader at a time, and an observer follows", election, nil, []Role{slow, plain, hasty}},
+		{"fenced-mutex", "writes fenced by a Mutex never interleave, even if paused", fencedWrites(mutexes), anyFault, []Role{slow, plain, slow}},
+		{"fenced-simple-lock", "the same for a SimpleLock", fencedWrites(simpleLocks), anyFault, []Role{slow, plain, slow}},
+		{"counter", "a Counter is linearizable", counter, nil, []Role{plain, other, hasty}},
+		{"queue", "a Queue keeps order, and loses and doubles nothing", queue(1), nil, []Role{plain, slowOther, hasty, hasty}},
+		{"threshold-queue", "a queue hands out nothing below its threshold", queue(3), nil, []Role{plain, plain, late, other}},
+		{"barrier", "nobody passes a raised Barrier", barrier, nil, []Role{slow, plain, late}},
+		{"double-barrier", "all enter a DoubleBarrier together and leave together", doubleBarrier, nil, []Role{plain, slow, late}},
+		{"group", "a Group lists the living, and a watcher follows", group, nil, []Role{slow, other, hasty}},
+		{"watched-value", "a watcher reaches a Value's last state", watchedValue, nil, []Role{slow, other}},
+		{"watched-tree", "a watcher follows CreatePath and DeleteTree", watchedTree, nil, []Role{slow, other}},
 	}
+}
+
+func recipeScenarios() []Scenario {
+	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c")}}
+	for _, r := range Recipes() {
+		all = append(all, Scenario{Name: r.Name, About: r.About, Run: r.Play(r.roles), Options: r.Options})
+	}
+	return all
 }

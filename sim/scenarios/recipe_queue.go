@@ -1,0 +1,139 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/sim"
+)
+
+// queueModel is what a queue promises, for items of one letter each.
+type queueModel struct {
+	puts   int
+	fresh  string // never claimed, in order
+	issued string // claimed at least once, and not acknowledged
+}
+
+func (m queueModel) issueFirst() queueModel {
+	first := min(1, len(m.fresh))
+	m.fresh, m.issued = m.fresh[first:], m.issued+m.fresh[:first]
+	return m
+}
+
+// queueRun is one run of the queue scenario.
+type queueRun struct {
+	history[queueModel]
+	threshold int
+	taken     []*recipes.Item
+	added     int // items that are surely in
+}
+
+// queue has every other process put two items, and the rest consume.
+func queue(threshold int) func([]Role) sim.Scenario {
+	return func(roles []Role) sim.Scenario {
+		return func(w *sim.World) {
+			r := &queueRun{threshold: threshold}
+			processes := play(w, roles, func(a actor) error {
+				q := recipes.NewThresholdQueue(a.Client(), "/tasks", threshold)
+				if a.index%2 == 1 {
+					return unless(r.consume(a, q), context.Canceled)
+				}
+				return errors.Join(r.put(a.patience(), q, a.Name()), r.put(a.Context(), q, strings.ToUpper(a.Name())))
+			})
+			w.Finally(func() error {
+				began := r.begin()
+				left, err := recipes.NewQueue(w.Admin(), "/tasks").Len(context.Background())
+				r.end(began, fmt.Sprint(left, " left"), err, func(m queueModel) (queueModel, bool) {
+					return m, len(m.fresh)+len(m.issued) == left
+				})
+				for i := 1; i < len(roles); i += 2 {
+					if processes.alive(i) && left > 0 && r.added >= threshold {
+						return fmt.Errorf("%s waited with %d items in the queue", processes[i].Name(), left)
+					}
+				}
+				return err
+			})
+			w.Finally(r.check)
+			leavesNothing(w)
+		}
+	}
+}
+
+func (r *queueRun) put(ctx context.Context, q *recipes.Queue, letter string) error {
+	began := r.begin()
+	err := q.Put(ctx, []byte(letter))
+	r.end(began, "put "+letter, err, func(m queueModel) (queueModel, bool) {
+		m.puts, m.fresh = m.puts+1, m.fresh+letter
+		return m, true
+	})
+	if err == nil {
+		r.added++
+	}
+	return unless(err, context.Canceled, recipes.ErrOutcomeUnknown)
+}
+
+// consume plays the role on the first item, and acknowledges the rest at once.
+func (r *queueRun) consume(a actor, q *recipes.Queue) error {
+	shift := a.within(longEnough)
+	ctx := shift
+	if a.GivesUp {
+		ctx = a.patience()
+	}
+	for ; shift.Err() == nil; ctx, a.Role = shift, (Role{}) {
+		item, err := r.take(ctx, a, q)
+		if err == nil {
+			if a.Sleep(a.Works); a.Variant {
+				err = item.Release(a.Context())
+			} else {
+				err = r.ack(a.Context(), item)
+			}
+		}
+		if err := unless(err, context.Canceled, recipes.ErrLost, recipes.ErrOutcomeUnknown); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *queueRun) take(ctx context.Context, a actor, q *recipes.Queue) (*recipes.Item, error) {
+	began, session := r.begin(), a.Client().SessionID()
+	item, err := q.Take(ctx)
+	// A Take that fails, or loses its session, may have claimed an item and let it go.
+	for _, spoilt := range []bool{err != nil, a.Client().SessionID() != session} {
+		if spoilt {
+			r.end(began, "drop a claim", recipes.ErrOutcomeUnknown, func(m queueModel) (queueModel, bool) { return m.issueFirst(), true })
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	letter := string(item.Data)
+	r.end(began, "take "+letter, nil, func(m queueModel) (queueModel, bool) {
+		if strings.HasPrefix(m.fresh, letter) {
+			m = m.issueFirst()
+		}
+		return m, m.puts >= r.threshold && strings.Contains(m.issued, letter)
+	})
+	if slices.ContainsFunc(r.taken, func(other *recipes.Item) bool {
+		return string(other.Data) == letter && other.Context().Err() == nil
+	}) {
+		return nil, fmt.Errorf("two consumers have item %s", letter)
+	}
+	r.taken = append(r.taken, item)
+	return item, nil
+}
+
+func (r *queueRun) ack(ctx context.Context, item *recipes.Item) error {
+	began, letter := r.begin(), string(item.Data)
+	err := item.Ack(ctx)
+	r.end(began, "ack "+letter, err, func(m queueModel) (queueModel, bool) {
+		before, after, found := strings.Cut(m.issued, letter)
+		m.issued = before + after
+		return m, found || err != nil
+	})
+	return err
+}
