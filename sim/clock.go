@@ -73,7 +73,7 @@ func (r *run) ringDue() bool {
 		r.tracer.rang(r, alarms)
 	}
 	r.steps += len(alarms)
-	return true
+	return len(alarms) > 0
 }
 
 // sleep waits for d, or less if the code under test does something meanwhile.

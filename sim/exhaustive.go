@@ -60,7 +60,7 @@ func (e *explorer) observe(r *run) {
 		return
 	}
 	f := &e.path[e.depth-1]
-	e.probing, f.known, f.print = false, true, e.probe.after(r)
+	e.probing, f.known, f.print = false, true, e.probe.after(r, e.cfg.isolated)
 	if !f.print.isLocal() {
 		f.width = len(f.steps)
 	}

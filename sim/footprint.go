@@ -20,8 +20,8 @@ type footprint struct {
 }
 
 func (a *footprint) overlaps(b *footprint) bool {
-	return a.everything || b.everything || a.shared && b.shared || a.fault && b.fault || a.Ordered && b.Ordered ||
-		a.Reads&b.Writes|a.Writes&b.Reads != 0 ||
+	return a.everything || b.everything || a.shared && b.shared || a.fault && b.fault ||
+		a.Ordered && (b.Ordered || b.Gap) || a.Gap && b.Ordered || a.Reads&b.Writes|a.Writes&b.Reads != 0 ||
 		a.requests&b.requests|a.replies&b.replies|a.clients&b.clients|a.inboxes&b.inboxes != 0
 }
 
@@ -44,7 +44,7 @@ func (p *probe) before(r *run, s step, isolated bool) {
 	for _, process := range r.processes {
 		p.hosts = append(p.hosts, process.host.State())
 	}
-	own, watched := bit(s.who), len(r.invariants) > 0 || r.serverExposed.Load()
+	own := bit(s.who)
 	f := footprint{fault: s.kind == StepFault}
 	switch {
 	case s.kind == StepTime || s.fault == Failover || s.fault == Expire:
@@ -57,12 +57,10 @@ func (p *probe) before(r *run, s step, isolated bool) {
 			f.replies = own
 		}
 	case s.kind == StepFault:
-		f.requests, f.replies, f.clients, f.shared = own, own, own, s.fault == Crash || watched
-	case s.kind == StepRequest || s.kind == StepApply:
-		f.Access = r.net.Access(*r.options[r.find(s)].move)
-		if f.shared = watched && (f.Ordered || f.Watches); s.kind == StepRequest {
-			f.requests, f.clients, f.inboxes = own, own, own
-		}
+		f.requests, f.replies, f.clients, f.shared = own, own, own, s.fault == Crash || r.isWatched()
+	case s.kind == StepApply:
+	case s.kind == StepRequest:
+		f.requests, f.clients, f.inboxes = own, own, own
 	case s.kind == StepReply:
 		f.replies, f.clients, f.shared = own, own, !isolated
 	default:
@@ -71,13 +69,20 @@ func (p *probe) before(r *run, s step, isolated bool) {
 	p.print = f
 }
 
-func (p *probe) after(r *run) footprint {
+// isWatched is true if code may look at the server at any step.
+func (r *run) isWatched() bool { return len(r.invariants) > 0 || r.serverExposed.Load() }
+
+func (p *probe) after(r *run, isolated bool) footprint {
 	f := p.print
 	if f.everything = f.everything || len(r.processes) != len(p.hosts); f.everything {
 		return f
 	}
+	if p.step.kind == StepRequest || p.step.kind == StepApply {
+		f.Access, f.shared = r.touched, r.isWatched() && (r.touched.Ordered || r.touched.Watches)
+		f.Gap = f.Gap && !isolated
+	}
 	if r.net.AdminCalls() != p.adminCalls {
-		f.Access = zkmem.Access{Reads: ^uint64(0), Writes: ^uint64(0), Ordered: true}
+		f.Access = zkmem.FullAccess
 	}
 	for i, process := range r.processes {
 		own, was, is := bit(int32(i)), p.hosts[i], process.host.State()

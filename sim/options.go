@@ -79,7 +79,8 @@ func Exhaustive() Option { return func(c *config) { c.exhaustive = true } }
 
 // Isolated declares that processes touch what they share (variables, each
 // other's holds, the World) only straight after Yield or Sleep, before their
-// next call. Exhaustive can then skip far more; if it is untrue, bugs too.
+// next call, and compare zxids only for their order. Exhaustive can then skip
+// far more; if it is untrue, bugs too.
 func Isolated() Option { return func(c *config) { c.isolated = true } }
 
 // Replay repeats the run that a failure's token stands for, whatever the other

@@ -56,6 +56,7 @@ type run struct {
 	streak   int
 	movedAt  time.Duration
 	troubles []trouble
+	touched  zkmem.Access // by the latest move
 
 	mu         sync.Mutex // guards these, outcome.err, and the processes' state
 	processes  []*Process
@@ -205,7 +206,7 @@ func (r *run) take(s step) bool {
 	case StepResume:
 		r.processes[s.who].resume(o.waiter)
 	default:
-		r.net.Take(*o.move)
+		r.touched = r.net.Take(*o.move)
 	}
 	r.steps++
 	r.longest, r.movedAt = max(r.longest, r.now-r.movedAt), r.now

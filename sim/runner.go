@@ -12,13 +12,11 @@ import (
 	"github.com/zksim/zksim/zkmem"
 )
 
-const (
-	watchInterval = 10 * time.Millisecond
-	// How much real time a step may take: one that waits on the outside world,
-	// and one that computes.
-	blockedLimit = 3 * time.Second
-	busyLimit    = 10 * time.Second
-)
+const watchInterval = 10 * time.Millisecond
+
+// How much real time a step may take: one that waits on the outside world, and
+// one that computes.
+var blockedLimit, busyLimit = 3 * time.Second, 10 * time.Second
 
 // runner makes runs one after another, each in a fresh bubble, and watches
 // from outside for one that hangs.
@@ -144,7 +142,7 @@ func (rn *runner) await() (hung []goroutine, onMutex bool) {
 
 func (b *bubbles) serve(t *testing.T) {
 	b.id.Store(self().id)
-	defer close(b.done) // t.Fatal in a check ends this goroutine too.
+	defer close(b.done) // synctest.Test ends this goroutine if the race detector fails a run.
 	for r := range b.runs {
 		b.open(t, r)
 		b.done <- true
@@ -169,7 +167,13 @@ func (b *bubbles) open(t *testing.T, r *run) {
 			r.bubble = self().bubble
 		}
 		r.overlay, _ = any(t).(overlay)
-		r.main()
+		// On a goroutine of its own, since t.Fatal in a check would end this one.
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			r.main()
+		}()
+		<-ended
 	})
 }
 

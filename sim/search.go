@@ -33,13 +33,18 @@ func Explore(t *testing.T, s Scenario, opts ...Option) Result {
 	return explore(t, s, cfg)
 }
 
-func explore(t *testing.T, scenario Scenario, cfg *config) Result {
+func newSearch(t *testing.T, scenario Scenario, cfg *config) *search {
 	s := &search{t: t, cfg: cfg, scenario: scenario}
-	defer s.solo.leave()
 	if _, s.overlaid = any(t).(overlay); s.overlaid {
 		s.solo.enter()
 		cfg.workers = 1
 	}
+	return s
+}
+
+func explore(t *testing.T, scenario Scenario, cfg *config) Result {
+	s := newSearch(t, scenario, cfg)
+	defer s.solo.leave()
 	rn := s.newRunner()
 	defer rn.close()
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
 	"github.com/zksim/zksim/zkmem/internal/proto"
 )
 
@@ -81,8 +80,8 @@ func compareRequests(a, b proto.Request) int {
 		cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, compareRequests))
 }
 
-// Take makes a move.
-func (st *Steering) Take(m Move) {
+// Take makes a move, and says what it touched on the server.
+func (st *Steering) Take(m Move) Access {
 	st.s.mu.Lock() // No time has passed since Moves.
 	defer st.s.unlock()
 	switch m.Kind {
@@ -90,11 +89,13 @@ func (st *Steering) Take(m Move) {
 		m.link.serve(m.index)
 		m.link.touch()
 		m.Host.noteSession(m.link)
+		return accessOf(m.message, st.s.Members() > 1)
 	case TakeReply:
 		m.link.client.receive(m.link.down.take(0))
-	case ApplyWrite:
-		st.s.cluster.ApplyNext(m.Member)
+		return Access{}
 	}
+	st.s.cluster.ApplyNext(m.Member)
+	return FullAccess
 }
 
 // Describe gives the message that a move delivers, or the write that it applies.
@@ -153,74 +154,6 @@ func (m Move) IsWrite() bool { return m.message != nil && m.message.req.Op.IsWri
 func (m Move) IsCall() bool {
 	return m.message != nil && !m.message.eof && !m.message.heartbeat &&
 		m.message.req.Op != proto.OpEvent && m.message.req.Op != proto.OpConnect && m.message.req.Op != proto.OpSetWatches
-}
-
-// Access is what a move does on the server, for a search that skips orders
-// which make no difference. Nodes are bits, and several may share one.
-type Access struct {
-	Reads, Writes uint64
-	Ordered       bool // it takes a zxid, which every later write shows
-	Watches       bool // it changes who watches what
-}
-
-const everyNode = ^uint64(0)
-
-// Access bounds what m would read and write.
-func (st *Steering) Access(m Move) Access {
-	if m.Kind == TakeReply {
-		return Access{}
-	}
-	if m.Kind == TakeRequest {
-		switch req := &m.message.req; req.Op {
-		case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpGetACL:
-			return Access{Reads: nodeBit(req.Path), Watches: req.Watch}
-		case proto.OpSetWatches:
-			return Access{Reads: everyNode, Watches: true}
-		case proto.OpSync, proto.OpConnect:
-			if st.s.Members() == 1 {
-				return Access{Ordered: req.Op == proto.OpConnect}
-			}
-		default:
-			if req.Op.IsWrite() && st.s.Members() == 1 {
-				return Access{Writes: nodesWritten(req), Ordered: true}
-			}
-		}
-	}
-	return Access{Writes: everyNode, Ordered: true}
-}
-
-func nodesWritten(req *proto.Request) uint64 {
-	var bits uint64
-	for i := range req.Ops {
-		bits |= nodesWritten(&req.Ops[i])
-	}
-	if req.Op == proto.OpMulti {
-		return bits
-	}
-	if bits = nodeBit(req.Path); req.Op.IsCreate() && core.IsSequential(req.Flags) {
-		bits = numberedNodes
-	}
-	if req.Op.IsCreate() || req.Op == proto.OpDelete {
-		parent, _ := core.Split(req.Path)
-		bits |= nodeBit(cmp.Or(parent, "/"))
-	}
-	return bits
-}
-
-// numberedNodes are the bits of names that end in a digit, as any that a
-// sequential create makes does.
-const numberedNodes = 1<<10 - 1
-
-// nodeBit goes by the end of a path, as its start may be random.
-func nodeBit(path string) uint64 {
-	if path == "" {
-		return 0
-	}
-	last := path[len(path)-1]
-	if last >= '0' && last <= '9' {
-		return 1 << (last - '0')
-	}
-	return 1 << (10 + (7*len(path)+int(last))%54)
 }
 
 // flowSteered delivers what is not worth a move, and tells the scheduler of the rest.

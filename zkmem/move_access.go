@@ -1,0 +1,92 @@
+package zkmem
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/zkmem/internal/proto"
+)
+
+// Access is what a move touched on the server, for a search that skips orders
+// which make no difference. Each node has a bit for itself and one for its
+// list of children, and several may share one.
+type Access struct {
+	Reads, Writes uint64
+	Ordered       bool // it left a zxid that can be compared with others
+	Gap           bool // it failed, but used up a zxid
+	Watches       bool // it changed who watches what
+}
+
+// FullAccess conflicts with every other.
+var FullAccess = Access{Reads: ^uint64(0), Writes: ^uint64(0), Ordered: true}
+
+func accessOf(m *message, ensemble bool) Access {
+	req := &m.req
+	switch req.Op {
+	case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpGetACL:
+		return Access{Reads: statBits(req.Path), Watches: req.Watch}
+	case proto.OpSetWatches:
+		a := Access{Watches: true}
+		for _, path := range slices.Concat(req.Watches.Data, req.Watches.Exist, req.Watches.Child) {
+			a.Reads |= statBits(path)
+		}
+		return a
+	}
+	switch {
+	case ensemble: // The rest may make a member catch up.
+		return FullAccess
+	case req.Op == proto.OpSync || req.Op == proto.OpPing || req.Op == proto.OpAuth:
+		return Access{}
+	case req.Op == proto.OpConnect:
+		return Access{Ordered: req.Hello.SessionID == 0, Watches: true}
+	case !req.Op.IsWrite() || m.reply.Op != req.Op:
+		return FullAccess
+	case failure(&m.reply) != proto.OK:
+		return Access{Reads: nodesChecked(req, m.reply.Err), Gap: true}
+	}
+	return Access{Writes: nodesWritten(req, &m.reply), Ordered: true}
+}
+
+func nodesChecked(req *proto.Request, code proto.Code) uint64 {
+	parent := parentOf(req.Path)
+	switch {
+	case req.Op == proto.OpMulti || core.IsSequential(req.Flags) && code != proto.NoNode:
+		return FullAccess.Reads
+	case req.Op.IsCreate():
+		return nodeBit(req.Path) | nodeBit(parent)
+	}
+	return statBits(req.Path) | nodeBit(parent)
+}
+
+func nodesWritten(req *proto.Request, reply *proto.Reply) (bits uint64) {
+	switch {
+	case req.Op == proto.OpMulti:
+		for i := range req.Ops {
+			bits |= nodesWritten(&req.Ops[i], &reply.Results[i])
+		}
+		return bits
+	case req.Op.IsCreate():
+		return nodeBit(reply.Path) | listingBit(parentOf(reply.Path))
+	case req.Op == proto.OpDelete:
+		return nodeBit(req.Path) | listingBit(parentOf(req.Path))
+	}
+	return nodeBit(req.Path)
+}
+
+func parentOf(path string) string {
+	parent, _ := core.Split(path)
+	return cmp.Or(parent, "/")
+}
+
+// nodeBit goes by the length and end of a path, as its start may be random.
+func nodeBit(path string) uint64 {
+	if path == "" {
+		return 1
+	}
+	return 1 << ((11*len(path) + int(path[len(path)-1])) % 32)
+}
+
+func listingBit(path string) uint64 { return nodeBit(path) << 32 }
+
+func statBits(path string) uint64 { return nodeBit(path) | listingBit(path) }
