@@ -2,7 +2,6 @@ package zkmem_test
 
 import (
 	"fmt"
-	"log"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +17,7 @@ func Example() {
 	worker, observer := srv.Connect(), srv.Connect()
 
 	if _, err := worker.Create("/worker", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, _, events, _ := observer.ExistsW("/worker")
 	srv.Expire(worker.SessionID())

@@ -76,11 +76,12 @@ func (s *Server) Heal(session int64) bool {
 }
 
 func (s *Server) setCut(session int64, cut bool) {
-	if !cut {
+	switch {
+	case !cut:
 		delete(s.cut, session)
-	} else if s.cut == nil {
+	case s.cut == nil:
 		s.cut = map[int64]bool{session: true}
-	} else {
+	default:
 		s.cut[session] = true
 	}
 	for _, l := range s.linksOf(session) {

@@ -42,13 +42,13 @@ func everything(t testing.TB, c zkclient.Conn, node string) string {
 	noError(t, err)
 	acl, _, err := c.GetACL(node)
 	noError(t, err)
-	text := fmt.Sprintf("%s %#v %v %+v\n", node, data, acl, *stat)
+	parts := []string{fmt.Sprintf("%s %#v %v %+v\n", node, data, acl, *stat)}
 	children, _, err := c.Children(node)
 	noError(t, err)
 	for _, child := range slices.Sorted(slices.Values(children)) {
-		text += everything(t, c, path.Join(node, child))
+		parts = append(parts, everything(t, c, path.Join(node, child)))
 	}
-	return text
+	return strings.Join(parts, "")
 }
 
 func fixtureText(t testing.TB, snapshot *zkmem.Snapshot) string {

@@ -63,7 +63,7 @@ func (f Fault) validate() error {
 	case (f.Effect == ReturnError) != (f.Err != nil):
 		return errors.New("the field Err and the Effect ReturnError go together")
 	case f.Err != nil && !sendable:
-		return fmt.Errorf("no server sends %q; for a failed link use LoseRequest or LoseReply", f.Err)
+		return fmt.Errorf("no server sends \"%w\"; for a failed link use LoseRequest or LoseReply", f.Err)
 	case (f.Effect == Delay) != (f.Delay > 0):
 		return errors.New("a positive Delay and the Effect Delay go together")
 	}

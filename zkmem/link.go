@@ -146,17 +146,23 @@ func (l *link) sendDown(m *message) {
 func (l *link) flow() {
 	if l.host != nil {
 		l.flowSteered()
-	}
-	for l.host == nil {
-		if l.down.len() > 0 && l.stall(Down) == Flowing {
-			l.client.receive(l.down.take(0))
-		} else if l.up.len() > 0 && l.stall(Up) == Flowing && !l.client.congested() {
-			l.serve(0)
-		} else {
-			break
-		}
+	} else {
+		l.flowFreely()
 	}
 	l.isReady = false
+}
+
+func (l *link) flowFreely() {
+	for {
+		switch {
+		case l.down.len() > 0 && l.stall(Down) == Flowing:
+			l.client.receive(l.down.take(0))
+		case l.up.len() > 0 && l.stall(Up) == Flowing && !l.client.congested():
+			l.serve(0)
+		default:
+			return
+		}
+	}
 }
 
 // serve has the server take the request at index i.
@@ -256,11 +262,12 @@ func (l *link) closeClientEnd() {
 		return
 	}
 	l.clientClosed, l.down = true, queue{}
-	if l.serverClosed {
+	switch {
+	case l.serverClosed:
 		l.forgetIfDead()
-	} else if l.up.len() == 0 || l.stall(Up) != Flowing {
+	case l.up.len() == 0 || l.stall(Up) != Flowing:
 		l.closeServerEnd()
-	} else {
+	default:
 		l.send(&message{eof: true})
 	}
 }

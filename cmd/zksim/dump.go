@@ -27,7 +27,7 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 			f.digest = os.Getenv("ZKSIM_DIGEST")
 		}
 		if f.servers == "" {
-			return errors.New("--servers is required, as host:port,...")
+			return errors.New("--servers is required, such as zk1:2181,zk2:2181")
 		}
 		if f.digest != "" && !strings.Contains(f.digest, ":") {
 			return errors.New("digest credentials have the form user:password")

@@ -3,7 +3,6 @@ package zkclient_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -20,7 +19,7 @@ func ExampleConnect() {
 	defer cancel()
 	c, err := zkclient.Connect(ctx, srv.Addrs(), time.Hour)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer c.Close()
 
@@ -36,7 +35,7 @@ func ExampleClient_lease() {
 
 	session := c.SessionID()
 	if _, err := c.Create("/worker", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	lease, release := c.Lease(session)
 	defer release(nil)

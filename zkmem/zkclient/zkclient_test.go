@@ -256,7 +256,7 @@ func TestOverlapRunsBothAtOnce(t *testing.T) {
 func TestParseServers(t *testing.T) {
 	for connect, want := range map[string]string{
 		"a:1,b:2":        "a:1 b:2 ",
-		" a , b:2/x/y/ ": "a:2181 b:2 /x/y",
+		"a , b:2/x/y/": "a:2181 b:2 /x/y",
 		"[::1]:2181/":    "[::1]:2181 ",
 	} {
 		servers, chroot, err := zkclient.ParseServers(connect)

@@ -3,7 +3,6 @@ package zktest_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
@@ -15,12 +14,12 @@ func ExampleOpen() {
 	ctx := context.Background()
 	env, err := zktest.Open(ctx)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer env.Close()
 	c, err := env.Connect(ctx)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	_, _, events, _ := c.ExistsW(env.Path("config"))
