@@ -201,9 +201,11 @@ func read[T any](a *adapter, path string, send func(string) (T, *zk.Stat, error)
 	return r.value, r.stat, err
 }
 
-func watch[T any](a *adapter, path string, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
+func watch[T any](a *adapter, w watched, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
 	r, err := call(a, func() (reading[T], error) {
-		value, stat, events, err := send(path)
+		done := a.watches.expect(w)
+		value, stat, events, err := send(w.path)
+		done(err == nil)
 		return reading[T]{value, stat, events}, err
 	})
 	return r.value, r.stat, r.watch, err
@@ -214,7 +216,7 @@ func (a *adapter) Exists(path string) (bool, *zk.Stat, error) {
 }
 
 func (a *adapter) ExistsW(path string) (bool, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, path, a.conn.ExistsW)
+	return watch(a, watched{path: path}, a.conn.ExistsW)
 }
 
 func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
@@ -222,7 +224,7 @@ func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
 }
 
 func (a *adapter) GetW(path string) ([]byte, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, path, a.conn.GetW)
+	return watch(a, watched{path: path}, a.conn.GetW)
 }
 
 func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
@@ -230,7 +232,7 @@ func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
 }
 
 func (a *adapter) ChildrenW(path string) ([]string, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, path, a.conn.ChildrenW)
+	return watch(a, watched{path: path, children: true}, a.conn.ChildrenW)
 }
 
 func (a *adapter) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {

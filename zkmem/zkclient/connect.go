@@ -2,7 +2,6 @@ package zkclient
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"math"
@@ -47,11 +46,15 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 	}
 
 	s := newSession()
+	s.watches.watches = make(map[watched]*bool)
 	log := &connLog{logger: cfg.logger}
 	dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
 		conn, err := cfg.dial(network, address, timeout)
 		if err != nil {
 			return nil, err
+		}
+		if s.watches.any() {
+			conn = newWatchesFirst(conn)
 		}
 		if !s.adopt(conn) {
 			return nil, net.ErrClosed
@@ -96,26 +99,6 @@ func Wrap(conn *zk.Conn, events <-chan zk.Event, grantedTimeout time.Duration) C
 	s.observe(zk.Event{Type: zk.EventSession, State: conn.State(), Server: conn.Server()})
 	go s.follow(events)
 	return &adapter{session: s, ctx: context.Background()}
-}
-
-// handshakeReader reads the granted timeout out of the server's first frame:
-// length, protocol version, timeout.
-type handshakeReader struct {
-	net.Conn
-	head    [12]byte
-	seen    int
-	granted func(time.Duration)
-}
-
-func (h *handshakeReader) Read(p []byte) (int, error) {
-	n, err := h.Conn.Read(p)
-	if h.seen < len(h.head) {
-		h.seen += copy(h.head[h.seen:], p[:n])
-		if millis := int32(binary.BigEndian.Uint32(h.head[8:])); h.seen == len(h.head) && millis > 0 {
-			h.granted(time.Duration(millis) * time.Millisecond)
-		}
-	}
-	return n, err
 }
 
 // connLog is a zk.Logger that remembers why the last attempt failed.

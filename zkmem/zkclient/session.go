@@ -14,7 +14,8 @@ import (
 
 // session follows a *zk.Conn's state and keeps its leases renewed.
 type session struct {
-	origin time.Time
+	origin  time.Time
+	watches watchList // kept only where Connect has the dialer
 
 	mu        sync.Mutex
 	conn      *zk.Conn
@@ -45,6 +46,7 @@ func (s *session) grant(timeout time.Duration) {
 
 func (s *session) observe(event zk.Event) {
 	if event.Type != zk.EventSession {
+		s.watches.fired(event)
 		return
 	}
 	s.lock()

@@ -128,6 +128,56 @@ func TestFailedWriteIsAClosedConnection(t *testing.T) {
 	})
 }
 
+// slowWatches takes a second over whatever follows a call for the root's ACL.
+type slowWatches struct{ net.Conn }
+
+func (c slowWatches) Write(frame []byte) (int, error) {
+	const getACL = 6
+	n, err := c.Conn.Write(frame)
+	if frame[11] == getACL {
+		time.Sleep(time.Second)
+	}
+	return n, err
+}
+
+func TestReplyWaitsUntilWatchesAreSentAgain(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(zkclient.Conn) error
+		wait   time.Duration
+	}{
+		"both watches left": {func(zkclient.Conn) error { return nil }, time.Second},
+		"the data watch":    {func(c zkclient.Conn) error { return c.Delete("/a/b", -1) }, time.Second},
+		"the child watch":   {func(c zkclient.Conn) error { _, err := c.Set("/a", nil, -1); return err }, time.Second},
+		"none": {func(c zkclient.Conn) error {
+			_, err := c.Multi(&zk.DeleteRequest{Path: "/a/b"}, &zk.DeleteRequest{Path: "/a"})
+			return err
+		}, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t)
+			c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return slowWatches{conn} })
+			must(t, c.AddAuth("digest", []byte("ann:secret")))
+			open := zk.WorldACL(zk.PermAll)
+			_, err := c.Multi(&zk.CreateRequest{Path: "/a", Acl: open}, &zk.CreateRequest{Path: "/a/b", Acl: open})
+			must(t, err)
+			_, _, _, dataErr := c.GetW("/a")
+			_, _, _, childErr := c.ChildrenW("/a")
+			_, _, _, _ = c.GetW("/missing") // It sets no watch.
+			must(t, errors.Join(dataErr, childErr, test.change(c)))
+
+			srv.Partition(c.SessionID())
+			time.Sleep(timeout * 3 / 4)
+			time.AfterFunc(time.Second, func() { srv.Heal(c.SessionID()) })
+			healed := time.Now().Add(time.Second)
+			_, _, err = c.GetACL("/")
+			if waited := time.Since(healed); waited != test.wait || err != nil {
+				t.Errorf("%s: the reply came after %v (%v)", name, waited, err)
+			}
+			time.Sleep(time.Second)
+		})
+	}
+}
+
 func TestConnectWaitsForTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
@@ -255,9 +305,9 @@ func TestOverlapRunsBothAtOnce(t *testing.T) {
 
 func TestParseServers(t *testing.T) {
 	for connect, want := range map[string]string{
-		"a:1,b:2":        "a:1 b:2 ",
+		"a:1,b:2":      "a:1 b:2 ",
 		"a , b:2/x/y/": "a:2181 b:2 /x/y",
-		"[::1]:2181/":    "[::1]:2181 ",
+		"[::1]:2181/":  "[::1]:2181 ",
 	} {
 		servers, chroot, err := zkclient.ParseServers(connect)
 		if got := strings.Join(append(servers, chroot), " "); got != want || err != nil {
