@@ -1,0 +1,152 @@
+package recipes_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/recipes"
+	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
+)
+
+const addedRoundTrip = 2 * time.Millisecond
+
+// distantConn delivers each write late, without holding up the next.
+type distantConn struct {
+	net.Conn
+	last chan struct{} // closed once the latest write is out
+}
+
+func dialDistant(network, address string, timeout time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout(network, address, timeout)
+	if err != nil {
+		return nil, err
+	}
+	c := &distantConn{conn, make(chan struct{})}
+	close(c.last)
+	return c, nil
+}
+
+func (c *distantConn) Write(p []byte) (int, error) {
+	p, before, done := bytes.Clone(p), c.last, make(chan struct{})
+	c.last = done
+	time.AfterFunc(addedRoundTrip, func() {
+		defer close(done)
+		<-before
+		_, _ = c.Conn.Write(p) // The reader finds out.
+	})
+	return len(p), nil
+}
+
+// BenchmarkHandOff takes and releases one lock on real ZooKeeper. An operation is one hold.
+func BenchmarkHandOff(b *testing.B) {
+	servers := realzk.Start(b, realzk.ForBenchmark()).Addrs()
+	locks := []struct {
+		name      string
+		contender func(*testing.B, zk.Dialer) (cycle func() error)
+	}{
+		{"zk.Lock", func(b *testing.B, dial zk.Dialer) func() error {
+			l := zk.NewLock(stockConn(b, servers, dial), "/lock", anyone)
+			return func() error { return cmp.Or(l.Lock(), l.Unlock()) }
+		}},
+		{"Mutex", func(b *testing.B, dial zk.Dialer) func() error {
+			c := got(zkclient.Connect(b.Context(), servers, 10*time.Second, zkclient.WithDialer(dial))).must(b)
+			b.Cleanup(c.Close)
+			m := recipes.NewMutex(c, "/lock")
+			return func() error { return lockAndUnlock(b.Context(), m) }
+		}},
+	}
+	for _, l := range locks { // Warm the server up.
+		cycle := l.contender(b, net.DialTimeout)
+		for range 3000 {
+			wantErr(b, cycle(), nil)
+		}
+	}
+	for _, contenders := range []int{1, 8} {
+		for _, l := range locks {
+			b.Run(fmt.Sprintf("contenders=%d/%s", contenders, l.name), func(b *testing.B) {
+				var cycles []func() error
+				for range contenders {
+					cycles = append(cycles, l.contender(b, dialDistant))
+					wantErr(b, cycles[len(cycles)-1](), nil)
+				}
+				var started atomic.Int64
+				var wg sync.WaitGroup
+				b.ResetTimer()
+				for _, cycle := range cycles {
+					wg.Go(func() {
+						for started.Add(1) <= int64(b.N) {
+							if err := cycle(); err != nil {
+								b.Error(err)
+							}
+						}
+					})
+				}
+				wg.Wait()
+				b.StopTimer()
+			})
+		}
+	}
+}
+
+func lockAndUnlock(ctx context.Context, m *recipes.Mutex) error {
+	hold, err := m.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	return hold.Unlock(ctx)
+}
+
+// BenchmarkScale reports the cost of each waiter or item, at full size and at a tenth.
+func BenchmarkScale(b *testing.B) {
+	for _, work := range []struct {
+		name string
+		size int
+		run  func(*testing.B, *zkmem.Server, int)
+	}{
+		{"waiters", 1000, passLockAlong},
+		{"items", 50_000, fillAndDrain},
+	} {
+		for _, size := range []int{work.size / 10, work.size} {
+			b.Run(fmt.Sprintf("%s=%d", work.name, size), func(b *testing.B) {
+				for b.Loop() {
+					srv := zkmem.New()
+					work.run(b, srv, size)
+					srv.Close()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/each")
+			})
+		}
+	}
+}
+
+func passLockAlong(b *testing.B, srv *zkmem.Server, waiters int) {
+	first := got(recipes.NewMutex(srv.Connect(), "/lock").Lock(b.Context())).must(b)
+	var wg sync.WaitGroup
+	for range waiters {
+		wg.Go(func() {
+			if err := lockAndUnlock(b.Context(), recipes.NewMutex(srv.Connect(), "/lock")); err != nil {
+				b.Error(err)
+			}
+		})
+	}
+	wantErr(b, srv.WaitForChildren(b.Context(), "/lock", waiters+1), nil)
+	unlock(b, first)
+	wg.Wait()
+}
+
+func fillAndDrain(b *testing.B, srv *zkmem.Server, size int) {
+	items := numbers(size)
+	put(b, recipes.NewQueue(srv.Connect(), "/queue"), items...)
+	consume(b, recipes.NewQueue(srv.Connect(), "/queue"), items...)
+}
