@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -106,6 +108,14 @@ func (p *Process) Dial(_, _ string, _ time.Duration) (net.Conn, error) {
 	p.r.hasDialled.Store(true)
 	return p.host.Dial()
 }
+
+// Logger is for zk.WithLogger. It drops what go-zookeeper would print on every
+// run, and which the trace shows better.
+func (p *Process) Logger() zk.Logger { return silence{} }
+
+type silence struct{}
+
+func (silence) Printf(string, ...any) {}
 
 // Go runs one more goroutine in the process. Unlike a go statement, it starts
 // in a step of its own, so it cannot race with the goroutine that made it. The

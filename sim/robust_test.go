@@ -3,8 +3,6 @@ package sim_test
 import (
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -102,7 +100,7 @@ func TestAProcessThatNeverGivesUpIsEndedAfterACrash(t *testing.T) {
 }
 
 func dialStock(p *sim.Process) (*zk.Conn, error) {
-	conn, _, err := zk.Connect(p.Servers(), 10*time.Second, zk.WithDialer(p.Dial), zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, _, err := zk.Connect(p.Servers(), 10*time.Second, zk.WithDialer(p.Dial), zk.WithLogger(p.Logger()))
 	return conn, err
 }
 

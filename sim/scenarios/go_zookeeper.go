@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"slices"
 	"time"
 
@@ -36,7 +34,7 @@ func goZookeeperScenarios() []Scenario {
 type locker func(p *sim.Process) (conn zkclient.Conn, unlock func() error, err error)
 
 func lockStock(p *sim.Process) (zkclient.Conn, func() error, error) {
-	conn, _, err := zk.Connect(p.Servers(), sessionTimeout, zk.WithDialer(p.Dial), zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, _, err := zk.Connect(p.Servers(), sessionTimeout, zk.WithDialer(p.Dial), zk.WithLogger(p.Logger()))
 	if err != nil {
 		return nil, nil, err
 	}

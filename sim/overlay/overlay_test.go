@@ -1,0 +1,38 @@
+package overlay
+
+import (
+	"go/build"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestAnUnknownGoIsRefused(t *testing.T) {
+	changed := t.TempDir()
+	if err := os.MkdirAll(filepath.Join(changed, "src", "runtime"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(changed, "src", edits[0].file), []byte("package runtime"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, goInstall := range map[string][2]string{
+		"is for go1.26, and this is go1.99.1": {build.Default.GOROOT, "go1.99.1"},
+		"needs Go's source":                   {t.TempDir(), "go1.26.1"},
+		"does not recognise":                  {changed, "go1.26.1"},
+	} {
+		if _, err := Write(t.TempDir(), goInstall[0], goInstall[1]); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestTheInstalledGoIsRecognised(t *testing.T) {
+	if !strings.HasPrefix(runtime.Version(), goRelease) {
+		t.Skip("the overlay is for", goRelease)
+	}
+	if _, err := Write(t.TempDir(), build.Default.GOROOT, runtime.Version()); err != nil {
+		t.Fatal(err)
+	}
+}

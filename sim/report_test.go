@@ -1,0 +1,64 @@
+package sim_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/zkmem/zktest/realzk"
+)
+
+const markup = `"><img src=x onerror=document.title=1337*2>`
+
+func failureFullOfMarkup(t *testing.T) *sim.Failure {
+	return mustFail(t, func(w *sim.World) {
+		w.Go(markup, func(p *sim.Process) error {
+			_, _ = p.Client().Create("/first", []byte("\x1b[2J"), 0, open)
+			_, _ = p.Client().Create("/"+markup, []byte("</script>"), 0, open)
+			p.Logf("%s\n  9  0s  forged step \x1b[2J", markup)
+			return fmt.Errorf("%s\x1b[2J", markup)
+		})
+	}, noFaults)
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	f := failureFullOfMarkup(t)
+	if text := f.String(); strings.Contains(text, "\x1b") || strings.Contains(text, "\n  9  0s") {
+		t.Errorf("the report can drive a terminal, or has a forged line:\n%s", text)
+	}
+	if page := string(f.HTML()); strings.Contains(page, "<img") || strings.Count(page, "</script>") != 1 || strings.Contains(page, "http") {
+		t.Errorf("the page has the user's markup, or is not self-contained:\n%s", page)
+	}
+}
+
+func TestThePageShowsTheTreeAtTheSelectedStep(t *testing.T) {
+	const chromium = "/usr/bin/chromium"
+	realzk.Require(t, chromium)
+	dir := t.TempDir()
+	page := filepath.Join(dir, "report.html")
+	if err := os.WriteFile(page, failureFullOfMarkup(t).HTML(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + filepath.Join(dir, "profile"), "--dump-dom",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	dom, err := exec.CommandContext(t.Context(), chromium, append(args, "file://"+page+"#2")...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, string(dom), "The tree after step 2", `<pre id="tree">/first "\x1b[2J"`+"\n</pre>", "<title>zksim: process")
+}
+
+func TestAStuckReportSaysWhoWaitsForWhat(t *testing.T) {
+	wantText(t, mustFail(t, builtIn(t, "watch-before-exists")).String(),
+		"has returned", "waits at zoo_queue_lock.go:", "can never fire", "(ephemeral, session of ", "holds the lock")
+	wantText(t, mustFail(t, builtIn(t, "wait-for-self")).String(), "the node is its own", "which loses create: created /lock/owner")
+}
