@@ -76,5 +76,5 @@ func RegisterOnce(conn *zk.Conn, name string) error {
 }
 
 func TestRegisterOnce(t *testing.T) {
-	sim.Check(t, registers(RegisterOnce))
+	sim.Check(t, registers(RegisterOnce), sim.Runs(200))
 }
