@@ -204,6 +204,10 @@ func (p *player) exchange(a *actor, ops ...script.Op) {
 			text += r.body(cmp.Or(op.Int32("op"), opcodes[op.Verb]))
 		}
 		p.say("%s%s", text, r.flaws())
+		// A hang-up is due. A real server might still answer a request that races with it.
+		if (op.Verb == "close" || zxid == -1) && p.nextReply(a) == nil {
+			return
+		}
 	}
 }
 
