@@ -89,7 +89,8 @@ func ExampleServer_Calls() {
 	// create /config "v1": created /config
 }
 
-// An example cannot use testing/synctest, so this one is a test.
+// An example has no *testing.T, so the rest are tests.
+
 func TestWorkerLosesItsNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
@@ -108,4 +109,19 @@ func TestWorkerLosesItsNode(t *testing.T) {
 			t.Errorf("left after the expiry: %s", tree)
 		}
 	})
+}
+
+func TestEachCaseStartsFromTheFixture(t *testing.T) {
+	prepared, err := zkmem.LoadFixture("testdata/fixture-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"first", "second"} {
+		t.Run(name, func(t *testing.T) {
+			c := zkmem.Start(t, zkmem.From(prepared)).Connect()
+			if err := c.Delete("/app/config", -1); err != nil {
+				t.Error(err)
+			}
+		})
+	}
 }

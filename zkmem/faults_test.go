@@ -111,7 +111,7 @@ func TestLongPartitionExpiresOnTheTickAfterTheTimeout(t *testing.T) {
 		pause(time.Nanosecond)
 		wantEqual(t, "alive on the tick", r.alive(session), false)
 		wantEqual(t, "states", states(), redialled)
-		wantEqual(t, "what the client believes", c.SessionID(), session)
+		wantEqual(t, "what the client believes", []any{c.SessionID(), c.State()}, []any{session, zk.StateConnected})
 
 		wantEqual(t, "Heal", r.Heal(session), true)
 		wantEqual(t, "states", states(), replaced)

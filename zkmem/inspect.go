@@ -10,8 +10,8 @@ import (
 	"github.com/zksim/zksim/zkmem/internal/core"
 )
 
-// Tree returns the tree as text, for a person or a comparison: one node a
-// line, sorted by name, with its data and kind. Built-in nodes are left out.
+// Tree returns the tree as text: one node a line, sorted by name, with its
+// kind and the first 40 bytes of its data. Built-in nodes are left out.
 func (s *Server) Tree() string {
 	s.lock()
 	defer s.unlock()

@@ -85,7 +85,7 @@ func compareCalls(ctx context.Context, env *zktest.Env, out io.Writer) (string, 
 	settings := 0
 	for _, difference := range differences {
 		fmt.Fprintln(out, difference)
-		if strings.HasPrefix(difference.Case, "TTL nodes") {
+		if difference.Setting {
 			settings++
 		}
 	}

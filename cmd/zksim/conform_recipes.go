@@ -85,6 +85,7 @@ func tryQueue(t *trial) string {
 }
 
 func (l *ledger) produce(c zkclient.Client) {
+	const maxBacklog = 50 // so that a distant cluster, too, is soon drained
 	queue := recipes.NewQueue(c, l.queuePath)
 	for n := 0; n == 0 || l.working.Err() == nil; n++ {
 		item := fmt.Sprint("item-", n)
@@ -93,8 +94,16 @@ func (l *ledger) produce(c zkclient.Client) {
 		l.mu.Lock()
 		l.put[item] = err == nil
 		l.mu.Unlock()
-		sleep(l.ctx, pace)
+		for sleep(l.ctx, pace); l.backlog() > maxBacklog && l.working.Err() == nil; {
+			sleep(l.ctx, pace)
+		}
 	}
+}
+
+func (l *ledger) backlog() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.put) - len(l.done)
 }
 
 func (l *ledger) consume(taking context.Context, c zkclient.Client) {

@@ -98,9 +98,9 @@ func TestFaults(t *testing.T) {
 	})
 	t.Run("real", func(t *testing.T) {
 		t.Parallel()
-		addr := realzk.Start(t, realzk.Tick(tick)).Addrs()[0]
-		t.Run("faults", func(t *testing.T) { zktest.Run(t, testFaults, zktest.Servers(addr), zktest.SessionTimeout(20*tick)) })
-		env := zktest.New(t, zktest.Servers(addr))
+		cluster := zktest.Servers(realzk.Start(t, realzk.Members(3), realzk.Tick(2*tick)).Addrs()...)
+		t.Run("faults", func(t *testing.T) { zktest.Run(t, testFaults, cluster, zktest.SessionTimeout(20*tick)) })
+		env := zktest.New(t, cluster)
 		if top, _, err := env.Client().Children("/"); len(top) != 2 {
 			t.Errorf("beside /zookeeper and %s there is %v (%v)", env.Root(), top, err)
 		}
