@@ -48,55 +48,56 @@ func (c *distantConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// BenchmarkHandOff takes and releases one lock on real ZooKeeper. An operation is one hold.
+// BenchmarkHandOff takes and releases one lock on real ZooKeeper. Mutex and
+// zk.Lock take turns, so that both meet the same noise.
 func BenchmarkHandOff(b *testing.B) {
 	servers := realzk.Start(b, realzk.ForBenchmark()).Addrs()
-	locks := []struct {
-		name      string
-		contender func(*testing.B, zk.Dialer) (cycle func() error)
-	}{
-		{"zk.Lock", func(b *testing.B, dial zk.Dialer) func() error {
-			l := zk.NewLock(stockConn(b, servers, dial), "/lock", anyone)
-			return func() error { return cmp.Or(l.Lock(), l.Unlock()) }
-		}},
-		{"Mutex", func(b *testing.B, dial zk.Dialer) func() error {
+	contenders := func(b *testing.B, count int, dial zk.Dialer) (ours, theirs []func() error) {
+		for range count {
 			c := got(zkclient.Connect(b.Context(), servers, 10*time.Second, zkclient.WithDialer(dial))).must(b)
 			b.Cleanup(c.Close)
-			m := recipes.NewMutex(c, "/lock")
-			return func() error { return lockAndUnlock(b.Context(), m) }
-		}},
-	}
-	for _, l := range locks { // Warm the server up.
-		cycle := l.contender(b, net.DialTimeout)
-		for range 3000 {
-			wantErr(b, cycle(), nil)
+			m, l := recipes.NewMutex(c, "/lock"), zk.NewLock(stockConn(b, servers, dial), "/lock", anyone)
+			ours = append(ours, func() error { return lockAndUnlock(b.Context(), m) })
+			theirs = append(theirs, func() error { return cmp.Or(l.Lock(), l.Unlock()) })
 		}
+		return ours, theirs
 	}
-	for _, contenders := range []int{1, 8} {
-		for _, l := range locks {
-			b.Run(fmt.Sprintf("contenders=%d/%s", contenders, l.name), func(b *testing.B) {
-				var cycles []func() error
-				for range contenders {
-					cycles = append(cycles, l.contender(b, dialDistant))
-					wantErr(b, cycles[len(cycles)-1](), nil)
-				}
-				var started atomic.Int64
-				var wg sync.WaitGroup
-				b.ResetTimer()
-				for _, cycle := range cycles {
-					wg.Go(func() {
-						for started.Add(1) <= int64(b.N) {
-							if err := cycle(); err != nil {
-								b.Error(err)
-							}
-						}
-					})
-				}
-				wg.Wait()
-				b.StopTimer()
-			})
-		}
+	_, warmUp := contenders(b, 4, net.DialTimeout)
+	timeHolds(b, warmUp, 10_000)
+
+	for _, count := range []int{1, 8} {
+		b.Run(fmt.Sprint("contenders=", count), func(b *testing.B) {
+			ours, theirs := contenders(b, count, dialDistant)
+			holds := 25 * count
+			var ourTime, theirTime time.Duration
+			for b.Loop() {
+				ourTime += timeHolds(b, ours, holds)
+				theirTime += timeHolds(b, theirs, holds)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(b.N*holds)/ourTime.Seconds(), "Mutex-holds/s")
+			b.ReportMetric(float64(b.N*holds)/theirTime.Seconds(), "zk.Lock-holds/s")
+			b.ReportMetric(theirTime.Seconds()/ourTime.Seconds(), "x-zk.Lock")
+		})
 	}
+}
+
+// timeHolds has contenders lock and unlock until they have made so many holds between them.
+func timeHolds(b *testing.B, contenders []func() error, holds int) time.Duration {
+	var started atomic.Int64
+	var wg sync.WaitGroup
+	began := time.Now()
+	for _, cycle := range contenders {
+		wg.Go(func() {
+			for started.Add(1) <= int64(holds) {
+				if err := cycle(); err != nil {
+					b.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return time.Since(began)
 }
 
 func lockAndUnlock(ctx context.Context, m *recipes.Mutex) error {
@@ -115,16 +116,16 @@ func BenchmarkScale(b *testing.B) {
 		run  func(*testing.B, *zkmem.Server, int)
 	}{
 		{"waiters", 1000, passLockAlong},
-		{"items", 50_000, fillAndDrain},
+		{"queue", 50_000, fillAndDrain},
 	} {
 		for _, size := range []int{work.size / 10, work.size} {
-			b.Run(fmt.Sprintf("%s=%d", work.name, size), func(b *testing.B) {
+			b.Run(fmt.Sprintf("%s/%d", work.name, size), func(b *testing.B) {
 				for b.Loop() {
 					srv := zkmem.New()
 					work.run(b, srv, size)
 					srv.Close()
 				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/each")
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/item")
 			})
 		}
 	}

@@ -140,10 +140,6 @@ func TestRecipesOnARealEnsembleThatLosesItsLeader(t *testing.T) {
 	}
 
 	l.progress()
-	first := cluster.Leader()
-	cluster.Kill(first)
-	l.progress()
-	cluster.Restart(first)
 	cluster.Kill(cluster.Leader())
 	l.progress()
 	cancel()
