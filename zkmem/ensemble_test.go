@@ -35,6 +35,15 @@ func TestRestartKeepsTreeAndSessions(t *testing.T) {
 	})
 }
 
+func TestFakeIsBackAtOnceAfterARestart(t *testing.T) {
+	oneDoor(t, false, func(t *testing.T, r *rig) {
+		c := r.client()
+		r.Stop()
+		noError(t, r.Restart())
+		wantEqual(t, "the state", c.State(), zk.StateHasSession)
+	})
+}
+
 func TestRestartEmptyHangsUpOnClientsFromTheFuture(t *testing.T) {
 	test := func(t *testing.T, r *rig) {
 		c := r.client()

@@ -255,6 +255,9 @@ func TestCloseEndsTCPGoroutines(t *testing.T) {
 	silent, notReading := dialRawTCP(t, srv), dialRawTCP(t, srv).greeted()
 	notReading.send(bytes.Repeat(getFrame("/big"), 2000))
 	notReading.frame()
+	for range 50 {
+		dialRawTCP(t, srv).greeted()
+	}
 	if len(serverGoroutines()) < 2 {
 		t.Fatal("found no goroutine to look for")
 	}

@@ -128,6 +128,30 @@ func TestFailedWriteIsAClosedConnection(t *testing.T) {
 	})
 }
 
+func TestCallThatGaveUpInTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t)
+		c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return conn })
+		srv.Partition(c.SessionID())
+		time.Sleep(timeout * 3 / 4)
+		setBriefly := func(data string) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			buffer := []byte(data)
+			defer clear(buffer)
+			if _, err := c.WithContext(ctx).Set("/", buffer, -1); !errors.Is(err, context.DeadlineExceeded) {
+				t.Fatal(err)
+			}
+		}
+		setBriefly("first")
+		setBriefly("second") // It waits behind the first, and so is never sent.
+		srv.Heal(c.SessionID())
+		if data, _, err := c.Get("/"); string(data) != "first" {
+			t.Errorf("%q, %v", data, err)
+		}
+	})
+}
+
 // slowWatches takes a second over whatever follows a call for the root's ACL.
 type slowWatches struct{ net.Conn }
 
