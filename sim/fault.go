@@ -76,6 +76,8 @@ const (
 	down ways = 1 << zkmem.Down
 )
 
+func (w ways) String() string { return [...]string{"", "requests", "replies", "messages"}[w] }
+
 type faultCounts [Expire + 1]int
 
 func (c *faultCounts) total() (sum int) {

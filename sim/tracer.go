@@ -120,16 +120,15 @@ func (t *tracer) goroutinesOf(r *run, p *Process) []goroutine {
 }
 
 func (r *run) faultText(s step) string {
-	what := map[ways]string{up: "requests", down: "replies", up | down: "messages"}[s.ways]
 	switch s.fault {
 	case Disconnect:
 		if lost := r.processes[s.who].host.InFlight(); len(lost) > 0 {
 			return "disconnect, which loses " + strings.Join(lost, " and ")
 		}
 	case Delay:
-		return fmt.Sprintf("delay: its %s stall for %v", what, s.span)
+		return fmt.Sprintf("delay: its %s stall for %v", s.ways, s.span)
 	case Partition:
-		return fmt.Sprintf("partition: its %s do not get through for %v", what, s.span)
+		return fmt.Sprintf("partition: its %s do not get through for %v", s.ways, s.span)
 	case Failover:
 		if r.members > 1 && r.net.Server().Leader() == int(s.who) {
 			return fmt.Sprintf("failover: the leader stops for %v", s.span)
@@ -144,10 +143,13 @@ func (r *run) faultText(s step) string {
 }
 
 func (t *tracer) healed(r *run, s step) {
-	if s.fault == Failover {
+	switch s.fault {
+	case Failover:
 		t.add(r, Step{Kind: StepTime, Server: r.serverName(int(s.who)), Text: "is back"})
-	} else {
-		t.add(r, Step{Kind: StepTime, Process: r.processes[s.who].name, Text: fmt.Sprintf("the %v ends", s.fault)})
+	case Pause:
+		t.add(r, Step{Kind: StepTime, Process: r.processes[s.who].name, Text: "the pause ends"})
+	default:
+		t.add(r, Step{Kind: StepTime, Process: r.processes[s.who].name, Text: fmt.Sprintf("the %v of its %v ends", s.fault, s.ways)})
 	}
 }
 

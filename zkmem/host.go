@@ -154,6 +154,11 @@ func (h *Host) describe(a *alarm) string {
 			return "reaches no server, and its calls fail"
 		}
 	}
+	for _, l := range h.links {
+		if st, ok := l.client.(*stream); ok && st.stuck != nil {
+			return "gives up its connection, with a ping stuck in its write and its calls queued behind that"
+		}
+	}
 	return "times out, and gives up its connection"
 }
 
