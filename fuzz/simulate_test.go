@@ -59,7 +59,7 @@ func ExampleSimulate() {
 	_ = func(t *testing.T) { // A test.
 		rapid.Check(t, func(rt *rapid.T) {
 			jobs := rapid.IntRange(1, 50).Draw(rt, "jobs")
-			fuzz.Simulate(t, rt, producer(jobs), sim.Faults(1))
+			fuzz.Simulate(t, rt, producer(jobs))
 		})
 	}
 }
