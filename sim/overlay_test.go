@@ -38,14 +38,13 @@ func leftToChance(check func(notes map[string]string) error) sim.Scenario {
 				}
 				workers.Wait()
 
-				ready := make(chan struct{})
-				close(ready)
+				first, second, third := make(chan int, 1), make(chan int, 1), make(chan int, 1)
 				select {
-				case <-ready:
+				case first <- 0:
 					notes["case"] = "1"
-				case <-ready:
+				case second <- 0:
 					notes["case"] = "2"
-				case <-ready:
+				case third <- 0:
 					notes["case"] = "3"
 				}
 				large := make(map[string]bool)

@@ -108,7 +108,7 @@ func (sh *shrinker) truncate() {
 }
 
 func (sh *shrinker) dropFaults() {
-	for i := len(sh.script) - 1; i >= 0; i-- {
+	for i := range slices.Backward(sh.script) {
 		if i < len(sh.script) && sh.script[i].kind == StepFault {
 			sh.try(sh.without(i, i+1))
 		}
@@ -140,7 +140,10 @@ func (sh *shrinker) dropChunks() {
 
 // simplifyFaults tries each fault in a plainer form, and sooner.
 func (sh *shrinker) simplifyFaults(kinds []Fault) {
-	for i := 0; i < len(sh.script); i++ {
+	for i := range sh.script {
+		if i >= len(sh.script) { // It has shrunk meanwhile.
+			return
+		}
 		s := sh.script[i]
 		var plainer []step
 		if s.kind == StepTime && s.span != 0 {

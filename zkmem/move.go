@@ -100,13 +100,13 @@ func (st *Steering) Take(m Move) Access {
 
 // Describe gives the message that a move delivers, or the write that it applies.
 func (st *Steering) Describe(m Move) string {
-	switch {
-	case m.Kind == ApplyWrite:
+	switch m.Kind {
+	case ApplyWrite:
 		if _, path := st.s.cluster.Backlog(m.Member); path != "" {
 			return "applies the write to " + pathText(path)
 		}
 		return "applies a write"
-	case m.Kind == TakeRequest:
+	case TakeRequest:
 		return m.message.describe(Up)
 	}
 	return m.message.describe(Down)

@@ -54,7 +54,7 @@ The exit status is 0 only if every correct design passes and every flawed one is
   zksim run mutex --time 1m --faults 3,disconnect,partition --members 3
   zksim run mutex --runs 1000000 --seed 7 --shard 2/4 --json`,
 		ValidArgsFunction: completeScenario,
-		RunE:              func(cmd *cobra.Command, names []string) error { return f.run(cmd, names) },
+		RunE:              f.run,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&f.runs, "runs", 0, "runs for each scenario (default 1000, more for go-zookeeper's; no limit with --time or --exhaustive)")
