@@ -348,6 +348,5 @@ func ExampleDeleteTree() {
 	check(recipes.DeleteTree(ctx, client, "/app/cache"))
 	fmt.Print(srv.Tree())
 	// Output:
-	// /
 	// /app
 }
