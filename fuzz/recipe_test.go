@@ -26,7 +26,7 @@ func init() {
 // Many processes act at the same instant, or the schedule would have little to decide.
 var (
 	durations = rapid.SampledFrom([]time.Duration{0, 0, 0, time.Second, 7 * time.Second, scenarios.LongestRole})
-	roles     = rapid.SliceOfN(rapid.Custom(func(rt *rapid.T) scenarios.Role {
+	role      = rapid.Custom(func(rt *rapid.T) scenarios.Role {
 		return scenarios.Role{
 			Arrives:  durations.Draw(rt, "arrives"),
 			Works:    durations.Draw(rt, "works"),
@@ -34,7 +34,9 @@ var (
 			Patience: durations.Draw(rt, "patience"),
 			Variant:  rapid.Bool().Draw(rt, "variant"),
 		}
-	}), 2, 6)
+	})
+	roles = rapid.SliceOfN(role, 2, 6)
+	crowd = rapid.SliceOfN(role, 4, 8)
 )
 
 // -rapid.checks and -rapid.seed turn these into a long search.
@@ -80,7 +82,7 @@ func contest(w *sim.World, contenders []scenarios.Role) (holds *[]*recipes.Hold)
 
 func TestMutexHasOneHolderAtATime(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		contenders := roles.Draw(rt, "contenders")
+		contenders := crowd.Draw(rt, "contenders")
 		fuzz.Simulate(t, rt, func(w *sim.World) {
 			holds := contest(w, contenders)
 			w.Invariant(func() error {
@@ -99,7 +101,7 @@ func TestMutexHasOneHolderAtATime(t *testing.T) {
 // faults, for a reconnect would wake a waiter that had missed its turn.
 func TestNoMutexWaiterSleepsForEver(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		contenders := roles.Draw(rt, "contenders")
+		contenders := crowd.Draw(rt, "contenders")
 		fuzz.Simulate(t, rt, func(w *sim.World) { contest(w, contenders) }, sim.Faults(0))
 	})
 }

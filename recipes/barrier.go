@@ -46,19 +46,17 @@ func (b *Barrier) move(ctx context.Context, up bool) error {
 // Wait returns once the barrier has been down at some moment since the call,
 // even if it is up again by the time the waiter hears.
 func (b *Barrier) Wait(ctx context.Context) error {
-	var first int64 // the count when the wait began
+	first, err := b.moves.Get(ctx) // A watch on a lowered barrier might never fire, and each takes memory.
+	if err != nil || !raised(first) {
+		return err
+	}
 	for node, err := range b.moves.value.Watch(ctx) {
 		if err != nil {
 			return err
 		}
-		moves, err := parseCount(node.Data)
-		if err != nil {
+		if moves, err := parseCount(node.Data); err != nil || moves != first {
 			return b.moves.value.wrap("wait at", err)
 		}
-		if !raised(moves) || first != 0 && moves != first {
-			break
-		}
-		first = moves
 	}
 	return nil
 }

@@ -24,14 +24,14 @@ type claim struct {
 	id     string // names the token and fills the holder node; empty if neither can exist
 	unsure bool   // they may have been made without a reply
 
-	holder  watch  // as try last saw it
+	holder  watch  // set when try succeeds
 	content []byte // the data of the node that is claimed
 }
 
 func (c *claim) token() string { return c.child(tokenPrefix + c.id) }
 
-// try returns a hold, or [ErrLocked] with c.holder watching whoever has one. It
-// returns zk.ErrNoNode if the path is missing. The caller starts the hold's guard.
+// try returns a hold, whose guard the caller starts, or [ErrLocked], or
+// zk.ErrNoNode if the path is missing.
 func (c *claim) try(l link) (*Hold, error) {
 	if err := c.stake(l); err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (c *claim) try(l link) (*Hold, error) {
 		err, readErr error
 	)
 	c.client.Overlap(
-		func() { c.holder, err = l.watchNode(c.child(holderName)) },
+		func() { c.holder, err = c.watchHolder(l) },
 		func() { c.content, stat, readErr = l.Get(c.path) })
 	if err := cmp.Or(err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
@@ -84,17 +84,13 @@ func (c *claim) stake(l link) error {
 		return err
 	}
 	c.id = ""
-	if !errors.Is(err, zk.ErrNodeExists) {
-		return err
+	if errors.Is(err, zk.ErrNodeExists) {
+		return ErrLocked
 	}
-	if c.holder, err = l.watchNode(c.child(holderName)); err != nil {
-		return err
-	}
-	if c.holder.gone {
-		return errAgain
-	}
-	return ErrLocked
+	return err
 }
+
+func (c *claim) watchHolder(l link) (watch, error) { return l.watchNode(c.child(holderName)) }
 
 // revokeOthers deletes the token of an earlier holder whose node was deleted by
 // hand. With it, that holder could release this claim or write past it.

@@ -148,9 +148,5 @@ func (r *Round) awaitOthers(l link) error {
 	if o.ahead == 0 {
 		return nil
 	}
-	other, err := l.watchNode(r.hold.child(o.near.name))
-	if err != nil {
-		return err
-	}
-	return cmp.Or(l.await(&other), errAgain)
+	return l.awaitChange(r.hold.child(o.near.name))
 }

@@ -162,7 +162,7 @@ func work(ctx context.Context, queue *recipes.Queue, handle func(context.Context
 		} else {
 			err = item.Release(ctx)
 		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			log.Print(err) // The item may come again, here or elsewhere.
 		}
 	}
@@ -175,13 +175,20 @@ func ExampleQueue() {
 	check(queue.Put(ctx, []byte("resize")))
 	check(queue.Put(ctx, []byte("upload")))
 
-	handled := make(chan string)
-	go work(ctx, queue, func(_ context.Context, task []byte) error { //nolint:errcheck // It ends with the server.
-		handled <- string(task)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	check(queue.Put(ctx, []byte("stop")))
+	fmt.Println(work(ctx, queue, func(_ context.Context, task []byte) error {
+		if fmt.Println(string(task)); string(task) == "stop" {
+			stop()
+		}
 		return nil
-	})
-	fmt.Println(<-handled, <-handled)
-	// Output: resize upload
+	}))
+	// Output:
+	// resize
+	// upload
+	// stop
+	// recipes: take from "/tasks": context canceled
 }
 
 func ExampleNewThresholdQueue() {

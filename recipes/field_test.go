@@ -328,6 +328,20 @@ func TestHoldsEndWhenTheServerComesBackEmpty(t *testing.T) {
 	})
 }
 
+// A client keeps a channel for each watch until it fires.
+func TestCallsThatDoNotWaitLeaveNoWatch(t *testing.T) {
+	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
+		c := srv.Connect()
+		kind.hold(t, srv.Connect())
+		before := len(srv.Watches(""))
+		if try := kind.make(c, "/lock").TryLock; try != nil {
+			wantErr(t, got(try(t.Context())).err, recipes.ErrLocked)
+		}
+		wantErr(t, recipes.NewBarrier(c, "/barrier").Wait(t.Context()), nil)
+		wantEqual(t, "watches", len(srv.Watches("")), before)
+	})
+}
+
 func TestRecipesOpenNoConnectionsAndLeaveNoWatches(t *testing.T) {
 	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
 		c := srv.Connect()

@@ -39,7 +39,6 @@ func follow[T any](ctx context.Context, r *recipe, newReader func() reader[T]) i
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		read, first := newReader(), true
-		// A new session may start on a member that is behind the last.
 		err := r.read(ctx, func(l link) error {
 			for {
 				state, differs, w, err := read(l)

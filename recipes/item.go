@@ -68,14 +68,15 @@ func (i *Item) Ack(ctx context.Context) error {
 	err := i.hold.release(ctx, func(l link) error {
 		if verdict == nil && !i.hold.wasLost() {
 			err := i.remove(l, &unsure)
-			if err == nil || linkFailed(err) || l.inDoubt(err) {
+			if err == nil || linkFailed(err) || errors.Is(err, l.ctx.Err()) {
 				return err
 			}
 			verdict = err
 		}
 		return cmp.Or(giveBack(l), verdict)
 	})
-	if errors.Is(err, errSessionLostToo) || err != nil && !errors.Is(err, ErrLost) && (errors.Is(err, ctx.Err()) || linkFailed(err)) {
+	interrupted := ctx.Err() != nil && errors.Is(err, ctx.Err()) || errors.Is(err, zk.ErrClosing)
+	if !i.hold.wasLost() && (interrupted || errors.Is(err, errSessionLostToo)) {
 		err = unknown(err)
 	}
 	return i.hold.wrap("acknowledge", err)

@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -101,7 +102,11 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 			}
 			switch err := item.take(l); {
 			case errors.Is(err, ErrLocked):
-				q.backlog.park(l, item.claim.holder, item.name)
+				holder, err := item.claim.watchHolder(l)
+				if err != nil || holder.gone {
+					return cmp.Or(err, errAgain)
+				}
+				q.backlog.park(l, holder, item.name)
 			case errors.Is(err, zk.ErrNoNode):
 				q.backlog.misses++
 			default:

@@ -42,7 +42,7 @@ func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err er
 			return cmp.Or(s.makePath(l, s.path, zk.FlagContainer), errAgain)
 		case errors.Is(err, ErrLocked):
 			if bare = false; wait {
-				return cmp.Or(l.await(&c.holder), errAgain)
+				return l.awaitChange(s.child(holderName))
 			}
 		}
 		return err

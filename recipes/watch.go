@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/go-zookeeper/zk"
@@ -63,6 +64,15 @@ func (w *watch) fired() bool {
 
 func (w *watch) hear(event zk.Event) {
 	w.events, w.heard, w.gone = nil, true, event.Type == zk.EventNodeDeleted
+}
+
+// awaitChange blocks until a node is written or gone, and then asks to read again.
+func (l link) awaitChange(path string) error {
+	w, err := l.watchNode(path)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(l.await(&w), errAgain)
 }
 
 // await blocks until one of up to three watches has fired, or check fails.

@@ -148,11 +148,23 @@ func election(roles []Role) sim.Scenario {
 	}
 }
 
+// breakLock deletes the holder's node, as an operator would. It may miss.
+func breakLock(a actor) {
+	if line, _ := recipes.NewMutex(a.Client(), "/job").Contenders(a.Context()); len(line) > 0 {
+		_ = a.Client().Delete(line[0].Node, -1)
+	} else {
+		_ = a.Client().Delete("/job/holder", -1)
+	}
+}
+
 // fencedWrites has each holder write its fence to the root twice. It never falls.
 func fencedWrites(lock acquirer) func([]Role) sim.Scenario {
 	return func(roles []Role) sim.Scenario {
 		return func(w *sim.World) {
 			play(w, roles, func(a actor) error {
+				if a.Variant {
+					breakLock(a)
+				}
 				acquire, _ := lock(a)
 				return a.holding(acquire, func(hold *recipes.Hold) error {
 					write := func() error {
