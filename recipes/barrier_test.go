@@ -81,3 +81,16 @@ func TestDoubleBarrierAfterAnExpiry(t *testing.T) {
 		wantNoEphemerals(t, srv)
 	})
 }
+
+func TestDoubleBarrierMemberLosesItsNodeJustAsItIsLetIn(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		a, b := srv.Connect(), srv.Connect()
+		first := waiting(t.Context(), t, recipes.NewDoubleBarrier(a, "/b", 2).Enter)
+		reading := srv.Hold(zkmem.Fault{Op: zkmem.OpGet, Session: a.SessionID()})
+		got(recipes.NewDoubleBarrier(b, "/b", 2).Enter(t.Context())).must(t)
+		<-reading.Reached()
+		wantErr(t, b.Delete(ephemerals(t, b, "/b")[0], -1), nil)
+		reading.Release()
+		wantErr(t, (<-first).err, recipes.ErrLost)
+	})
+}

@@ -56,14 +56,15 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
 	if err != nil {
 		return nil, b.wrap("enter", err)
 	}
-	return &Round{hold, e.gate}, nil
+	return &Round{hold, e.passed}, nil
 }
 
-// entrant is the gate as a call to Enter last saw it, and in which session.
+// entrant is one call to Enter.
 type entrant struct {
 	*DoubleBarrier
-	gate    int64
-	session int64
+	gate    int64 // as last seen before the entrant's turn
+	session int64 // in which that was
+	passed  int64 // the gate once it has let the entrant in
 }
 
 func (e *entrant) begin(l link) error {
@@ -91,13 +92,15 @@ func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
 		if err != nil {
 			return err
 		}
-		session := t.own.stat.EphemeralOwner
-		missed := session != e.session && gate != e.gate
-		if e.gate, e.session = gate, session; t.sequence < gate {
+		if t.sequence < gate {
+			e.passed = gate
 			return nil
-		} else if missed {
-			return fmt.Errorf("%w: a round began while the session expired", ErrLost)
 		}
+		session := t.own.stat.EphemeralOwner
+		if e.passed != 0 || session != e.session && gate != e.gate {
+			return fmt.Errorf("%w: a round began while its node was lost", ErrLost)
+		}
+		e.gate, e.session = gate, session
 		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate })
 		if len(waiting) >= e.size {
 			err = e.admit(l, waiting[:e.size], node.stat.Version)

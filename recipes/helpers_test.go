@@ -42,8 +42,8 @@ func everywhere(t *testing.T, test func(*testing.T, *zktest.Env), opts ...zktest
 }
 
 // inMemory runs test in virtual time, on a server that records its calls.
-func inMemory(t *testing.T, test func(*testing.T, *zkmem.Server), opts ...zkmem.Option) {
-	synctest.Test(t, func(t *testing.T) { test(t, zkmem.Start(t, append(opts, zkmem.RecordCalls())...)) })
+func inMemory(t *testing.T, test func(*testing.T, *zkmem.Server)) {
+	synctest.Test(t, func(t *testing.T) { test(t, zkmem.Start(t, zkmem.RecordCalls())) })
 }
 
 // outcome is what a call returned.
@@ -216,18 +216,18 @@ func eachLockEverywhere(t *testing.T, test func(*testing.T, *zktest.Env, lockKin
 	}
 }
 
-func eachLock(t *testing.T, test func(*testing.T, *zkmem.Server, lockKind), opts ...zkmem.Option) {
-	eachOf(t, lockKinds, test, opts...)
+func eachLock(t *testing.T, test func(*testing.T, *zkmem.Server, lockKind)) {
+	eachOf(t, lockKinds, test)
 }
 
 func eachFairLock(t *testing.T, test func(*testing.T, *zkmem.Server, lockKind)) {
 	eachOf(t, slices.DeleteFunc(slices.Clone(lockKinds), func(k lockKind) bool { return !k.fair }), test)
 }
 
-func eachOf(t *testing.T, kinds []lockKind, test func(*testing.T, *zkmem.Server, lockKind), opts ...zkmem.Option) {
+func eachOf(t *testing.T, kinds []lockKind, test func(*testing.T, *zkmem.Server, lockKind)) {
 	for _, kind := range kinds {
 		t.Run(kind.name, func(t *testing.T) {
-			inMemory(t, func(t *testing.T, srv *zkmem.Server) { test(t, srv, kind) }, opts...)
+			inMemory(t, func(t *testing.T, srv *zkmem.Server) { test(t, srv, kind) })
 		})
 	}
 }
