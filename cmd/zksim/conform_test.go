@@ -102,6 +102,22 @@ func TestTrials(t *testing.T) {
 	}
 }
 
+// On a real cluster a session can be cut again after its expiry, until its client hears of that.
+func TestEveryCutIsHealed(t *testing.T) {
+	zktest.Run(t, func(t *testing.T, env *zktest.Env) {
+		session, run := env.Client().SessionID(), &trial{env: env, cuts: make(map[int64]int)}
+		go run.cut(t.Context(), session, 2*time.Second)
+		run.cut(t.Context(), session, time.Second)
+		if !env.Heal(session) {
+			t.Error("the shorter cut ended the longer one")
+		}
+		time.Sleep(time.Minute)
+		if run.cut(t.Context(), session, time.Second); env.Heal(session) {
+			t.Error("a later cut was left in place")
+		}
+	}, zktest.InMemory())
+}
+
 // garbling stores another item in place of one.
 type garbling struct {
 	zkclient.Client

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
@@ -29,16 +28,17 @@ type trial struct {
 	fail    context.CancelCauseFunc
 	working context.Context // ends when no more work is to be started
 
-	faults atomic.Int64
+	faults      atomic.Int64
+	hasStranded atomic.Bool
 
-	mu       sync.Mutex
-	stranded int64 // the session that work cut off, which only work may heal
+	mu   sync.Mutex
+	cuts map[int64]int // partitions under way, by session
 }
 
 type connector func(context.Context) (zkclient.Client, error)
 
 func runTrial(ctx context.Context, env *zktest.Env, connect connector, duration time.Duration, try func(*trial) string) (string, error) {
-	t := &trial{env: env}
+	t := &trial{env: env, cuts: make(map[int64]int)}
 	for range trialClients {
 		c, err := connect(ctx)
 		if err != nil {
@@ -60,7 +60,6 @@ func runTrial(ctx context.Context, env *zktest.Env, connect connector, duration 
 	summary := try(t)
 	stopWork()
 	faults.Wait()
-	env.Heal(zkmem.AllSessions)
 	return fmt.Sprintf("%s, under %d link faults", summary, t.faults.Load()), context.Cause(t.ctx)
 }
 
@@ -92,40 +91,34 @@ func (t *trial) makeFaults() {
 		session := t.clients[rand.N(len(t.clients))].SessionID()
 		if rand.N(3) > 0 {
 			t.env.Disconnect(session)
-		} else if t.env.Partition(session) {
-			sleep(t.working, rand.N(t.timeout/4))
-			t.heal(session)
+			t.faults.Add(1)
+		} else {
+			t.cut(t.working, session, rand.N(t.timeout/4))
 		}
-		t.faults.Add(1)
 	}
 }
 
-func (t *trial) heal(session int64) {
+// cut partitions a session for a while. Where two cuts overlap, the last to end heals it.
+func (t *trial) cut(ctx context.Context, session int64, length time.Duration) {
+	t.faults.Add(1)
+	t.mu.Lock()
+	t.cuts[session]++
+	t.env.Partition(session)
+	t.mu.Unlock()
+
+	sleep(ctx, length)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if session != t.stranded {
+	if t.cuts[session]--; t.cuts[session] == 0 {
 		t.env.Heal(session)
 	}
-}
-
-// strand cuts off the first session that asks, and reports whether this is it.
-func (t *trial) strand(session int64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.stranded != 0 || !t.env.Partition(session) {
-		return false
-	}
-	t.stranded = session
-	t.faults.Add(1)
-	return true
 }
 
 // work is what c does with a hold or a claim. The first to have one is cut off
 // until its session has expired, which is when a recipe is most likely to fail.
 func (t *trial) work(c zkclient.Client) {
-	if session := c.SessionID(); t.strand(session) {
-		sleep(t.ctx, 2*t.timeout) // Expiry comes at most a tick late, and a timeout is at least two.
-		t.env.Heal(session)
+	if session := c.SessionID(); session != 0 && !t.hasStranded.Swap(true) {
+		t.cut(t.ctx, session, 2*t.timeout) // Expiry comes at most a tick late, and a timeout is at least two.
 	}
 	sleep(t.ctx, pace)
 }

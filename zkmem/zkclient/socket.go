@@ -33,7 +33,6 @@ func (h *handshakeReader) Read(p []byte) (int, error) {
 // again. It reads its last zxid for that with no lock, while the reply to a
 // queued call may be raising it: a data race, and the server would then skip
 // the events in between. So such replies wait until the watches have gone out.
-// After two drops in a row those may be the earlier batch, which loses no event.
 type watchesFirst struct {
 	net.Conn
 
