@@ -1,12 +1,14 @@
 package core
 
-// What a real server shows only with exact timing, or after 2^31 creates. The
+// What a real server shows only with exact timing or at great sizes. The
 // rest is compared with one, in package wire.
 
 import (
 	"fmt"
 	"math"
 	"net/netip"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,5 +107,20 @@ func TestSequenceWrapsOnlyWithinAMulti(t *testing.T) {
 	got := fmt.Sprint(both[0].Path, both[1].Path, send(0, create("/c")).Path)
 	if want := "/a2147483647/b-2147483648/c2147483647"; got != want {
 		t.Errorf("%s, not %s", got, want)
+	}
+}
+
+func TestMultiReadIsBounded(t *testing.T) {
+	const size = 1 << 19
+	_, send := connected(20 * tick)
+	send(0, proto.Request{Op: proto.OpCreate, Path: "/n", Data: make([]byte, size), ACL: openACL})
+	send(0, proto.Request{Op: proto.OpCreate, Path: "/n/" + strings.Repeat("c", size-4), ACL: openACL})
+	for _, op := range []proto.Op{proto.OpGetData, proto.OpGetChildren} {
+		for reads, want := range map[int]proto.Code{maxMultiRead / size: proto.OK, maxMultiRead/size + 1: proto.MarshallingError} {
+			ops := slices.Repeat([]proto.Request{{Op: op, Path: "/n"}}, reads)
+			if got := send(0, proto.Request{Op: proto.OpMultiRead, Ops: ops}).Err; got != want {
+				t.Errorf("%d times %v: %v, not %v", reads, op, got, want)
+			}
+		}
 	}
 }

@@ -58,14 +58,26 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 	return proto.OK
 }
 
+// maxMultiRead bounds the bytes of one reply, as a request can name a big node many times.
+const maxMultiRead = 64 << 20
+
 func (c *Conn) multiRead(tree *Tree, req *proto.Request, reply *proto.Reply) {
 	reply.Results = make([]proto.Reply, len(req.Ops))
+	size := 0
 	for i, op := range req.Ops {
 		op.Watch = false
 		result := &reply.Results[i]
 		result.Op = op.Op
 		if result.Err = c.read(tree, &op, result); result.Err != proto.OK {
 			result.Op = proto.OpError
+		}
+		size += len(result.Data) + 4*len(result.Names) // Each name has a length before it.
+		for _, name := range result.Names {
+			size += len(name)
+		}
+		if size > maxMultiRead {
+			reply.Err, reply.Results = proto.MarshallingError, nil
+			return
 		}
 	}
 }
