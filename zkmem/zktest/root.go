@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -61,9 +62,13 @@ func removeAll(c zkclient.Client, node string) error {
 	ctx := context.Background()
 	for round := 0; ; round++ {
 		err := retry(ctx, c, func(c zkclient.Conn) error { return c.Delete(node, -1) })
-		if err == nil || errors.Is(err, zk.ErrNoNode) {
+		switch {
+		case err == nil, errors.Is(err, zk.ErrNoNode):
 			return nil
-		} else if !errors.Is(err, zk.ErrNotEmpty) || round == rounds {
+		case errors.Is(err, zk.ErrNoAuth) && round < rounds:
+			time.Sleep(10 * time.Millisecond) // A write just behind a setACL can be checked against the old ACL.
+			continue
+		case !errors.Is(err, zk.ErrNotEmpty), round == rounds:
 			return fmt.Errorf("delete %s: %w", node, err)
 		}
 		var children []string

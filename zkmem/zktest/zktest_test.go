@@ -160,6 +160,8 @@ func TestRemovesOnlyItsOwnRoot(t *testing.T) {
 	create(t, c, env.Path("guarded", "child"), 0, open)
 	create(t, c, env.Path("owned"), zk.FlagEphemeral, open)
 	env.Partition(zkmem.AllSessions)
+	srv.Inject(zkmem.Fault{Op: zkmem.OpDelete, Path: env.Path("guarded", "child"), Effect: zkmem.ReturnError, Err: zk.ErrNoAuth})
+	srv.Inject(zkmem.Fault{Op: zkmem.OpDelete, Effect: zkmem.LoseReply})
 
 	must(t, env.Close())
 	if after := srv.Tree(); after != before {
