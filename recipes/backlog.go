@@ -99,5 +99,5 @@ func (b *backlog) list(l link) error {
 // park offers an item again when the claim that holder watches has ended.
 func (b *backlog) park(l link, holder watch, name string) {
 	l.ctx = context.Background() // A later Take may be the one to hear.
-	b.news.forward(l, holder, name)
+	b.news.forward(l, name, &holder)
 }

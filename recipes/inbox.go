@@ -16,10 +16,15 @@ type inbox struct {
 
 func newInbox() *inbox { return &inbox{bell: make(chan zk.Event, 1)} }
 
-// forward posts key when w fires, unless l's context or connection ends first.
-func (in *inbox) forward(l link, w watch, key string) {
+// forward posts key when one of the watches fires, unless l's context or
+// connection ends first. The caller may touch them again once it has the key.
+func (in *inbox) forward(l link, key string, watches ...*watch) {
+	if slices.ContainsFunc(watches, (*watch).fired) { // A goroutine would race with the caller.
+		in.post(key)
+		return
+	}
 	go func() {
-		if l.await(&w) == nil {
+		if l.await(watches...) == nil {
 			in.post(key)
 		}
 	}()

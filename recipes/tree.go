@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-zookeeper/zk"
 
@@ -19,7 +18,7 @@ import (
 // a node may skip states, and different nodes are read at different moments.
 //
 // The root need not exist. The loop ends by yielding an error, which it also does
-// for a node that may not be read. Each node costs two watches and two goroutines.
+// for a node that may not be read. Each node costs two watches and a goroutine.
 func WatchTree(ctx context.Context, c zkclient.Client, root string) iter.Seq2[[]Node, error] {
 	r := &recipe{client: c, path: root, invalid: checkPath(root)}
 	return follow(ctx, r, func() reader[[]Node] {
@@ -35,53 +34,38 @@ type mirror struct {
 	changes []Node           // yet to be yielded
 
 	connection <-chan struct{} // the link's, on which the watches were set
-	watched    map[string]bool // by path for a node's data, with listSuffix for its children
+	watched    map[string]*nodeWatches
 	news       *inbox
 }
 
-const listSuffix = "//"
+type nodeWatches struct{ data, children watch }
 
 func (m *mirror) read(l link) ([]Node, bool, watch, error) {
-	var stale []string
+	var unread []string
 	if m.connection != l.changed {
-		m.watched, m.news = map[string]bool{}, newInbox()
-		stale = append(slices.Sorted(maps.Keys(m.written)), m.root)
+		m.watched, m.news = map[string]*nodeWatches{}, newInbox()
+		unread = append(slices.Sorted(maps.Keys(m.written)), m.root)
 	}
 	m.connection = nil // Start afresh if this fails half-way.
 	fired, more := m.news.collect()
-	for _, key := range fired {
-		delete(m.watched, key)
-		stale = append(stale, strings.TrimSuffix(key, listSuffix))
-	}
-	for _, node := range stale {
-		if err := m.visit(l, node); err != nil {
+	for _, node := range fired {
+		if err := m.refresh(l, node, m.watched[node]); err != nil {
 			return nil, false, more, err
 		}
+	}
+	if err := m.discover(l, unread); err != nil {
+		return nil, false, more, err
 	}
 	changes := m.changes
 	m.connection, m.changes = l.changed, nil
 	return changes, len(changes) > 0, more, nil
 }
 
-// visit reads whatever is not being watched, of a node and of its new children.
-func (m *mirror) visit(l link, node string) error {
-	if !m.watched[node] {
-		if err := m.readData(l, node); err != nil {
-			return err
-		}
-	}
-	if _, exists := m.written[node]; !exists || m.watched[node+listSuffix] {
-		return nil
-	}
-	names, _, events, err := l.ChildrenW(node)
-	if err != nil {
-		return ignore(err, zk.ErrNoNode) // Its data watch will say so.
-	}
-	m.watch(l, watch{events: events}, node+listSuffix)
-	slices.Sort(names)
-	for _, name := range names {
-		if child := path.Join(node, name); !m.watched[child] {
-			if err := m.visit(l, child); err != nil {
+// discover reads those of nodes that are not being watched.
+func (m *mirror) discover(l link, nodes []string) error {
+	for _, node := range nodes {
+		if m.watched[node] == nil {
+			if err := m.refresh(l, node, new(nodeWatches)); err != nil {
 				return err
 			}
 		}
@@ -89,17 +73,49 @@ func (m *mirror) visit(l link, node string) error {
 	return nil
 }
 
-func (m *mirror) readData(l link, path string) error {
+// refresh reads what w no longer watches of a node, and then its new children.
+func (m *mirror) refresh(l link, node string, w *nodeWatches) (err error) {
+	if w.data.gone || w.children.gone { // One event fires both.
+		*w = nodeWatches{}
+	}
+	if w.data.heard || w.data.events == nil {
+		if w.data, err = m.readData(l, node); err != nil {
+			return err
+		}
+	}
+	if w.data.gone {
+		delete(m.watched, node)
+		return nil
+	}
+	var children []string
+	if w.data.stat == nil { // The root is missing.
+		w.children = watch{}
+	} else if w.children.events == nil {
+		var events <-chan zk.Event
+		if children, _, events, err = l.ChildrenW(node); ignore(err, zk.ErrNoNode) != nil {
+			return err
+		}
+		w.children = watch{events: events} // If the node is gone, its data watch says so.
+	}
+	m.watched[node] = w
+	m.news.forward(l, node, &w.data, &w.children)
+
+	for i, name := range children {
+		children[i] = path.Join(node, name)
+	}
+	slices.Sort(children)
+	return m.discover(l, children)
+}
+
+// readData reads and watches a node, and notes how it differs from what was reported.
+func (m *mirror) readData(l link, path string) (watch, error) {
 	read := l.watchNode
 	if path == m.root { // No parent will say when it is made.
 		read = l.watchPath
 	}
 	w, err := read(path)
 	if err != nil {
-		return err
-	}
-	if !w.gone {
-		m.watch(l, w, path)
+		return w, err
 	}
 	node := Node{path, w.data, w.stat}
 	if written, known := m.written[path]; known != node.Exists() || known && written != node.written() {
@@ -108,10 +124,6 @@ func (m *mirror) readData(l link, path string) error {
 	if m.written[path] = node.written(); !node.Exists() {
 		delete(m.written, path)
 	}
-	return nil
-}
-
-func (m *mirror) watch(l link, w watch, key string) {
-	m.watched[key] = true
-	m.news.forward(l, w, key)
+	w.data = nil // It is the caller's.
+	return w, nil
 }
