@@ -1,6 +1,8 @@
 package zkmem_test
 
 import (
+	"io"
+	"log"
 	"testing"
 	"time"
 
@@ -74,6 +76,8 @@ func BenchmarkCalls(b *testing.B) {
 
 // BenchmarkExpiryByPartition is a whole test in which a stock client loses its session.
 func BenchmarkExpiryByPartition(b *testing.B) {
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(io.Discard) // go-zookeeper logs each lost connection.
 	left := b.N
 	// A bubble needs a *testing.T, and this is the only way from a benchmark to one.
 	passed := testing.RunTests(func(string, string) (bool, error) { return true, nil }, []testing.InternalTest{{
