@@ -16,6 +16,9 @@ import (
 const (
 	generatedCases = 8
 	generatedSteps = 80
+	// A case must differ this often. A follower can answer a setACL before the
+	// leader has applied it, and the next write then meets the old ACL.
+	tries = 3
 )
 
 // Difference is the first step of a case that a cluster answers otherwise than zkmem.
@@ -34,8 +37,8 @@ func (d Difference) String() string {
 
 // Compare makes the same calls, directed and generated, on zkmem and on the
 // cluster that connect reaches, and returns where results, Stats, errors or
-// events differ. Other clients may use the cluster meanwhile. connect must give
-// a new session each time; at most four are open at once.
+// events differ three times running. Other clients may use the cluster meanwhile.
+// connect must give a new session each time; at most four are open at once.
 //
 // Compare writes only below root, which must exist, and removes what it wrote
 // even when ctx ends. Should the process be killed instead, the digest
@@ -123,12 +126,17 @@ func (c *comparison) compare(ctx context.Context, story script.Case) error {
 	if err != nil {
 		return err
 	}
-	return c.cluster.Run(ctx, func(play script.Player) error {
-		m, err := story.Check(play)
-		if m != nil {
-			name := strings.TrimSuffix(path.Base(story.Name), ".txt")
-			c.differences = append(c.differences, Difference{Case: name, Step: m.Text, Zkmem: m.Answer, Cluster: m.Got})
+	var m *script.Mismatch
+	for range tries {
+		err := c.cluster.Run(ctx, func(play script.Player) (err error) {
+			m, err = story.Check(play)
+			return err
+		})
+		if m == nil || err != nil {
+			return err
 		}
-		return err
-	})
+	}
+	name := strings.TrimSuffix(path.Base(story.Name), ".txt")
+	c.differences = append(c.differences, Difference{Case: name, Step: m.Text, Zkmem: m.Answer, Cluster: m.Got})
+	return nil
 }

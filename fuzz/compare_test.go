@@ -107,3 +107,39 @@ func TestCompareCleansUpWhenCancelled(t *testing.T) {
 		requireEmptyRoot(t, env)
 	}
 }
+
+// hiccup refuses its first Set and its first Delete, as a leader does that has
+// yet to apply a setACL.
+type hiccup struct {
+	zkclient.Client
+	sets, deletes *atomic.Int32
+}
+
+func (h hiccup) WithContext(context.Context) zkclient.Conn { return h }
+
+func (h hiccup) Set(path string, data []byte, version int32) (*zk.Stat, error) {
+	if h.sets.Add(1) == 1 {
+		return nil, zk.ErrNoAuth
+	}
+	return h.Client.Set(path, data, version)
+}
+
+func (h hiccup) Delete(path string, version int32) error {
+	if h.deletes.Add(1) == 1 {
+		return zk.ErrNoAuth
+	}
+	return h.Client.Delete(path, version)
+}
+
+func TestCompareRidesOutAStaleACL(t *testing.T) {
+	env := zktest.New(t, zktest.InMemory())
+	var sets, deletes atomic.Int32
+	differences, err := fuzz.Compare(t.Context(), func(ctx context.Context) (zkclient.Client, error) {
+		c, err := env.Connect(ctx)
+		return hiccup{c, &sets, &deletes}, err
+	}, env.Root())
+	if len(differences) > 0 || err != nil {
+		t.Errorf("%v, %v", differences, err)
+	}
+	requireEmptyRoot(t, env)
+}

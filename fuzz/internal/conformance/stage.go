@@ -19,8 +19,10 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// patience bounds a step, and a clean-up.
-const patience = 30 * time.Second
+const (
+	patience    = 30 * time.Second // for a step, or a clean-up
+	maxRefusals = 100              // in one clean-up
+)
 
 // The janitor is in every ACL that could lock a clean-up out. Its credential is
 // fixed and documented, so that a person can clean up after a killed run.
@@ -91,7 +93,7 @@ func (s *Stage) clean(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	c := s.janitor.WithContext(ctx)
-	for {
+	for refusals := 0; ; {
 		_, err := c.Sync("/")
 		if err == nil {
 			err = remove(c, s.root)
@@ -99,8 +101,13 @@ func (s *Stage) clean(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		// A write that was given up may land late, and make a node not empty.
-		if ctx.Err() != nil || !linkFailed(err) && !errors.Is(err, zk.ErrNotEmpty) {
+		// A write that was given up may land late, and a leader may still go by the
+		// ACL that was just replaced. Each pass gets further.
+		passing := errors.Is(err, zk.ErrNotEmpty) || errors.Is(err, zk.ErrNoAuth)
+		if passing {
+			refusals++
+		}
+		if ctx.Err() != nil || refusals > maxRefusals || !passing && !linkFailed(err) {
 			return fmt.Errorf("remove %s: %w", s.root, err)
 		}
 	}
