@@ -12,6 +12,10 @@ import (
 // waits, synctest.Wait does not return and virtual time stands still. A search
 // that meets such a wait goes on carefully, by polling.
 
+// maxAbandoned bounds the memory that a search loses. A fault can freeze a run
+// beyond unwinding; after that many, runs go on without their faults, as skipped.
+const maxAbandoned = 20
+
 var errMutex = errors.New("a goroutine waits on a sync.Mutex")
 
 const mutexAdvice = `
@@ -53,14 +57,16 @@ func (r *run) timeIsFrozen(somethingIsDue bool) bool {
 }
 
 func (r *run) noteFrozenTime(all []goroutine, somethingIsDue bool) {
-	switch {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch r.frozen = true; {
 	case r.faults.total() > 0:
 		r.skipped = true
 		return
 	case somethingIsDue:
-		r.fail(fmt.Errorf("%w, and its holder waits for time to pass", errMutex))
+		r.err = fmt.Errorf("%w, and its holder waits for time to pass", errMutex)
 	default:
-		r.fail(fmt.Errorf("%w: %w, and no process can move unless on a timer", ErrStuck, errMutex))
+		r.err = fmt.Errorf("%w: %w, and no process can move unless on a timer", ErrStuck, errMutex)
 	}
 	r.details = stacksText(all) + mutexAdvice
 }

@@ -85,3 +85,23 @@ func TestAMutexHeldAcrossASleepFailsWithAdvice(t *testing.T) {
 		})
 	}
 }
+
+func TestRunsThatCannotBeUnwoundDoNotPileUp(t *testing.T) {
+	before := runtime.NumGoroutine()
+	result := sim.Explore(t, alone(func(_ *sim.World, p *sim.Process) error {
+		var mu sync.Mutex
+		work := func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			if _, _, err := p.Client().Get("/"); err != nil {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}
+		p.Go("second", work)
+		return work()
+	}), sim.Seed(1), sim.Runs(500))
+	if left := runtime.NumGoroutine() - before; result.Failure != nil || result.Runs != 500 || left > 150 {
+		t.Fatal(result, result.Failure, left, "goroutines left")
+	}
+}

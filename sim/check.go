@@ -28,7 +28,9 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 	result := explore(t, s, cfg)
 	f := result.Failure
 	if f == nil {
-		t.Logf("sim: passed %v", result)
+		if t.Logf("sim: passed %v", result); cfg.exhaustive && !result.Exhausted {
+			t.Log("sim: the search was not exhaustive: some schedules are left")
+		}
 		return
 	}
 	report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)

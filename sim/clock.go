@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -36,7 +37,10 @@ func (r *run) nextWake() (at time.Duration, ok bool) {
 
 // passTime lets time go by until something comes of it, or for limit if that is not zero.
 func (r *run) passTime(limit time.Duration) {
-	stuckAt := r.movedAt + r.stuckAfter
+	began, stuckAt := r.now, r.movedAt+r.stuckAfter
+	if wake, ok := r.nextWake(); ok {
+		stuckAt = max(stuckAt, wake) // A sleeper will move, however late.
+	}
 	end := stuckAt
 	if limit > 0 {
 		end = min(end, r.now+limit)
@@ -49,14 +53,27 @@ func (r *run) passTime(limit time.Duration) {
 		case r.now >= stuckAt:
 			r.fail(fmt.Errorf("%w: no process can move", ErrStuck))
 			return
-		case r.now >= end, r.runner.careful && r.timeIsFrozen(known):
+		case r.now >= end, r.careful && r.timeIsFrozen(known):
 			return
 		}
-		r.sleep(min(next, end) - r.now)
-		if r.listOptions(); !r.idle() || r.err != nil || r.abandoned.Load() || r.finished() {
+		r.sleep(min(next, end, r.nextLook(began)) - r.now)
+		if r.listOptions(); !r.idle() || !r.healthy() || r.finished() {
 			return
 		}
 	}
+}
+
+// nextLook is when to check the invariants again, since the timers of the code
+// under test change things with no step. Only the overlay tells when they fire;
+// without it the gaps grow with the time that has passed.
+func (r *run) nextLook(idleSince time.Duration) time.Duration {
+	if len(r.invariants) == 0 {
+		return math.MaxInt64
+	}
+	if r.overlay == nil {
+		return r.now + max(10*time.Millisecond, (r.now-idleSince)/2)
+	}
+	return r.now + min(time.Duration(r.overlay.ZksimNextTimer()), longestSpan)
 }
 
 // ringDue heals a fault or rings an alarm, and reports whether anything came of that.

@@ -1,8 +1,12 @@
 package sim
 
-// overlay is the method that "zksim test" adds to *testing.T. It seeds the
-// order of select, maps, timers and goroutines in the caller's bubble.
-type overlay interface{ ZksimSeed(seed uint64) }
+// overlay is the methods that "zksim test" adds to *testing.T.
+type overlay interface {
+	// ZksimSeed fixes the order of select, maps, timers and goroutines in the caller's bubble.
+	ZksimSeed(seed uint64)
+	// ZksimNextTimer is the nanoseconds until a timer of the bubble may fire, at least 1.
+	ZksimNextTimer() int64
+}
 
 // diceFor tells the steps of a run apart in a way that survives the removal of
 // other processes' steps, so that shrinking keeps a lucky order.

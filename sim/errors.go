@@ -21,10 +21,11 @@ var (
 	// ErrStaleToken is in the failure of a replay whose token does not fit the code.
 	ErrStaleToken = errors.New("the token no longer fits")
 
-	errLeak    = errors.New("a goroutine was left behind")
-	errHang    = errors.New("the run hangs")
-	errGoexit  = errors.New("its goroutine was ended, as by t.Fatal; return an error instead")
-	errNothing = errors.New("the scenario starts no process, so it checks nothing")
+	errLivelock = errors.New("a livelock")
+	errLeak     = errors.New("a goroutine was left behind")
+	errHang     = errors.New("the run hangs")
+	errGoexit   = errors.New("its goroutine was ended, as by t.Fatal; return an error instead")
+	errNothing  = errors.New("the scenario starts no process, so it checks nothing")
 )
 
 // blame says which part of a scenario an error came from.

@@ -13,6 +13,10 @@ const usualCauses = `The usual causes:
   - two goroutines or timers that race within one step (start them with Process.Go)
 `
 
+// confirmations is how often a failure must repeat, since one that is up to
+// chance may well do so once.
+const confirmations = 5
+
 // carefulTries is how often a careful search replays before it gives up. Who
 // gets a sync.Mutex next depends on how long they have waited in real time.
 const carefulTries = 10
@@ -35,13 +39,16 @@ func (s *search) investigate(rn *runner, found *outcome) *Failure {
 	}
 	best := found
 	if s.cfg.draw == nil {
-		if _, same := s.repeat(rn, found, false); same {
-			best = new(s.shrink(rn, *found))
-		} else if again, same := s.repeat(rn, found, true); !same {
-			return s.nondeterminism(found, again)
-		} else {
+		for range confirmations {
+			if _, same := s.repeat(rn, found, false); same {
+				continue
+			}
+			if again, same := s.repeat(rn, found, true); !same {
+				return s.nondeterminism(found, again)
+			}
 			return s.nondeterminism(found, nil)
 		}
+		best = new(s.shrink(rn, *found))
 	}
 	again, same := s.repeat(rn, best, true)
 	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.

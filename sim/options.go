@@ -152,7 +152,7 @@ func (c *config) readEnvironment() (err error) {
 		if err != nil || runs < 1 {
 			return fmt.Errorf("ZKSIM_RUNS=%q is not a positive whole number", text)
 		}
-		Runs(runs)(c)
+		c.runs = runs // It puts no cap on an exhaustive search that had none.
 	}
 	return nil
 }

@@ -89,6 +89,11 @@ func TestOverlayReplaysEveryRun(t *testing.T) {
 	}
 }
 
+func TestOverlayChecksInvariantsAfterEveryTimer(t *testing.T) {
+	needOverlay(t)
+	wantIs(t, mustFail(t, brokenBetweenTimers(time.Hour, time.Nanosecond), noFaults), errBug)
+}
+
 func TestOverlaySkipsNoRun(t *testing.T) {
 	needOverlay(t)
 	if result := sim.Explore(t, sharingAMutex("a")); result.Failure != nil || result.Skipped > 0 {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/zksim/zksim/sim"
@@ -65,6 +66,32 @@ func TestAFailureThatDoesNotRepeatIsStillReported(t *testing.T) {
 	}), noFaults)
 	wantIs(t, f, sim.ErrNondeterministic)
 	wantText(t, f.String(), errBug.Error(), "step 4 was the first that differed", "usual causes")
+}
+
+func TestGoroutinesThatRaceToMakeTheSameCallReplay(t *testing.T) {
+	scenario := func(unwanted int) sim.Scenario {
+		return alone(func(_ *sim.World, p *sim.Process) (err error) {
+			var racers sync.WaitGroup
+			for i := range 3 {
+				racers.Go(func() {
+					if _, lost := p.Client().Create("/x", nil, 0, open); lost == nil && i == unwanted {
+						err = errBug
+					}
+					for range i {
+						_, _, _ = p.Client().Exists(fmt.Sprint("/x/", i))
+					}
+				})
+			}
+			racers.Wait()
+			return err
+		})
+	}
+	for seed := range uint64(9) {
+		wantIs(t, mustFail(t, scenario(int(seed%3)), noFaults, sim.Seed(seed)), errBug)
+	}
+	if result := sim.Explore(t, scenario(-1), noFaults, sim.Exhaustive()); !result.Exhausted {
+		t.Fatal(result, result.Failure)
+	}
 }
 
 // TestFailingCheck is run by the test below.

@@ -156,3 +156,34 @@ func TestAnInvariantSeesEveryStep(t *testing.T) {
 		t.Fatal(f)
 	}
 }
+
+// brokenBetweenTimers breaks an invariant for a while, with no call, Yield or Process.Sleep.
+func brokenBetweenTimers(after, lasts time.Duration) sim.Scenario {
+	return func(w *sim.World) {
+		broken := false
+		w.Go("a", func(*sim.Process) error {
+			time.Sleep(after)
+			broken = true
+			time.Sleep(lasts)
+			broken = false
+			return nil
+		})
+		w.Invariant(func() error {
+			if broken {
+				return errBug
+			}
+			return nil
+		})
+	}
+}
+
+func TestAnInvariantIsAlsoCheckedWhileTimePasses(t *testing.T) {
+	wantIs(t, mustFail(t, brokenBetweenTimers(time.Minute, 31*time.Second), noFaults), errBug)
+}
+
+func TestALongSleepIsNotStuck(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		p.Sleep(100 * time.Hour)
+		return nil
+	}), sim.Runs(20), sim.Seed(1))
+}

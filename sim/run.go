@@ -25,7 +25,7 @@ type job struct {
 type outcome struct {
 	err     error
 	details string // more on err, such as stacks
-	skipped bool   // time had to pass while a goroutine waited on a mutex
+	skipped bool   // its faults needed time to pass during a wait on a mutex, or might have
 	choices []choice
 	names   []string
 	dice    uint64
@@ -44,11 +44,14 @@ type run struct {
 	runner  *runner
 	bubble  int64 // known if traced or careful
 	overlay overlay
-	net     *zkmem.Steering
-	wake    chan struct{}
-	start   time.Time
-	now     time.Duration
-	timer   *time.Timer
+	// Copies of the search's state as the run began.
+	careful, solo, faultless bool
+
+	net   *zkmem.Steering
+	wake  chan struct{}
+	start time.Time
+	now   time.Duration
+	timer *time.Timer
 
 	moves    []zkmem.Move
 	options  []option
@@ -56,6 +59,7 @@ type run struct {
 	streak   int
 	movedAt  time.Duration
 	troubles []trouble
+	frozen   bool         // time cannot pass
 	touched  zkmem.Access // by the latest move
 
 	mu         sync.Mutex // guards these, outcome.err, and the processes' state
@@ -95,7 +99,7 @@ func (r *run) wakeScheduler() {
 // quiesce waits until every other goroutine is blocked.
 func (r *run) quiesce() {
 	r.runner.beat.Add(1)
-	if r.runner.careful {
+	if r.careful {
 		r.pollUntilBlocked()
 	} else {
 		synctest.Wait()
@@ -104,7 +108,11 @@ func (r *run) quiesce() {
 
 func (r *run) main() {
 	r.start, r.wake = time.Now(), make(chan struct{}, 1)
-	r.net = zkmem.Steer(r.wakeScheduler, r.traced, zkmem.Ensemble(r.members))
+	var identify func() *zkmem.Caller
+	if r.traced || r.solo {
+		identify = r.identify
+	}
+	r.net = zkmem.Steer(r.wakeScheduler, identify, zkmem.Ensemble(r.members))
 	defer r.unwind()
 	r.rollDice(0)
 	r.check("scenario", "set-up", func() error {
@@ -119,11 +127,14 @@ func (r *run) main() {
 			r.checkAll("final check", r.finals)
 			return
 		}
-		if len(r.choices) >= r.stepLimit {
-			r.fail(fmt.Errorf("%w: still running after %d steps, which looks like a livelock", ErrStuck, r.stepLimit))
+		if r.steps >= r.stepLimit {
+			r.fail(fmt.Errorf("%w: still running after %d steps, which looks like %w", ErrStuck, r.stepLimit, errLivelock))
 			return
 		}
 		s, ok := r.chooser.choose(r)
+		if ok && s.kind == StepFault && r.faultless {
+			r.skipped, s = true, r.nth(0)
+		}
 		if !ok || !r.take(s) {
 			return
 		}
@@ -134,12 +145,23 @@ func (r *run) main() {
 	}
 }
 
+func (r *run) identify() *zkmem.Caller {
+	c := new(zkmem.Caller)
+	if r.solo {
+		c.Goroutine = goroutineID() // On one processor, ids are in order of creation.
+	}
+	if r.traced {
+		c.Stack = callers()
+	}
+	return c
+}
+
 // healthy checks the invariants, and reports whether the run is to go on.
 func (r *run) healthy() bool {
 	r.mu.Lock()
 	err, invariants := r.err, r.invariants
 	r.mu.Unlock()
-	ok := err == nil && !r.skipped && !r.abandoned.Load() && r.checkAll("invariant", invariants)
+	ok := err == nil && !r.frozen && !r.abandoned.Load() && r.checkAll("invariant", invariants)
 	if r.tracer != nil {
 		r.tracer.endStep(r)
 	}

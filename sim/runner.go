@@ -22,7 +22,6 @@ var blockedLimit, busyLimit = 3 * time.Second, 10 * time.Second
 // from outside for one that hangs.
 type runner struct {
 	search  *search
-	careful bool // poll for quiescence, as synctest.Wait cannot see a wait on a mutex
 	beat    atomic.Uint64
 	ticker  *time.Ticker
 	bubbles *bubbles
@@ -65,9 +64,10 @@ func (rn *runner) do(j job) outcome {
 		rn.bubbles = &bubbles{runs: make(chan *run, 1), done: make(chan bool, 1)}
 		go rn.bubbles.serve(rn.search.t)
 	}
-	rn.careful = rn.search.careful.Load()
-	rn.search.solo.collect()
-	r := &run{job: j, runner: rn, moves: rn.spare.moves, options: rn.spare.options}
+	s := rn.search
+	r := &run{job: j, runner: rn, moves: rn.spare.moves, options: rn.spare.options, careful: s.careful.Load()}
+	r.solo = s.solo.collect() && !s.overlaid
+	r.faultless = s.abandoned.Load() >= maxAbandoned && !j.traced
 	r.choices, r.outcome.dice = rn.spare.choices[:0], j.dice
 	if j.traced {
 		r.tracer = new(tracer)
@@ -82,8 +82,8 @@ func (rn *runner) do(j job) outcome {
 		r.abandoned.Store(true)
 		rn.dropBubbles()
 		rn.spare = buffers{}
-		if onMutex && !rn.careful {
-			rn.search.takeCare()
+		if s.abandoned.Add(1); onMutex && !r.careful {
+			s.takeCare()
 			return rn.do(j)
 		}
 		r.noteHang(hung, onMutex)
@@ -141,7 +141,7 @@ func (rn *runner) await() (hung []goroutine, onMutex bool) {
 }
 
 func (b *bubbles) serve(t *testing.T) {
-	b.id.Store(self().id)
+	b.id.Store(goroutineID())
 	defer close(b.done) // synctest.Test ends this goroutine if the race detector fails a run.
 	for r := range b.runs {
 		b.open(t, r)
@@ -163,7 +163,7 @@ func (b *bubbles) open(t *testing.T, r *run) {
 		}
 	}()
 	synctest.Test(t, func(t *testing.T) {
-		if r.traced || r.runner.careful {
+		if r.traced || r.careful {
 			r.bubble = self().bubble
 		}
 		r.overlay, _ = any(t).(overlay)
@@ -179,10 +179,11 @@ func (b *bubbles) open(t *testing.T, r *run) {
 
 func (r *run) noteHang(hung []goroutine, onMutex bool) {
 	switch {
-	case r.decided.Load():
-		r.noteLeak(hung)
+	case r.decided.Load() && (r.err != nil || r.skipped):
 	case onMutex:
 		r.noteFrozenTime(hung, true)
+	case r.decided.Load():
+		r.noteLeak(hung)
 	default:
 		r.fail(fmt.Errorf("%w: a goroutine spins, or waits on something outside the simulation", errHang))
 		r.details = stacksText(hung) + "\nSockets, files, and channels made outside the scenario cannot be simulated.\n"

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,12 +13,13 @@ const chunk = 16
 
 // search is one call of Explore.
 type search struct {
-	t        *testing.T
-	cfg      *config
-	scenario Scenario
-	overlaid bool
-	careful  atomic.Bool
-	solo     solo
+	t         *testing.T
+	cfg       *config
+	scenario  Scenario
+	overlaid  bool
+	careful   atomic.Bool  // poll for quiescence, as synctest.Wait cannot see a wait on a mutex
+	abandoned atomic.Int32 // bubbles
+	solo      solo
 
 	total     tally
 	exhausted bool
@@ -48,25 +50,51 @@ func explore(t *testing.T, scenario Scenario, cfg *config) Result {
 	rn := s.newRunner()
 	defer rn.close()
 
-	var found *outcome
 	var failure *Failure
-	switch {
-	case cfg.replay != nil:
+	if cfg.replay != nil {
+		s.solo.enter()
 		failure = s.replay(rn, *cfg.replay)
-	case cfg.draw != nil:
+	} else if found := s.find(rn); found != nil {
+		wasShared := s.solo.enter()
+		if failure = s.investigate(rn, found); wasShared && cfg.draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
+			failure = s.retrySolo(rn, found, failure)
+		}
+	}
+	result := s.result()
+	result.Failure = failure
+	return result
+}
+
+// find returns the first run that fails, or nil.
+func (s *search) find(rn *runner) (found *outcome) {
+	switch {
+	case s.cfg.draw != nil:
 		found = s.drawOnce(rn)
-	case cfg.exhaustive:
+	case s.cfg.exhaustive:
 		found = s.exhaust(rn)
 	default:
 		found = s.sample(rn)
 	}
 	if found != nil {
 		found.choices = slices.Clone(found.choices)
-		failure = s.investigate(rn, found)
 	}
-	result := s.result()
-	result.Failure = failure
-	return result
+	return found
+}
+
+// retrySolo searches again on one processor, where goroutines that raced within
+// a step take their turns in a fixed order. A failure is never forgotten.
+func (s *search) retrySolo(rn *runner, found *outcome, first *Failure) *Failure {
+	before := s.total
+	s.total, s.cfg.workers = tally{}, 1
+	if again := s.find(rn); again != nil {
+		if second := s.investigate(rn, again); !errors.Is(second.Err, ErrNondeterministic) {
+			return second
+		}
+	} else if errors.Is(found.err, ErrNondeterministic) {
+		return nil // Only the walk of an exhaustive search was upset.
+	}
+	s.total, s.exhausted = before, false
+	return first
 }
 
 func (s *search) job(c chooser) job {

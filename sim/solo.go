@@ -8,7 +8,7 @@ import (
 )
 
 // garbageLimit is how many bytes a solo search allocates between collections.
-const garbageLimit = 128 << 20
+const garbageLimit = 64 << 20
 
 // soloTurn is held by the one search that has the runtime to itself.
 var soloTurn sync.Mutex
@@ -21,11 +21,12 @@ type solo struct {
 	collected uint64
 }
 
-func (s *solo) enter() {
+// enter reports whether the search was not solo before.
+func (s *solo) enter() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.restore != nil {
-		return
+		return false
 	}
 	soloTurn.Lock()
 	processors, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(-1)
@@ -34,6 +35,8 @@ func (s *solo) enter() {
 		debug.SetGCPercent(percent)
 		soloTurn.Unlock()
 	}
+	s.collected = allocated()
+	return true
 }
 
 func (s *solo) leave() {
@@ -42,15 +45,22 @@ func (s *solo) leave() {
 	}
 }
 
-func (s *solo) collect() {
+// collect precedes each run, and reports whether that will be solo.
+func (s *solo) collect() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.restore == nil {
-		return
+		return false
 	}
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	if metrics.Read(allocated); allocated[0].Value.Uint64()-s.collected > garbageLimit {
+	if total := allocated(); total-s.collected > garbageLimit {
 		runtime.GC()
-		s.collected = allocated[0].Value.Uint64()
+		s.collected = total
 	}
+	return true
+}
+
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

@@ -32,13 +32,23 @@ var (
 
 func parseGoroutine(text string) goroutine {
 	header, stack, _ := strings.Cut(text, "\n")
-	g := goroutine{stack: stack}
+	g := goroutine{id: idIn(header), stack: stack}
 	if m := headerPattern.FindStringSubmatch(header); m != nil {
 		g.state = m[2]
 		g.bubble, _ = strconv.ParseInt(m[3], 10, 64)
 	}
-	_, _ = fmt.Sscanf(header, "goroutine %d", &g.id) // Every header starts so.
 	return g
+}
+
+func idIn(header string) int64 {
+	number, _, _ := strings.Cut(strings.TrimPrefix(header, "goroutine "), " ")
+	id, _ := strconv.ParseInt(number, 10, 64)
+	return id
+}
+
+func goroutineID() int64 {
+	var header [32]byte
+	return idIn(string(header[:runtime.Stack(header[:], false)]))
 }
 
 func self() goroutine {
@@ -148,15 +158,20 @@ func source(frames []frame) string {
 	return frames[max(own, 0)].String()
 }
 
-// stacksText shows the goroutines that run the user's code, with nothing that
-// changes from run to run.
+// stacksText shows the goroutines that run the user's code, or if there are
+// none those of libraries, with nothing that changes from run to run.
 func stacksText(all []goroutine) string {
+	isUsers := func(g goroutine) bool {
+		return slices.ContainsFunc(g.frames(), func(f frame) bool { return !f.isPlumbing() })
+	}
+	anyUsers := slices.ContainsFunc(all, isUsers)
 	var texts []string
 	for _, g := range all {
 		frames := g.frames()
-		if shown := slices.DeleteFunc(slices.Clone(frames), frame.isPlumbing); len(shown) > 0 {
-			frames = shown
-		} else if slices.ContainsFunc(frames, func(f frame) bool { return f.in("testing") }) {
+		if anyUsers {
+			frames = slices.DeleteFunc(frames, frame.isPlumbing)
+		}
+		if len(frames) == 0 || slices.ContainsFunc(frames, func(f frame) bool { return f.in("testing", module+"sim.(*run)") }) {
 			continue
 		}
 		state, _, _ := strings.Cut(strings.Replace(g.state, " (durable)", "", 1), ",")

@@ -14,6 +14,9 @@ var sequentialPattern = regexp.MustCompile(`\d{10}$`)
 // whoWaits says where each process of a stuck run is, and what could wake it.
 func (t *tracer) whoWaits(r *run) string {
 	var text strings.Builder
+	if idle := r.now - r.movedAt; idle >= r.stuckAfter {
+		fmt.Fprintf(&text, "No process has made a call or woken from Process.Sleep for %v.\n", idle)
+	}
 	watches := r.net.Server().Watches("")
 	for _, p := range r.processes {
 		if p.crashed || p.goroutines == 0 {

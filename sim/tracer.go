@@ -46,7 +46,7 @@ func (t *tracer) meet(p *Process) {
 	if t.owners == nil {
 		t.owners = make(map[int64]*Process)
 	}
-	t.owners[self().id] = p
+	t.owners[goroutineID()] = p
 }
 
 // numberOf is the number in the trace of the choice with the given index.
@@ -199,7 +199,7 @@ func (t *tracer) finish(r *run) {
 			t.sessions[session] = oneLine(p.name)
 		}
 	}
-	if errors.Is(r.err, ErrStuck) {
+	if errors.Is(r.err, ErrStuck) && !errors.Is(r.err, errLivelock) {
 		t.waits = t.whoWaits(r)
 	}
 	t.mu.Lock()

@@ -44,7 +44,7 @@ func (c *Client) do(m *message) error {
 	if m.size = wire.RequestSize(&m.req); m.size > sendBuffer {
 		return zk.ErrShortBuffer
 	}
-	m.callers = f.host.callers()
+	m.caller = f.host.caller()
 	s.lock()
 	if err := c.ctx.Err(); err != nil || f.keeper.Closed() {
 		return c.refuse(err)
@@ -104,7 +104,7 @@ func (c *Client) Close() {
 		return
 	}
 	f.stopCalls()
-	m := &message{req: proto.Request{Op: proto.OpClose}, callers: f.host.callers()}
+	m := &message{req: proto.Request{Op: proto.OpClose}, caller: f.host.caller()}
 	f.submit(m)
 	if s.settle(); !m.finished {
 		m.wake = make(chan struct{})

@@ -2,7 +2,6 @@ package zkmem
 
 import (
 	"net"
-	"runtime"
 	"slices"
 	"time"
 
@@ -253,10 +252,9 @@ func (h *Host) batch() uint64 {
 	return h.st.batch
 }
 
-func (h *Host) callers() []uintptr {
-	if h == nil || !h.st.traced {
+func (h *Host) caller() *Caller {
+	if h == nil || h.st.identify == nil {
 		return nil
 	}
-	pcs := make([]uintptr, 32)
-	return pcs[:runtime.Callers(3, pcs)]
+	return h.st.identify()
 }

@@ -25,8 +25,8 @@ type message struct {
 
 	// Requests that a link got within one step of a simulation share a batch,
 	// and may arrive in any order. Zero is no batch.
-	batch   uint64
-	callers []uintptr
+	batch  uint64
+	caller *Caller
 
 	call
 }

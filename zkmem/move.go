@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/zksim/zksim/zkmem/internal/proto"
 )
@@ -70,14 +72,34 @@ func (l *link) racing() []*message {
 		n++
 	}
 	if n > 1 {
-		slices.SortStableFunc(all[:n], func(a, b *message) int { return compareRequests(a.req, b.req) })
+		slices.SortStableFunc(all[:n], func(a, b *message) int {
+			if order := l.host.compare(a.req, b.req); order != 0 || a.caller == nil || b.caller == nil {
+				return order
+			}
+			return cmp.Compare(a.caller.Goroutine, b.caller.Goroutine)
+		})
 	}
 	return all[:n]
 }
 
-func compareRequests(a, b proto.Request) int {
-	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Path, b.Path), bytes.Compare(a.Data, b.Data),
-		cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, compareRequests))
+func (h *Host) compare(a, b proto.Request) int {
+	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(h.withoutChance(a.Path), h.withoutChance(b.Path)),
+		bytes.Compare(a.Data, b.Data), cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, h.compare))
+}
+
+// withoutChance cuts out of path the random id of a protected node. An id from
+// UniqueID, which starts with a session's, is the same in every run and stays.
+func (h *Host) withoutChance(path string) string {
+	const idLength, sessionLength = 32, 16
+	before, rest, _ := strings.Cut(path, "/_c_")
+	if len(rest) < idLength {
+		return path
+	}
+	session, _ := strconv.ParseInt(rest[:sessionLength], 16, 64)
+	if h.st.hostOf(session) != nil {
+		return path
+	}
+	return before + "/_c_" + rest[idLength:]
 }
 
 // Take makes a move, and says what it touched on the server.
@@ -126,12 +148,12 @@ func (m *message) describe(d Direction) string {
 	return fmt.Sprintf("%v: %s", m.reply.Op, replyText(&m.reply))
 }
 
-// Callers is the stack of the fake's call behind a request, if the server is traced.
+// Callers is the stack of the fake's call behind a request, if that is known.
 func (m Move) Callers() []uintptr {
-	if m.Kind != TakeRequest {
+	if m.Kind != TakeRequest || m.message.caller == nil {
 		return nil
 	}
-	return m.message.callers
+	return m.message.caller.Stack
 }
 
 // Shape tells one kind of message from another, but not by names or data,

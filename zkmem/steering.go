@@ -13,9 +13,9 @@ import (
 // its hosts deliver, its members apply writes and its timers ring only when
 // told to. Package sim is built on it. A test has no need of it.
 type Steering struct {
-	s      *Server
-	wake   func()
-	traced bool
+	s        *Server
+	wake     func()
+	identify func() *Caller
 
 	hosts   []*Host
 	admin   *Client
@@ -24,11 +24,18 @@ type Steering struct {
 	upkeep  []Alarm
 }
 
+// Caller is who made a fake's call.
+type Caller struct {
+	Goroutine int64 // it orders racing calls that are otherwise alike
+	Stack     []uintptr
+}
+
 // Steer makes a steered server. It calls wake, which must not block, when there
-// may be a new move or an earlier alarm. If traced, calls keep their stacks.
-func Steer(wake func(), traced bool, opts ...Option) *Steering {
+// may be a new move or an earlier alarm. It calls identify, if that is not nil,
+// within each call of a fake.
+func Steer(wake func(), identify func() *Caller, opts ...Option) *Steering {
 	s := New(opts...)
-	s.steering = &Steering{s: s, wake: wake, traced: traced, batch: 1}
+	s.steering = &Steering{s: s, wake: wake, identify: identify, batch: 1}
 	for i := range s.Members() {
 		s.cluster.SetLag(i, s.Members() > 1)
 	}
@@ -117,11 +124,18 @@ func (st *Steering) noteUpkeep(expired []int64, reaped []string) {
 	}
 	for _, session := range expired {
 		alarm := Alarm{Text: fmt.Sprintf("session %s expires", sessionText(session))}
-		for _, h := range st.hosts {
-			if slices.Contains(h.sessions, session) {
-				alarm = Alarm{h, "its session expires"}
-			}
+		if h := st.hostOf(session); h != nil {
+			alarm = Alarm{h, "its session expires"}
 		}
 		st.upkeep = append(st.upkeep, alarm)
 	}
+}
+
+func (st *Steering) hostOf(session int64) *Host {
+	for _, h := range st.hosts {
+		if slices.Contains(h.sessions, session) {
+			return h
+		}
+	}
+	return nil
 }

@@ -60,6 +60,14 @@ func zksimSeed(seed uint64) {
 	zksim.bubble, zksim.seed, zksim.order, zksim.values = getg().bubble, seed, seed, ^seed
 }
 
+//go:linkname zksimNextTimer testing.zksimNextTimer
+func zksimNextTimer() int64 {
+	if when := zksim.bubble.timers.wakeTime(); when != 0 {
+		return max(when-zksim.bubble.now, 1)
+	}
+	return maxWhen
+}
+
 //go:nosplit
 func zksimOwns(b *synctestBubble) bool { return b != nil && b == zksim.bubble }
 
@@ -114,8 +122,12 @@ import _ "unsafe"
 //go:linkname zksimSeed
 func zksimSeed(seed uint64)
 
-// ZksimSeed is how package sim finds the overlay, and seeds the caller's bubble.
+//go:linkname zksimNextTimer
+func zksimNextTimer() int64
+
+// Package sim finds the overlay by these methods.
 func (*T) ZksimSeed(seed uint64) { zksimSeed(seed) }
+func (*T) ZksimNextTimer() int64 { return zksimNextTimer() }
 `,
 }
 
