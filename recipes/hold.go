@@ -77,7 +77,13 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
-	h.end(ErrReleased)
+	wasLive := ctx.Err() == nil
+	if h.end(ErrReleased); wasLive && errors.Is(context.Cause(ctx), ErrReleased) {
+		// ctx came from the hold. Wait for as long as that would have lasted.
+		var stop context.CancelCauseFunc
+		ctx, stop = h.client.Lease(h.client.SessionID())
+		defer stop(nil)
+	}
 	unsure := false
 	err := h.finish(ctx, func(l link) error {
 		err := vacate(l)

@@ -255,6 +255,24 @@ func TestCloseEndsHoldsAndWaits(t *testing.T) {
 	})
 }
 
+func TestHoldCanBeGivenUpWithItsOwnContext(t *testing.T) {
+	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
+		c := srv.Connect()
+		hold := kind.hold(t, c)
+		time.Sleep(time.Hour)
+		wantErr(t, hold.Unlock(hold.Context()), nil)
+
+		q := recipes.NewQueue(c, "/q")
+		put(t, q, "1")
+		item := take(t, q, "1")
+		wantErr(t, item.Ack(item.Context()), nil)
+
+		hold = kind.hold(t, c)
+		srv.Partition(c.SessionID())
+		wantErr(t, hold.Unlock(hold.Context()), context.Canceled)
+	})
+}
+
 func TestLostUnlockIsNotReportedAsALostHold(t *testing.T) {
 	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
 		for _, effect := range []zkmem.Effect{zkmem.LoseRequest, zkmem.LoseReply} {
