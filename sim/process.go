@@ -178,6 +178,7 @@ func (p *Process) resume(w *waiter) {
 }
 
 func (p *Process) live(w *waiter) {
+	growStack(0)
 	r := p.r
 	if r.tracer != nil {
 		r.tracer.meet(p)

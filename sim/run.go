@@ -59,6 +59,7 @@ type run struct {
 	streak   int
 	movedAt  time.Duration
 	troubles []trouble
+	quiet    bool         // it woke no goroutine
 	frozen   bool         // time cannot pass
 	touched  zkmem.Access // by the latest move
 
@@ -106,7 +107,17 @@ func (r *run) quiesce() {
 	}
 }
 
+// growStack gives a new goroutine room while that is cheap. Left to grow by
+// itself, deep in a call, it would take a tenth of a run's time.
+//
+//go:noinline
+func growStack(index int) byte {
+	var room [5 << 10]byte
+	return room[index]
+}
+
 func (r *run) main() {
+	growStack(0)
 	r.start, r.wake = time.Now(), make(chan struct{}, 1)
 	var identify func() *zkmem.Caller
 	if r.traced || r.solo {
@@ -138,7 +149,10 @@ func (r *run) main() {
 		if !ok || !r.take(s) {
 			return
 		}
-		r.quiesce()
+		if !r.quiet {
+			r.quiesce()
+		}
+		r.quiet = false
 		if e, ok := r.chooser.(*explorer); ok {
 			e.observe(r)
 		}
@@ -228,7 +242,7 @@ func (r *run) take(s step) bool {
 	case StepResume:
 		r.processes[s.who].resume(o.waiter)
 	default:
-		r.touched = r.net.Take(*o.move)
+		r.touched, r.quiet = r.net.Take(*o.move)
 	}
 	r.steps++
 	r.longest, r.movedAt = max(r.longest, r.now-r.movedAt), r.now

@@ -156,13 +156,19 @@ func (l *link) flowFreely() {
 	for {
 		switch {
 		case l.down.len() > 0 && l.stall(Down) == Flowing:
-			l.client.receive(l.down.take(0))
+			l.deliver(0)
 		case l.up.len() > 0 && l.stall(Up) == Flowing && !l.client.congested():
 			l.serve(0)
 		default:
 			return
 		}
 	}
+}
+
+// deliver has the client take the message at index i.
+func (l *link) deliver(i int) {
+	l.s.deliveries++
+	l.client.receive(l.down.take(i))
 }
 
 // serve has the server take the request at index i.
@@ -229,7 +235,7 @@ func (l *link) HangUp() {
 	}
 	l.serverClosed, l.held = true, false
 	l.up, l.upBytes = queue{}, 0
-	l.sendDown(&message{eof: true})
+	l.sendDown(endOfStream)
 	l.client.review()
 	l.forgetIfDead()
 }
@@ -243,7 +249,7 @@ func (l *link) closeServerEnd() {
 func (l *link) sever() {
 	l.down = queue{}
 	if l.serverClosed {
-		l.sendDown(&message{eof: true})
+		l.sendDown(endOfStream)
 	}
 	l.closeServerEnd()
 }
@@ -252,7 +258,7 @@ func (l *link) sever() {
 func (l *link) abort() {
 	l.sever()
 	if !l.clientClosed {
-		l.client.receive(l.down.take(0))
+		l.deliver(0)
 	}
 }
 

@@ -39,6 +39,9 @@ type call struct {
 	watch    <-chan zk.Event
 }
 
+// endOfStream is shared by every link, on its way to the client.
+var endOfStream = &message{eof: true}
+
 var messages = sync.Pool{New: func() any { return new(message) }}
 
 func newMessage() *message { return messages.Get().(*message) }

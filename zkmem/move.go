@@ -102,22 +102,28 @@ func (h *Host) withoutChance(path string) string {
 	return before + "/_c_" + rest[idLength:]
 }
 
-// Take makes a move, and says what it touched on the server.
-func (st *Steering) Take(m Move) Access {
-	st.s.mu.Lock() // No time has passed since Moves.
-	defer st.s.unlock()
+// Take makes a move, and says what it touched on the server. If it is quiet, no
+// goroutine has been woken.
+func (st *Steering) Take(m Move) (touched Access, quiet bool) {
+	s := st.s
+	s.mu.Lock() // No time has passed since Moves.
+	defer s.mu.Unlock()
+	deliveries, awaited := s.deliveries, len(s.waiters) > 0
 	switch m.Kind {
 	case TakeRequest:
+		_, quiet = m.link.client.(*fake) // A stock client may be blocked in its write.
 		m.link.serve(m.index)
 		m.link.touch()
 		m.Host.noteSession(m.link)
-		return accessOf(m.message, st.s.Members() > 1)
+		touched = accessOf(m.message, s.Members() > 1)
 	case TakeReply:
-		m.link.client.receive(m.link.down.take(0))
-		return Access{}
+		m.link.deliver(0)
+	case ApplyWrite:
+		s.cluster.ApplyNext(m.Member)
+		touched = FullAccess
 	}
-	st.s.cluster.ApplyNext(m.Member)
-	return FullAccess
+	s.settle()
+	return touched, quiet && !awaited && s.deliveries == deliveries
 }
 
 // Describe gives the message that a move delivers, or the write that it applies.
@@ -184,7 +190,7 @@ func (l *link) flowSteered() {
 	for delivered := true; delivered; {
 		delivered = false
 		if i := l.unscheduled(Down, &l.down); i >= 0 {
-			l.client.receive(l.down.take(i))
+			l.deliver(i)
 			delivered = true
 		} else if i := l.unscheduled(Up, &l.up); i >= 0 && h.crashed {
 			l.turnAway(l.up.take(i))

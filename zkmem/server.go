@@ -33,11 +33,12 @@ type Server struct {
 	upkeep   alarm // for the cluster's expiries and sweeps
 	steering *Steering
 
-	links   map[int64][]*link // by the session they have or ask for
-	ready   []*link           // those that may have something to deliver
-	fakes   map[*fake]struct{}
-	opened  int // connections so far
-	rotated int // clients so far that left the choice of member to us
+	links      map[int64][]*link // by the session they have or ask for
+	ready      []*link           // those that may have something to deliver
+	fakes      map[*fake]struct{}
+	opened     int // connections so far
+	deliveries int // messages that clients have taken
+	rotated    int // clients so far that left the choice of member to us
 
 	cut        map[int64]bool // partitioned sessions; zero stands for new ones
 	injections []*injection
