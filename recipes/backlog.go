@@ -15,6 +15,8 @@ const (
 	namesPerRoundTrip = 256
 )
 
+const claimSuffix = "/" + holderName
+
 // backlog is a consumer's memory of a queue, which spares it a listing for each
 // item. It offers each name once, and again only on news that it may be free.
 type backlog struct {
@@ -24,11 +26,12 @@ type backlog struct {
 
 	connection <-chan struct{} // the link's, on which the rest was learned
 	listing    watch
-	created    int64    // dir's czxid: another dir has other numbers
-	passed     int64    // the items up to this number have been offered
-	fresh      []string // the listed items after those, in order
-	returned   []string // the passed items on which there is news, in order
-	misses     int      // items in a row that were gone
+	created    int64           // dir's czxid: another dir has other numbers
+	passed     int64           // the items up to this number have been offered
+	fresh      []string        // the listed items after those, in order
+	returned   []string        // the passed items on which there is news, in order
+	parked     map[string]bool // the items whose claims are being watched
+	misses     int             // items in a row that were gone
 }
 
 // itemNumber is an item's place in the queue, or -1 for any other name.
@@ -43,11 +46,16 @@ func itemNumber(name string) int64 {
 
 func byItemNumber(a, b string) int { return cmp.Compare(itemNumber(a), itemNumber(b)) }
 
+// use forgets whatever was learned on another connection than l's.
+func (b *backlog) use(l link) {
+	if b.connection != l.changed {
+		b.connection, b.listing, b.parked = l.changed, watch{heard: true}, map[string]bool{}
+		b.created, b.fresh, b.returned = 0, nil, nil
+	}
+}
+
 // next returns the first item that may be free, waiting for one if need be.
 func (b *backlog) next(l link) (name string, err error) {
-	if b.connection != l.changed {
-		b.connection, b.listing, b.created, b.fresh, b.returned = l.changed, watch{heard: true}, 0, nil, nil
-	}
 	for {
 		behind := b.misses > usualMisses+len(b.fresh)/namesPerRoundTrip
 		if (len(b.fresh) == 0 || behind) && b.listing.fired() {
@@ -55,8 +63,12 @@ func (b *backlog) next(l link) (name string, err error) {
 				return "", err
 			}
 		}
-		names, more := b.news.collect()
-		for _, name := range names {
+		keys, more := b.news.collect()
+		for _, key := range keys {
+			name, fired := strings.CutSuffix(key, claimSuffix)
+			if fired {
+				delete(b.parked, name)
+			}
 			if i, known := slices.BinarySearchFunc(b.returned, name, byItemNumber); !known && itemNumber(name) <= b.passed {
 				b.returned = slices.Insert(b.returned, i, name)
 			}
@@ -96,8 +108,17 @@ func (b *backlog) list(l link) error {
 	return nil
 }
 
-// park offers an item again when the claim that holder watches has ended.
-func (b *backlog) park(l link, holder watch, name string) {
+// park offers an item again when the claim on it has ended.
+func (b *backlog) park(l link, name string) error {
+	if b.parked[name] {
+		return nil
+	}
+	holder, err := l.watchNode(b.dir + "/" + name + claimSuffix)
+	if err != nil || holder.gone {
+		return cmp.Or(err, errAgain)
+	}
+	b.parked[name] = true
 	l.ctx = context.Background() // A later Take may be the one to hear.
-	b.news.forward(l, name, &holder)
+	b.news.forward(l, name+claimSuffix, &holder)
+	return nil
 }

@@ -41,7 +41,7 @@ func (c *claim) try(l link) (*Hold, error) {
 		err, readErr error
 	)
 	c.client.Overlap(
-		func() { c.holder, err = c.watchHolder(l) },
+		func() { c.holder, err = l.watchNode(c.child(holderName)) },
 		func() { c.content, stat, readErr = l.Get(c.path) })
 	if err := cmp.Or(err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
@@ -89,8 +89,6 @@ func (c *claim) stake(l link) error {
 	}
 	return err
 }
-
-func (c *claim) watchHolder(l link) (watch, error) { return l.watchNode(c.child(holderName)) }
 
 // revokeOthers deletes the token of an earlier holder whose node was deleted by
 // hand. With it, that holder could release this claim or write past it.

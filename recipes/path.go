@@ -79,7 +79,7 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 // came. It keeps one that has had no child, so give the last a child for an instant.
 func (r *recipe) abandonPath(l link) error {
 	for dir := r.path; dir != "/"; dir = path.Dir(dir) {
-		child := dir + "/" + r.client.UniqueID()
+		child := dir + "/" + idPrefix
 		if _, err := l.Multi(r.createOp(child, nil, zk.FlagEphemeral), deleteOp(child)); !errors.Is(err, zk.ErrNoNode) {
 			return err
 		}

@@ -1,7 +1,6 @@
 package recipes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -92,6 +91,7 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 	}
 	var item *Item
 	err := q.retry(ctx, func(l link) error {
+		q.backlog.use(l)
 		for {
 			if item == nil {
 				name, err := q.backlog.next(l)
@@ -102,11 +102,9 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 			}
 			switch err := item.take(l); {
 			case errors.Is(err, ErrLocked):
-				holder, err := item.claim.watchHolder(l)
-				if err != nil || holder.gone {
-					return cmp.Or(err, errAgain)
+				if err := q.backlog.park(l, item.name); err != nil {
+					return err
 				}
-				q.backlog.park(l, holder, item.name)
 			case errors.Is(err, zk.ErrNoNode):
 				q.backlog.misses++
 			default:
@@ -119,7 +117,9 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 		q.backlog.misses = 0
 		return item, nil
 	}
-	if item != nil {
+	if item != nil && item.claim.id == "" {
+		q.backlog.news.post(item.name)
+	} else if item != nil {
 		_ = q.finish(ctx, item.thenOffer(item.claim.discard)) // The first error is the one to report.
 	}
 	return nil, q.wrap("take from", err)
