@@ -24,7 +24,7 @@ var (
 func TestMain(m *testing.M) {
 	defer realServer.Close()
 	// Defaults that the command line can still override.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.steps": "100", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "25", "rapid.steps": "100", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

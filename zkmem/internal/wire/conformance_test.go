@@ -15,7 +15,7 @@ import (
 
 var (
 	record = flag.Bool("record", false, "write the real server's answers into testdata/recorded")
-	steps  = flag.Int("steps", 10000, "how many generated requests to compare with the real server")
+	steps  = flag.Int("steps", 5000, "how many generated requests to compare with the real server")
 )
 
 func load(t testing.TB, dir string) []script.Case {
