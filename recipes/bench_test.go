@@ -68,7 +68,7 @@ func BenchmarkHandOff(b *testing.B) {
 	for _, count := range []int{1, 8} {
 		b.Run(fmt.Sprint("contenders=", count), func(b *testing.B) {
 			ours, theirs := contenders(b, count, dialDistant)
-			holds := 25 * count
+			holds := 100 * count
 			var ourTime, theirTime time.Duration
 			for b.Loop() {
 				ourTime += timeHolds(b, ours, holds)

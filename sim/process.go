@@ -21,11 +21,9 @@ const maxIgnored = 1000
 
 // Process is one participant, with its own clients and links.
 type Process struct {
-	r      *run
-	name   string
-	host   *zkmem.Host
-	ctx    context.Context
-	cancel context.CancelFunc
+	r    *run
+	name string
+	host *zkmem.Host
 
 	fake    *zkmem.Client // nil with StockClient
 	stock   zkclient.Client
@@ -54,7 +52,6 @@ type waiter struct {
 
 func (r *run) addProcess(name string, body func(*Process) error) {
 	p := &Process{r: r, name: name}
-	p.ctx, p.cancel = context.WithCancel(context.Background())
 	r.mu.Lock()
 	if name == "" || slices.ContainsFunc(r.processes, func(other *Process) bool { return other.name == name }) {
 		r.failLocked(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
@@ -75,7 +72,7 @@ func (r *run) addProcess(name string, body func(*Process) error) {
 func (p *Process) connectStock() (err error) {
 	p.host.SetFree(true)
 	defer p.host.SetFree(false)
-	p.stock, err = zkclient.Connect(p.ctx, p.Servers(), zkmem.DefaultSessionTimeout, zkclient.WithDialer(p.Dial))
+	p.stock, err = zkclient.Connect(p.Context(), p.Servers(), zkmem.DefaultSessionTimeout, zkclient.WithDialer(p.Dial))
 	return err
 }
 
@@ -83,7 +80,7 @@ func (p *Process) connectStock() (err error) {
 func (p *Process) Name() string { return p.name }
 
 // Context ends when the process crashes, and when the run is over.
-func (p *Process) Context() context.Context { return p.ctx }
+func (p *Process) Context() context.Context { return p.host.Context() }
 
 // Client is the process's one client. Its 10 s session is open from before the
 // first step to the end of the run.
@@ -160,7 +157,7 @@ func (p *Process) Sleep(d time.Duration) {
 
 // Logf adds a line to the trace, under the current step.
 func (p *Process) Logf(format string, args ...any) {
-	if p.r.tracer != nil && p.ctx.Err() == nil {
+	if p.r.tracer != nil && p.Context().Err() == nil {
 		p.r.tracer.note(p.name + ": " + fmt.Sprintf(format, args...))
 	}
 }
@@ -205,7 +202,7 @@ func (p *Process) crash() {
 	}
 	p.r.mu.Unlock()
 
-	p.host.Crash(p.cancel)
+	p.host.Crash()
 	for _, w := range waiters {
 		if w.start == nil {
 			close(w.resume)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,9 @@ import (
 
 // chunk is how many runs a worker takes at a time.
 const chunk = 16
+
+// ballast is memory that is never touched, but that the collector counts.
+const ballast = 32 << 20
 
 // search is one call of Explore.
 type search struct {
@@ -140,6 +144,10 @@ func (s *search) sample(rn *runner) *outcome {
 		return &first
 	}
 	queue := &runQueue{search: s, finished: make(map[int]*batch)}
+	if s.cfg.workers > 1 {
+		// Runs leave so little alive that the collector would stop all workers every few milliseconds.
+		defer runtime.KeepAlive(make([]byte, ballast))
+	}
 	var workers sync.WaitGroup
 	for range s.cfg.workers - 1 {
 		workers.Go(func() {

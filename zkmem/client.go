@@ -55,13 +55,15 @@ func (c *Client) do(m *message) error {
 		s.mu.Unlock()
 		return m.err
 	}
-	m.wake = make(chan struct{})
-	s.mu.Unlock()
-
-	if c.ctx.Done() == nil {
-		<-m.wake
+	// A condition variable costs less than a channel, but cannot watch a context.
+	// A host's own context needs no watching: it ends only as its calls fail.
+	if f.host != nil && c.ctx == f.host.ctx || c.ctx.Done() == nil {
+		defer s.mu.Unlock()
+		m.await(s)
 		return m.err
 	}
+	m.wake = make(chan struct{})
+	s.mu.Unlock()
 	select {
 	case <-m.wake:
 	case <-c.ctx.Done():
@@ -107,11 +109,11 @@ func (c *Client) Close() {
 	m := &message{req: proto.Request{Op: proto.OpClose}, caller: f.host.caller()}
 	f.submit(m)
 	if s.settle(); !m.finished {
-		m.wake = make(chan struct{})
-		defer func() { <-m.wake }()
 		s.alarms.set(&f.timeout, s.now+closeTimeout)
+		s.settle()
+		m.await(s)
 	}
-	s.unlock()
+	s.mu.Unlock()
 }
 
 // WithContext returns a view of c whose calls give up when ctx ends.

@@ -198,13 +198,6 @@ func (f *fake) answered(m *message) {
 	}
 }
 
-func (m *message) finish(err error) {
-	m.finished, m.err = true, err
-	if m.wake != nil {
-		close(m.wake)
-	}
-}
-
 func (f *fake) failAll(calls *[]*message, err error) {
 	for _, m := range *calls {
 		m.finish(err)

@@ -1,6 +1,7 @@
 package zkmem
 
 import (
+	"context"
 	"net"
 	"slices"
 	"time"
@@ -33,6 +34,8 @@ const (
 // It is part of the seam for schedulers; see [Steering].
 type Host struct {
 	st       *Steering
+	ctx      context.Context
+	cancel   context.CancelFunc
 	index    int
 	member   int // the next to dial
 	links    []*link
@@ -54,12 +57,16 @@ func (st *Steering) NewHost() *Host {
 	st.s.mu.Lock()
 	defer st.s.mu.Unlock()
 	h := &Host{st: st, index: len(st.hosts), member: len(st.hosts) % st.s.Members(), timeout: DefaultSessionTimeout}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
 	st.hosts = append(st.hosts, h)
 	return h
 }
 
 // Index counts hosts in the order they were made.
 func (h *Host) Index() int { return h.index }
+
+// Context ends when h crashes.
+func (h *Host) Context() context.Context { return h.ctx }
 
 // Adopt moves a fake onto h. Until then it is not steered, and costs no moves.
 func (h *Host) Adopt(c *Client) {
@@ -207,11 +214,10 @@ func (h *Host) Expire() {
 }
 
 // Crash closes h's clients with no word to the server, so their sessions are
-// left to time out, and their calls fail with zk.ErrClosing. It calls first
-// such that no call of theirs comes between the two.
-func (h *Host) Crash(first func()) {
+// left to time out, and their calls fail with zk.ErrClosing.
+func (h *Host) Crash() {
 	h.change(func() {
-		first()
+		h.cancel()
 		h.crashed, h.paused, h.stalls = true, false, [2]Stall{}
 		for _, f := range h.fakes {
 			f.shutDown()

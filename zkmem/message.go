@@ -35,8 +35,25 @@ type message struct {
 type call struct {
 	finished bool
 	err      error // from the link; the server's is in the reply
-	wake     chan struct{}
+	done     sync.Cond
+	wake     chan struct{} // in place of done, for a caller that may give up
 	watch    <-chan zk.Event
+}
+
+// await is called, and returns, with s locked.
+func (c *call) await(s *Server) {
+	for c.done.L = &s.mu; !c.finished; {
+		c.done.Wait()
+	}
+}
+
+func (c *call) finish(err error) {
+	c.finished, c.err = true, err
+	if c.done.L != nil {
+		c.done.Signal()
+	} else if c.wake != nil {
+		close(c.wake)
+	}
 }
 
 // endOfStream is shared by every link, on its way to the client.

@@ -39,8 +39,9 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 		}
 	case proto.OpGetChildren, proto.OpGetChildren2:
 		reply.Names = make([]string, n.children)
+		nameStart := len(strings.TrimSuffix(n.Path, "/")) + 1
 		for i, child := range tree.Children(n) {
-			_, reply.Names[i] = Split(child.Path)
+			reply.Names[i] = child.Path[nameStart:]
 		}
 		if req.Watch {
 			c.watch(watchKey{n.Path, childTable}, OneShot)

@@ -104,28 +104,31 @@ func (t *Tree) Children(parent *Node) []*Node {
 	if parent.children == 0 {
 		return nil
 	}
-	type ranked struct {
-		rank uint32
-		node *Node
-	}
-	found := make([]ranked, 0, parent.children)
+	// Each key is a rank and an index in found, since integers sort fastest.
+	found, keys := make([]*Node, 0, parent.children), make([]uint64, 0, parent.children)
+	prefix := strings.TrimSuffix(parent.Path, "/")
 	t.nodes.AscendGreaterOrEqual(entry{hash: siblingsOf(parent.Path)}, func(e entry) bool {
-		if p, _ := Split(e.path); p == parent.Path {
-			found = append(found, ranked{e.node.rank, e.node})
+		if isChild(e.path, prefix) { // Another parent may have the same hash.
+			keys = append(keys, uint64(e.node.rank)<<32|uint64(len(found)))
+			found = append(found, e.node)
 		}
 		return len(found) < cap(found)
 	})
-	slices.SortFunc(found, func(a, b ranked) int {
-		if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
-		}
-		return strings.Compare(a.node.Path, b.node.Path)
-	})
-	children := make([]*Node, len(found))
-	for i, child := range found {
-		children[i] = child.node
+	slices.Sort(keys)
+	children, tied := make([]*Node, len(found)), false
+	for i, key := range keys {
+		children[i] = found[uint32(key)]
+		tied = tied || i > 0 && key>>32 == keys[i-1]>>32
+	}
+	if tied { // The counter was set by hand, or has run out.
+		slices.SortFunc(children, func(a, b *Node) int { return cmp.Or(cmp.Compare(a.rank, b.rank), strings.Compare(a.Path, b.Path)) })
 	}
 	return children
+}
+
+func isChild(path, parentPrefix string) bool {
+	name, ok := strings.CutPrefix(path, parentPrefix)
+	return ok && len(name) > 1 && name[0] == '/' && strings.IndexByte(name[1:], '/') < 0
 }
 
 // Walk yields top and its descendants, parents first, siblings by name.
