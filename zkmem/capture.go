@@ -80,7 +80,7 @@ type capture struct {
 
 func (cp *capture) visit(ctx context.Context, node string) error {
 	if node == fixture.ServerOwned {
-		return nil
+		return cp.skipServerOwned()
 	}
 	var (
 		n        = &core.Node{Path: node}
@@ -120,6 +120,19 @@ func (cp *capture) visit(ctx context.Context, node string) error {
 		cp.omit(node, false, "left out with all below it, as reading it needs other credentials")
 	default:
 		return err
+	}
+	return nil
+}
+
+func (cp *capture) skipServerOwned() error {
+	const reason = "a fixture cannot hold " + fixture.ServerOwned + ", which is the server's own"
+	if cp.top == fixture.ServerOwned {
+		return errors.New(reason)
+	}
+	if cp.chroot != "" { // There it is a node of the user's.
+		cp.mu.Lock()
+		defer cp.mu.Unlock()
+		cp.omit(fixture.ServerOwned, false, "left out with all below it, as "+reason)
 	}
 	return nil
 }

@@ -93,3 +93,15 @@ func TestCaptureFails(t *testing.T) {
 		wantEqual(t, "its patience", time.Since(start), 2*sessionTimeout)
 	})
 }
+
+func TestCaptureDoesNotSkipAUsersConfigInSilence(t *testing.T) {
+	tree, err := zkmem.ReadFixture(strings.NewReader(`{"version": 1, "nodes": {"/prod/zookeeper/config": "mine"}}`))
+	noError(t, err)
+	c := zkmem.Start(t, zkmem.From(tree)).Connect()
+	if _, omissions, err := zkmem.Capture(t.Context(), c, "/prod", "/"); err != nil || len(omissions) != 1 || omissions[0].Expected {
+		t.Errorf("got %v, %v", omissions, err)
+	}
+	if _, _, err := zkmem.Capture(t.Context(), c, "", "/zookeeper/config"); err == nil {
+		t.Error("the server's own node was captured")
+	}
+}

@@ -51,7 +51,7 @@ func (s *Server) Disconnect(session int64) bool {
 // Partition lets nothing pass between a session's client and the server until
 // Heal, and reports whether the session is alive. The client notices after two
 // thirds of the session timeout; the session expires after all of it. With
-// [AllSessions], new clients are cut off too.
+// [AllSessions], no new session can be opened either, until the first Heal.
 func (s *Server) Partition(session int64) bool {
 	s.lock()
 	defer s.unlock()
@@ -71,7 +71,10 @@ func (s *Server) Heal(session int64) bool {
 	if session == AllSessions {
 		clear(s.cut)
 	}
-	s.setCut(session, false)
+	if healed {
+		s.setCut(0, false) // Its client may need a new session.
+		s.setCut(session, false)
+	}
 	return healed
 }
 

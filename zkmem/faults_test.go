@@ -3,6 +3,7 @@ package zkmem_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 var (
@@ -239,5 +241,38 @@ func TestCloseDuringAPartitionLeavesTheSessionToExpire(t *testing.T) {
 		pause(sessionTimeout + defaultTick)
 		wantEqual(t, "alive", r.alive(session), false)
 		r.wantTree("")
+	})
+}
+
+func TestOneHealedOfAllGetsANewSession(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		healed, other := r.client(), r.client()
+		session := healed.SessionID()
+		r.Partition(zkmem.AllSessions)
+		pause(2 * sessionTimeout)
+		r.Heal(session)
+		pause(2 * time.Second)
+		wantEqual(t, "who has a session", []bool{r.alive(healed.SessionID()), r.alive(other.SessionID())}, []bool{true, false})
+	})
+}
+
+func TestAFailedConnectLeavesNothingRunning(t *testing.T) {
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) { // It panics if a goroutine is left.
+			srv := zkmem.Start(t)
+			srv.Partition(zkmem.AllSessions)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := zkclient.Connect(ctx, srv.Servers(), sessionTimeout, zkclient.WithDialer(srv.Dial))
+			wantError(t, err, context.DeadlineExceeded)
+		})
+	}
+}
+
+func TestTCPInABubbleIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := zkmem.Start(t).Listen("127.0.0.1:0"); err == nil || !strings.Contains(err.Error(), "Dial") {
+			t.Fatal(err)
+		}
 	})
 }

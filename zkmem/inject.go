@@ -3,6 +3,7 @@ package zkmem
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -87,6 +88,22 @@ func (f *Fault) matches(session int64, req *proto.Request) bool {
 	return false
 }
 
+// refuse answers m with f's error, in the form that a real refusal has.
+func (f *Fault) refuse(l *link, m *message) {
+	code, _ := proto.CodeOf(f.Err)
+	req := &m.req
+	if req.Op == proto.OpExists && code == proto.NoNode { // That answer comes with a watch.
+		l.s.cluster.Handle(l.conn, req, &m.reply, l.s.now)
+	}
+	m.reply = proto.Reply{Xid: req.Xid, Op: req.Op, Err: code}
+	if req.Op == proto.OpMulti && len(req.Ops) > 0 {
+		culprit := slices.IndexFunc(req.Ops, func(part proto.Request) bool {
+			return f.matches(l.session, &proto.Request{Op: req.Op, Ops: []proto.Request{part}})
+		})
+		m.reply.Err, m.reply.Results = proto.OK, proto.FailedMulti(len(req.Ops), culprit, code)
+	}
+}
+
 type injection struct {
 	Fault
 	gate *Gate
@@ -160,7 +177,7 @@ func (s *Server) screen(l *link, m *message) *Fault {
 	switch in.Effect {
 	case Delay:
 		l.hold(true)
-		s.alarms.set(&alarm{ring: func() { l.hold(false) }}, s.now+in.Delay)
+		s.alarms.set(&alarm{ring: func() { l.hold(false) }}, s.now+min(in.Delay, math.MaxInt64-s.now))
 	case gated:
 		in.gate.link = l
 		l.hold(!in.gate.released)

@@ -2,6 +2,7 @@ package zkmem_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -205,4 +206,32 @@ func TestMisusePanicsWithTheCause(t *testing.T) {
 		}()
 	}
 	makeNode(t, srv.Connect(), "/usable", "", 0)
+}
+
+func TestAnInjectedErrorLooksLikeARealOne(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c := r.client()
+		ops := []any{&zk.CreateRequest{Path: "/a", Acl: open}, &zk.DeleteRequest{Path: "/b"}, &zk.CreateRequest{Path: "/c", Acl: open}}
+		want, _ := c.Multi(ops...)
+		makeNode(t, c, "/b", "", 0)
+		r.Inject(zkmem.Fault{Op: zkmem.OpDelete, Effect: zkmem.ReturnError, Err: zk.ErrNoNode})
+		got, err := c.Multi(ops...)
+		wantError(t, err, zk.ErrNoNode)
+		wantEqual(t, "the results", got, want)
+
+		r.Inject(zkmem.Fault{Op: zkmem.OpExists, Effect: zkmem.ReturnError, Err: zk.ErrNoNode})
+		events := watchNode(t, c, "/d")
+		makeNode(t, c, "/d", "", 0)
+		wantEvent(t, events, zk.EventNodeCreated)
+	})
+}
+
+func TestAnEndlessDelayLeavesTheClockAlone(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c := r.client()
+		pause(time.Second)
+		r.Inject(zkmem.Fault{Effect: zkmem.Delay, Delay: math.MaxInt64})
+		wantError(t, creating(c, "/a")(), zk.ErrConnectionClosed)
+		r.wantTree("")
+	})
 }

@@ -194,8 +194,7 @@ func (l *link) serve(i int) {
 		l.sever()
 		return
 	case fault.Effect == ReturnError:
-		m.reply = proto.Reply{Xid: m.req.Xid, Op: m.req.Op}
-		m.reply.Err, _ = proto.CodeOf(fault.Err)
+		fault.refuse(l, m)
 	case m.heartbeat && l.host != nil:
 		if !s.cluster.Heartbeat(l.conn, s.now) {
 			return

@@ -1,8 +1,11 @@
 package zkmem
 
 import (
+	"crypto/sha1"
+	"encoding/base64"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/zksim/zksim/zkmem/internal/core"
@@ -45,7 +48,13 @@ func Ensemble(members int) Option {
 func ReadOnlyMode() Option { return func(c *config) { c.ReadOnly = true } }
 
 // SuperDigest names the identity that passes every ACL, as "user:base64-sha1".
-func SuperDigest(digest string) Option { return func(c *config) { c.SuperDigest = digest } }
+func SuperDigest(digest string) Option {
+	_, hash, _ := strings.Cut(digest, ":")
+	if sum, err := base64.StdEncoding.DecodeString(hash); err != nil || len(sum) != sha1.Size {
+		panic("zkmem: SuperDigest takes the ID of a zk.DigestACL, not a password")
+	}
+	return func(c *config) { c.SuperDigest = digest }
+}
 
 // NoTTLNodes refuses TTL nodes, as a real server does without extendedTypesEnabled.
 func NoTTLNodes() Option { return func(c *config) { c.NoTTL = true } }

@@ -8,6 +8,7 @@ import (
 
 // Snapshot is a tree at one moment, without its ephemeral nodes, which cannot
 // outlive their sessions. It never changes, and any number of servers may use it.
+// A TTL node has as long left when restored as it had when the snapshot was made.
 // The zero Snapshot is the tree of a fresh server.
 type Snapshot struct {
 	mu    sync.Mutex // Even copying a tree writes to it.
@@ -19,7 +20,7 @@ type Snapshot struct {
 func (s *Server) Snapshot() *Snapshot {
 	s.lock()
 	defer s.unlock()
-	return &Snapshot{image: s.cluster.Image()}
+	return &Snapshot{image: s.cluster.Image(s.now)}
 }
 
 // Restore replaces the tree with a snapshot's, in constant time, and expires
@@ -37,5 +38,7 @@ func (snap *Snapshot) copy() core.Image {
 	if snap.image.Tree == nil {
 		return core.Image{Tree: core.NewTree()}
 	}
-	return core.Image{Tree: snap.image.Tree.Clone(), Zxid: snap.image.Zxid}
+	image := snap.image
+	image.Tree = image.Tree.Clone()
+	return image
 }

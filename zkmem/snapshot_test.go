@@ -2,8 +2,11 @@ package zkmem_test
 
 import (
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -65,4 +68,26 @@ func TestSnapshotCostsTheSameAtAnySize(t *testing.T) {
 	}
 	c.Close()
 	wantEqual(t, "allocations", cost(), empty)
+}
+
+func TestNoTimePassesInASnapshot(t *testing.T) {
+	loadedOnTheRealClock, err := zkmem.ReadFixture(strings.NewReader(`{"version": 1, "nodes": {"/lease": {"ttl": "1h"}}}`))
+	noError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		first := zkmem.Start(t, zkmem.From(loadedOnTheRealClock))
+		pause(40 * time.Minute)
+		later := first.Snapshot()
+		pause(100 * time.Hour)
+		wantEqual(t, "the first tree", first.Tree(), "")
+
+		second := zkmem.Start(t, zkmem.From(later))
+		pause(19 * time.Minute)
+		wantEqual(t, "the second tree", second.Tree(), "/lease (ttl 3600000ms)\n")
+		pause(2 * time.Minute)
+		wantEqual(t, "the second tree", second.Tree(), "")
+	})
+}
+
+func TestASnapshotDoesNotCarryItsEnsemblesMembers(t *testing.T) {
+	wantData(t, zkmem.Start(t, zkmem.From(zkmem.Start(t, zkmem.Ensemble(3)).Snapshot())).Connect(), "/zookeeper/config", "")
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/zksim/zksim/zkmem/internal/bubble"
 )
 
 const (
@@ -83,6 +85,9 @@ func (m Member) listen(address string) (*listener, error) {
 func (s *Server) bind(ln *listener, address string) error {
 	if s.closed {
 		return errClosed
+	}
+	if bubble.Inside() {
+		return errors.New("zkmem: TCP would hang inside testing/synctest; connect with Servers and Dial, or Connect")
 	}
 	bound, err := net.Listen("tcp", address)
 	if err != nil {

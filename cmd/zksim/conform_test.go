@@ -48,7 +48,9 @@ func TestConformPassesOnZooKeeperAsItComes(t *testing.T) {
 func TestConformReportsADifferenceAndCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	srv := zkmem.Start(t, zkmem.Tick(conformTick), zkmem.Ensemble(3))
-	srv.Inject(zkmem.Fault{Op: zkmem.OpGetACL, Effect: zkmem.ReturnError, Err: zk.ErrAPIError})
+	for range 3 { // A difference must show that often.
+		srv.Inject(zkmem.Fault{Op: zkmem.OpGetACL, Effect: zkmem.ReturnError, Err: zk.ErrAPIError})
+	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	go func() {

@@ -62,7 +62,8 @@ type Client interface {
 
 	// SessionEvents yields every change of state from this call on, in order,
 	// until ctx ends or the client closes. Any number may listen; none misses
-	// an event or holds up another.
+	// an event or holds up another. Behind [Wrap], go-zookeeper may drop passing
+	// states, though never an expiry or the latest state.
 	SessionEvents(ctx context.Context) iter.Seq[zk.Event]
 
 	// Lease returns a context that ends before the server can have expired

@@ -33,8 +33,8 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // Connect returns a client that has a session on one of servers. It keeps
-// trying until ctx ends; ctx has no effect after that. After a failure,
-// go-zookeeper takes a second more to stop, in the background.
+// trying until ctx ends; ctx has no effect after that. A failure leaves nothing
+// running, for which it may wait up to a second on go-zookeeper.
 func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration, opts ...Option) (Client, error) {
 	if sessionTimeout < time.Millisecond {
 		return nil, fmt.Errorf("zkclient: session timeout %v is under a millisecond", sessionTimeout)
@@ -49,6 +49,9 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 	s.watches.watches = make(map[watched]*bool)
 	log := &connLog{logger: cfg.logger}
 	dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
+		if !s.adopt(nil) {
+			return nil, net.ErrClosed
+		}
 		conn, err := cfg.dial(network, address, timeout)
 		if err != nil {
 			return nil, err
@@ -73,7 +76,7 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 
 	client := &adapter{session: s, ctx: context.Background()}
 	if _, err := AwaitSession(ctx, client); err != nil {
-		go client.Close()
+		defer s.abandon()
 		return nil, fmt.Errorf("zkclient: no session on %s: %w%s", strings.Join(servers, ","), err, log.hint())
 	}
 	return client, nil

@@ -10,8 +10,8 @@ import (
 )
 
 // Retry calls do, and again after each failure of the link, so do must be safe
-// to repeat. It gives up when ctx ends, c closes, or the link has been failing
-// for two session timeouts.
+// to repeat. It gives up when ctx ends, c closes, or two session timeouts have
+// passed since the first failure.
 func Retry(ctx context.Context, c Client, do func(Conn) error) error {
 	const patience = 2
 	err := do(c.WithContext(ctx))

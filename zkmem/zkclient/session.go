@@ -145,11 +145,11 @@ func (s *session) end() {
 	s.tend()
 }
 
-// adopt notes a new socket, or closes it and returns false if Close is over.
+// adopt notes a new socket or none, or closes it and returns false after hangUp.
 func (s *session) adopt(socket net.Conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.socket = socket; s.hungUp {
+	if s.socket = socket; s.hungUp && socket != nil {
 		socket.Close()
 	}
 	return !s.hungUp
@@ -160,6 +160,21 @@ func (s *session) Close() {
 	s.conn.Close()
 	// On a silent link go-zookeeper would keep its socket, goroutines and
 	// watches for up to seven session timeouts more.
+	s.hangUp()
+}
+
+// abandon is Close for a connection that has no session. go-zookeeper stops at
+// once only if it is between two attempts.
+func (s *session) abandon() {
+	s.hangUp()
+	for status := s.Status(); status.State != zk.StateConnecting; status = s.Status() {
+		<-status.Changed
+	}
+	s.Close()
+}
+
+// hangUp closes the socket, and fails every later dial.
+func (s *session) hangUp() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hungUp = true; s.socket != nil {

@@ -95,8 +95,12 @@ func (cl *cluster) Heal(session int64) bool {
 	defer cl.mu.Unlock()
 	before := len(cl.cut)
 	maps.DeleteFunc(cl.cut, func(id int64, _ bool) bool { return id == session || session == zkmem.AllSessions })
+	healed := len(cl.cut) < before
+	if healed {
+		delete(cl.cut, 0)
+	}
 	cl.changed.Broadcast()
-	return len(cl.cut) < before
+	return healed
 }
 
 func (cl *cluster) Expire(session int64) (wasAlive bool) {

@@ -25,6 +25,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/internal/bubble"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -113,6 +114,9 @@ func (e *Env) start(ctx context.Context) (chroot string, err error) {
 		e.memory = zkmem.New(append([]zkmem.Option{zkmem.Tick(e.cfg.timeout / 5)}, e.cfg.server...)...)
 		e.Backend = e.memory
 		return "", nil
+	}
+	if bubble.Inside() {
+		return "", errors.New("a real cluster cannot be used inside testing/synctest; Run opens a bubble only for memory")
 	}
 	servers, chroot, err := zkclient.ParseServers(e.cfg.servers)
 	if err != nil {

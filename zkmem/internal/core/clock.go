@@ -94,7 +94,7 @@ func (cl *Cluster) expireOverdue(now time.Duration) (ids []int64) {
 // reap takes one level: a container that it empties waits for the next tick.
 func (cl *Cluster) reap(now time.Duration) (paths []string) {
 	cl.lastSweep = now
-	cl.tree.reapable.AscendLessThan(mark{key: cl.millis(now) + 1}, func(m mark) bool {
+	cl.tree.reapable.AscendLessThan(mark{key: cl.millis(now) + cl.tree.skew + 1}, func(m mark) bool {
 		paths = append(paths, m.path)
 		return true
 	})
@@ -116,5 +116,5 @@ func (cl *Cluster) planReaping(millis int64) {
 	cl.lastSweep = max(cl.lastSweep, time.Duration(millis-start)*time.Millisecond)
 	first, _ := cl.tree.reapable.Min()
 	const century = 100 * 365 * 24 * 3600 * 1000 // Beyond it a Duration could overflow.
-	cl.nextReap = time.Duration(min(max(first.key-start, 0), century)) * time.Millisecond
+	cl.nextReap = time.Duration(min(max(first.key-cl.tree.skew-start, 0), century)) * time.Millisecond
 }

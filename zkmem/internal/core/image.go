@@ -4,13 +4,14 @@ import "time"
 
 // Image is a tree with no ephemeral node, and a zxid that none in it exceeds.
 type Image struct {
-	Tree *Tree
-	Zxid int64
+	Tree   *Tree
+	Zxid   int64
+	Millis int64 // when it was made, by its tree's clock
 }
 
 // Image copies the tree. Only its ephemeral nodes, which are left out, cost time.
-func (cl *Cluster) Image() Image {
-	image := Image{cl.tree.Clone(), cl.zxid}
+func (cl *Cluster) Image(now time.Duration) Image {
+	image := Image{cl.tree.Clone(), cl.zxid, cl.millis(now) + cl.tree.skew}
 	image.Tree.dropEphemerals(cl.zxid)
 	return image
 }
@@ -30,6 +31,10 @@ func (cl *Cluster) Reset(image Image, rewind bool, now time.Duration) {
 		cl.zxid = 0
 	}
 	cl.tree, cl.zxid = image.Tree, max(cl.zxid, image.Zxid)
+	cl.tree.skew = image.Millis - cl.millis(now)
+	if len(cl.tree.Get(configPath).Data) > 0 { // It lists another ensemble's members.
+		cl.tree.Put(*NewTree().Get(configPath))
+	}
 	if len(cl.members) > 1 {
 		cl.zxid = max(cl.zxid, 1<<32)
 		cl.publishConfig()

@@ -27,6 +27,7 @@ type Node struct {
 	Sequence            int32 // children ever created, and so the next suffix
 	Kind                Kind
 
+	ttlFrom    int64 // Mtime by the tree's own clock
 	children   int32
 	rank       uint32 // its place in a listing
 	generation uint64 // of the one tree that may change it in place
@@ -41,13 +42,13 @@ func (n *Node) Stat() zk.Stat {
 	}
 }
 
-// reapableAt is the wall-clock millisecond from which a sweep removes n.
+// reapableAt is the millisecond, by the tree's clock, from which a sweep removes n.
 func (n *Node) reapableAt() (int64, bool) {
 	switch {
 	case n.children > 0:
 		return 0, false
 	case n.Kind == TTL:
-		return n.Mtime + n.TTL + 1, true
+		return n.ttlFrom + n.TTL + 1, true
 	default:
 		return 0, n.Kind == Container && n.Sequence > 0
 	}

@@ -51,6 +51,9 @@ type Tree struct {
 	ephemerals *btree.BTreeG[mark] // by owner
 	reapable   *btree.BTreeG[mark] // by Node.reapableAt
 	generation uint64
+	// skew is the tree's clock less its server's. No time passes in a snapshot,
+	// which may also go from a real clock to a virtual one.
+	skew int64
 }
 
 // NewTree returns the tree of a fresh server.
@@ -87,7 +90,7 @@ var builtIns = func() (entries []entry) {
 // Clone returns an independent copy. It counts as a write to t.
 func (t *Tree) Clone() *Tree {
 	t.generation = generations.Add(1)
-	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1)}
+	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1), t.skew}
 }
 
 // Len is the number of nodes.
@@ -171,7 +174,7 @@ func (t *Tree) Put(n Node) {
 		n.children, n.rank = 0, scatter(parent.children)
 		t.update(parent, func(p *Node) { p.children++ })
 	}
-	n.ACL = intern(n.ACL)
+	n.ACL, n.ttlFrom = intern(n.ACL), n.Mtime+t.skew
 	t.insert(&n)
 }
 

@@ -72,14 +72,8 @@ func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
 		} else {
 			tx.apply(&op, result)
 		}
-		if cause := result.Err; cause != proto.OK {
-			for j := range reply.Results {
-				reply.Results[j] = proto.Reply{Op: proto.OpError}
-				if j > i {
-					reply.Results[j].Err = proto.RuntimeInconsistency
-				}
-			}
-			result.Err = cause
+		if result.Err != proto.OK {
+			reply.Results = proto.FailedMulti(len(req.Ops), i, result.Err)
 			return false
 		}
 	}
@@ -169,7 +163,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 	case Ephemeral:
 		n.Owner = tx.session
 	case TTL:
-		n.TTL = req.TTL
+		n.TTL, n.ttlFrom = req.TTL, tx.millis+tx.tree.skew
 	}
 	tx.tree.insert(n)
 	if parent.Sequence == math.MaxInt32 {
@@ -233,7 +227,7 @@ func (tx *txn) setData(req *proto.Request, reply *proto.Reply) proto.Code {
 		return code
 	}
 	n = tx.tree.update(n, func(n *Node) {
-		n.Data, n.Mzxid, n.Mtime = req.Data, tx.zxid, tx.millis
+		n.Data, n.Mzxid, n.Mtime, n.ttlFrom = req.Data, tx.zxid, tx.millis, tx.millis+tx.tree.skew
 		n.Version++ // Even for equal bytes.
 	})
 	tx.changes = append(tx.changes, change{zk.EventNodeDataChanged, n.Path, n.ACL})

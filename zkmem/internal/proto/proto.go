@@ -80,3 +80,15 @@ const (
 	WatchTypeData  = 2
 	WatchTypeAny   = 3
 )
+
+// FailedMulti is the results of a multi of which one operation has failed.
+func FailedMulti(ops, culprit int, cause Code) []Reply {
+	results := make([]Reply, ops)
+	for i := range results {
+		if results[i].Op = OpError; i > culprit {
+			results[i].Err = RuntimeInconsistency
+		}
+	}
+	results[culprit].Err = cause
+	return results
+}

@@ -1,0 +1,11 @@
+// Package bubble tells whether the caller is inside testing/synctest, where a
+// wait on a socket would stop the clock for good.
+package bubble
+
+import "time"
+
+// Inside relies on a bubble's clock having no monotonic reading.
+func Inside() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck,revive // It is the representation that is compared.
+}
