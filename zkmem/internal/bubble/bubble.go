@@ -7,5 +7,5 @@ import "time"
 // Inside relies on a bubble's clock having no monotonic reading.
 func Inside() bool {
 	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck,revive // It is the representation that is compared.
+	return now == now.Round(0) //nolint:staticcheck // It is the representation that is compared.
 }
