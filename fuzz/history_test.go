@@ -173,7 +173,7 @@ func TestHistoryOfABrokenEnsembleIsRejected(t *testing.T) {
 }
 
 // recordThroughFailovers has clients work on servers before, during and after each failover.
-func recordThroughFailovers(t *testing.T, servers []string, failover func()) {
+func recordThroughFailovers(t *testing.T, servers []string, syncWaits bool, failover func()) {
 	const clients, failovers, callsBetween = historyClients - 1, 2, 1000
 	env := zktest.New(t, zktest.Servers(servers...))
 	h := &historian{root: env.Root()}
@@ -210,6 +210,9 @@ func recordThroughFailovers(t *testing.T, servers []string, failover func()) {
 	stop()
 	workers.Wait()
 
+	if !syncWaits {
+		h.history = slices.DeleteFunc(h.history, func(e entry) bool { return e.Kind == syncEntry })
+	}
 	if err := errors.Join(h.seal(t.Context(), env.Client()), h.history.check()); err != nil {
 		t.Error(err)
 	}
@@ -229,11 +232,12 @@ func TestHistoryThroughFailovers(t *testing.T) {
 	t.Run("zkmem", func(t *testing.T) {
 		srv := zkmem.Start(t, zkmem.Ensemble(3))
 		srv.Member(2).Lag()
-		recordThroughFailovers(t, srv.Addrs(), srv.Elect)
+		recordThroughFailovers(t, srv.Addrs(), true, srv.Elect)
 	})
 	t.Run("real", func(t *testing.T) {
 		cluster := realzk.Start(t, realzk.Members(3), realzk.Tick(500*time.Millisecond))
-		recordThroughFailovers(t, cluster.Addrs(), func() {
+		// A real leader answers a sync by itself, maybe before it has applied a write that a follower has answered.
+		recordThroughFailovers(t, cluster.Addrs(), false, func() {
 			leader := cluster.Leader()
 			cluster.Kill(leader)
 			cluster.Leader()

@@ -69,7 +69,7 @@ func (c *claim) try(l link) (*Hold, error) {
 // stake makes the two nodes, unless an earlier attempt may have.
 func (c *claim) stake(l link) error {
 	if c.unsure {
-		err := l.catchUp(c.path)
+		err := l.catchUp()
 		c.unsure = err != nil
 		return err
 	}

@@ -36,7 +36,7 @@ func (r *recipe) openLease(l link, session int64) (lease, error) {
 		if cause := context.Cause(ctx); linkFailed(cause) {
 			return lease{}, cause
 		}
-		if err := l.catchUp(r.path); err != nil {
+		if _, err := l.Sync(r.path); err != nil {
 			return lease{}, err
 		}
 	}

@@ -64,7 +64,7 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 // read is retry for reads that must see every write made before the call.
 func (r *recipe) read(ctx context.Context, attempt func(link) error) error {
 	return r.retry(ctx, func(l link) error {
-		if err := l.catchUp(r.path); err != nil {
+		if err := l.catchUp(); err != nil {
 			return err
 		}
 		return attempt(l)
@@ -109,11 +109,12 @@ func (l link) list(path string) ([]string, error) {
 	return names, ignore(err, zk.ErrNoNode)
 }
 
-// catchUp makes the reads that follow see every write made so far. A member of
-// an ensemble may be behind.
-func (l link) catchUp(path string) error {
-	_, err := l.Sync(path)
-	return err
+// catchUp makes the reads that follow see every write made so far. Sync is not
+// enough: a leader answers it at once, without waiting for what it has proposed.
+// A multi waits its turn among the writes, even one that only checks, or is refused.
+func (l link) catchUp() error {
+	_, err := l.Multi(existsOp("/"))
+	return ignore(err, zk.ErrNoAuth)
 }
 
 func ignore(err, expected error) error {

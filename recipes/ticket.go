@@ -129,7 +129,7 @@ func (t *ticket) resolve(l link) error {
 	if !t.unsure {
 		return nil
 	}
-	if err := l.catchUp(t.path); err != nil {
+	if err := l.catchUp(); err != nil {
 		return err
 	}
 	names, err := l.list(t.path)

@@ -28,9 +28,11 @@ func (v *Value) Get(ctx context.Context) (Node, error) {
 	return node, v.wrap("get", err)
 }
 
-func (v *Value) get(ctx context.Context) (Node, error) {
+func (v *Value) get(ctx context.Context) (Node, error) { return v.getBy(ctx, v.read) }
+
+func (v *Value) getBy(ctx context.Context, way func(context.Context, func(link) error) error) (Node, error) {
 	node := Node{Path: v.path}
-	err := v.read(ctx, func(l link) error {
+	err := way(ctx, func(l link) error {
 		data, stat, err := l.Get(v.path)
 		if err == nil {
 			node.Data, node.Stat = data, stat
@@ -53,14 +55,19 @@ func (v *Value) Update(ctx context.Context, change func(old []byte) ([]byte, err
 }
 
 func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error)) ([]byte, error) {
-	for {
-		old, err := v.get(ctx)
+	// A stale read does no harm, as the write then fails. Only a refusal must rest on the latest data.
+	for way, latest := v.retry, false; ; {
+		old, err := v.getBy(ctx, way)
 		if err != nil {
 			return nil, err
 		}
 		data, err := change(old.Data)
 		if err == nil {
 			err = checkData(data)
+		}
+		if err != nil && !latest {
+			way, latest = v.read, true
+			continue
 		}
 		if err != nil {
 			return nil, err

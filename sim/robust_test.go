@@ -160,16 +160,16 @@ func TestAnInvariantSeesEveryStep(t *testing.T) {
 // brokenBetweenTimers breaks an invariant for a while, with no call, Yield or Process.Sleep.
 func brokenBetweenTimers(after, lasts time.Duration) sim.Scenario {
 	return func(w *sim.World) {
-		broken := false
+		var broken atomic.Bool
 		w.Go("a", func(*sim.Process) error {
 			time.Sleep(after)
-			broken = true
+			broken.Store(true)
 			time.Sleep(lasts)
-			broken = false
+			broken.Store(false)
 			return nil
 		})
 		w.Invariant(func() error {
-			if broken {
+			if broken.Load() {
 				return errBug
 			}
 			return nil
