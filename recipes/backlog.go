@@ -27,6 +27,7 @@ type backlog struct {
 	connection <-chan struct{} // the link's, on which the rest was learned
 	listing    watch
 	created    int64           // dir's czxid: another dir has other numbers
+	listedAt   int64           // no item that was listed has a higher czxid
 	passed     int64           // the items up to this number have been offered
 	fresh      []string        // the listed items after those, in order
 	returned   []string        // the passed items on which there is news, in order
@@ -38,7 +39,7 @@ type backlog struct {
 func itemNumber(name string) int64 {
 	digits, ok := strings.CutPrefix(name, itemPrefix)
 	number, err := strconv.ParseInt(digits, 10, 32)
-	if !ok || err != nil {
+	if !ok || err != nil || len(digits) < sequenceDigits {
 		return -1
 	}
 	return int64(uint32(number)) // One that has overflowed comes last.
@@ -49,9 +50,15 @@ func byItemNumber(a, b string) int { return cmp.Compare(itemNumber(a), itemNumbe
 // use forgets whatever was learned on another connection than l's.
 func (b *backlog) use(l link) {
 	if b.connection != l.changed {
-		b.connection, b.listing, b.parked = l.changed, watch{heard: true}, map[string]bool{}
-		b.created, b.fresh, b.returned = 0, nil, nil
+		b.connection = l.changed
+		b.forget(0)
 	}
+}
+
+// forget makes the next listing start afresh. It will cover the given czxid.
+func (b *backlog) forget(seen int64) {
+	b.listing, b.parked, b.listedAt = watch{heard: true}, map[string]bool{}, max(b.listedAt, seen)
+	b.created, b.fresh, b.returned = 0, nil, nil
 }
 
 // next returns the first item that may be free, waiting for one if need be.
@@ -102,7 +109,7 @@ func (b *backlog) list(l link) error {
 	if stat == nil || int64(uint32(stat.Cversion+stat.NumChildren)/2) < b.threshold {
 		return nil
 	}
-	b.created = stat.Czxid
+	b.created, b.listedAt = stat.Czxid, max(b.listedAt, stat.Pzxid)
 	b.fresh = slices.DeleteFunc(names, func(name string) bool { return itemNumber(name) <= b.passed })
 	slices.SortFunc(b.fresh, byItemNumber)
 	return nil

@@ -3,8 +3,8 @@ package recipes
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -13,6 +13,11 @@ const (
 	holderName  = "holder"
 	tokenPrefix = "token-"
 )
+
+var tokenPattern = regexp.MustCompile("^" + tokenPrefix + "[0-9a-f]{32}$")
+
+// errNewer is for a claimed node that was made after the listing that named it.
+var errNewer = errors.New("the node is newer than its listing")
 
 // claim is one contender's attempts to make the holder node under a path.
 //
@@ -24,8 +29,12 @@ type claim struct {
 	id     string // names the token and fills the holder node; empty if neither can exist
 	unsure bool   // they may have been made without a reply
 
-	holder  watch  // set when try succeeds
-	content []byte // the data of the node that is claimed
+	holder  watch // set when try succeeds
+	guarded bool  // vacate may have left its guard
+
+	listedAt int64  // if not zero, the highest czxid that the node may have
+	czxid    int64  // its own
+	content  []byte // the data of the node that is claimed
 }
 
 func (c *claim) token() string { return c.child(tokenPrefix + c.id) }
@@ -48,6 +57,9 @@ func (c *claim) try(l link) (*Hold, error) {
 	}
 	if readErr != nil || string(c.holder.data) != c.id || c.holder.stat.EphemeralOwner != c.client.SessionID() {
 		return nil, cmp.Or(c.discard(l), errAgain)
+	}
+	if c.czxid = stat.Czxid; c.listedAt != 0 && c.czxid > c.listedAt {
+		return nil, cmp.Or(c.discard(l), errNewer)
 	}
 	if stat.NumChildren > 2 {
 		if err := c.revokeOthers(l); err != nil {
@@ -96,7 +108,7 @@ func (c *claim) revokeOthers(l link) error {
 	names, err := l.list(c.path)
 	slices.Sort(names)
 	for _, name := range names {
-		if other := c.child(name); strings.HasPrefix(name, tokenPrefix) && other != c.token() {
+		if other := c.child(name); tokenPattern.MatchString(name) && other != c.token() {
 			if _, err := l.Multi(existsOp(c.token()), deleteOp(other)); ignore(err, zk.ErrNoNode) != nil {
 				return err
 			}
@@ -113,15 +125,35 @@ func (c *claim) vacate(l link) error {
 		return gone
 	}
 	// If one was deleted by hand, the other is left.
-	id, _, err := l.Get(holder)
+	if err := c.removeHolder(l); err != nil {
+		return err
+	}
+	return cmp.Or(l.remove(c.token()), gone)
+}
+
+// removeHolder deletes the holder node if it is c's. A guard stands in for the
+// token: it is made before the look, and goes with the session.
+func (c *claim) removeHolder(l link) error {
+	holder, guard := c.child(holderName), c.token()+"-guard"
+	isOwn := func() (bool, error) {
+		id, _, err := l.Get(holder)
+		return string(id) == c.id, ignore(err, zk.ErrNoNode)
+	}
+	if own, err := isOwn(); err != nil || !own && !c.guarded {
+		return err
+	}
+	c.guarded = true
+	if _, err := l.Create(guard, nil, zk.FlagEphemeral, c.acl); ignore(err, zk.ErrNodeExists) != nil {
+		return ignore(err, zk.ErrNoNode)
+	}
+	own, err := isOwn()
+	if own {
+		_, err = l.Multi(existsOp(guard), deleteOp(holder))
+	}
 	if ignore(err, zk.ErrNoNode) != nil {
 		return err
 	}
-	left := c.token()
-	if string(id) == c.id {
-		left = holder
-	}
-	return cmp.Or(l.remove(left), gone)
+	return l.remove(guard)
 }
 
 // discard removes c's nodes, if it has any.
@@ -131,7 +163,7 @@ func (c *claim) discard(l link) error {
 	}
 	err := ignore(c.vacate(l), zk.ErrNoNode)
 	if err == nil {
-		c.id, c.unsure = "", false
+		c.id, c.unsure, c.guarded = "", false, false
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -40,6 +41,7 @@ func NewDoubleBarrier(c zkclient.Client, path string, size int, opts ...Option) 
 type Round struct {
 	hold *Hold
 	gate int64
+	left atomic.Bool
 }
 
 // Enter blocks until the caller is one of a full round. If its session expires
@@ -51,12 +53,12 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
 	if err != nil {
 		return nil, b.wrap("enter", err)
 	}
-	t := ticket{recipe: &b.recipe, marker: exclusiveMarker}
+	t := ticket{recipe: &b.recipe, marker: exclusiveMarker, mayRejoin: e.mayRejoin}
 	hold, err := t.acquire(ctx, e.awaitRound)
 	if err != nil {
 		return nil, b.wrap("enter", err)
 	}
-	return &Round{hold, e.passed}, nil
+	return &Round{hold: hold, gate: e.passed}, nil
 }
 
 // entrant is one call to Enter.
@@ -80,6 +82,21 @@ func (e *entrant) begin(l link) error {
 	return err
 }
 
+// mayRejoin is asked once the earlier node is gone, when no round can count it any more.
+func (e *entrant) mayRejoin(t *ticket, l link) error {
+	if t.own.path == "" && e.client.SessionID() == e.session {
+		return nil // There was no such node.
+	}
+	gate := e.gate
+	if err := l.catchUp(); err != nil {
+		return err
+	}
+	if err := e.begin(l); err != nil || e.gate == gate {
+		return err
+	}
+	return fmt.Errorf("%w: a round began while its node was lost", ErrLost)
+}
+
 // awaitRound waits for the gate to pass t, and moves it if enough are waiting.
 // One listing will do: whoever comes later does the same.
 func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
@@ -96,11 +113,7 @@ func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
 			e.passed = gate
 			return nil
 		}
-		session := t.own.stat.EphemeralOwner
-		if e.passed != 0 || session != e.session && gate != e.gate {
-			return fmt.Errorf("%w: a round began while its node was lost", ErrLost)
-		}
-		e.gate, e.session = gate, session
+		e.gate, e.session = gate, t.own.stat.EphemeralOwner
 		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate })
 		if len(waiting) >= e.size {
 			err = e.admit(l, waiting[:e.size], node.stat.Version)
@@ -133,13 +146,21 @@ func (r *Round) Context() context.Context { return r.hold.ctx }
 
 // Leave blocks until all who had been let in when Enter returned have left.
 // It returns [ErrLost], after waiting, if the others may not have waited for the caller.
+// If ctx ends first, a second call goes on waiting.
 func (r *Round) Leave(ctx context.Context) error {
 	h := r.hold
+	ctx, stop := h.endFor(ctx)
+	defer stop()
 	err := h.release(ctx, h.vacate)
+	if errors.Is(err, ErrReleased) && !r.left.Load() {
+		err = ignore(h.whyEnded(), ErrReleased)
+	}
 	if err != nil && !errors.Is(err, ErrLost) {
 		return h.wrap("leave", err)
 	}
-	return h.wrap("leave", cmp.Or(h.retry(ctx, r.awaitOthers), err))
+	waitErr := h.retry(ctx, r.awaitOthers)
+	r.left.Store(waitErr == nil)
+	return h.wrap("leave", cmp.Or(waitErr, err))
 }
 
 func (r *Round) awaitOthers(l link) error {

@@ -35,10 +35,15 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 		return nil, h.whyEnded()
 	}
 	var doubt error
-	err = h.retry(ctx, func(l link) (err error) {
-		if h.ctx.Err() != nil {
-			return ErrLost
+	// The wait for a session ends with the hold; a write under way is waited for.
+	waiting, stop := context.WithCancel(h.ctx)
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	err = h.retry(waiting, func(l link) (err error) {
+		if h.ctx.Err() != nil || ctx.Err() != nil {
+			return context.Canceled
 		}
+		l.Conn, l.ctx = h.client.WithContext(ctx), ctx
 		if results, err = l.Multi(fenced...); l.inDoubt(err) {
 			doubt = err
 			return nil
@@ -53,8 +58,10 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 	switch {
 	case doubt != nil:
 		return nil, unknown(doubt)
-	case errors.Is(err, ErrLost):
+	case errors.Is(err, ErrLost), errors.Is(err, context.Canceled) && h.ctx.Err() != nil:
 		return nil, h.whyEnded()
+	case errors.Is(err, context.Canceled):
+		return nil, ctx.Err()
 	}
 	return results[len(checks):], err
 }

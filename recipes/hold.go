@@ -77,13 +77,8 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
-	wasLive := ctx.Err() == nil
-	if h.end(ErrReleased); wasLive && errors.Is(context.Cause(ctx), ErrReleased) {
-		// ctx came from the hold. Wait for as long as that would have lasted.
-		var stop context.CancelCauseFunc
-		ctx, stop = h.client.Lease(h.client.SessionID())
-		defer stop(nil)
-	}
+	ctx, stop := h.endFor(ctx)
+	defer stop()
 	unsure := false
 	err := h.finish(ctx, func(l link) error {
 		err := vacate(l)
@@ -93,6 +88,9 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 		unsure = l.inDoubt(err)
 		return err
 	})
+	if errors.Is(err, zk.ErrNoAuth) {
+		h.released.Store(false) // The node stays until the ACL is mended and the call made again.
+	}
 	switch {
 	case h.wasLost():
 		return lost(context.Cause(h.ctx))
@@ -100,6 +98,21 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 		return lost(ErrNodeDeleted)
 	}
 	return err
+}
+
+// endFor ends the hold, and returns the context in which to clean up. If ctx
+// came from the hold and ended with it, that lasts as long as ctx would have.
+func (h *Hold) endFor(ctx context.Context) (context.Context, context.CancelFunc) {
+	wasLive := ctx.Err() == nil
+	if h.end(ErrReleased); !wasLive || !errors.Is(context.Cause(ctx), ErrReleased) {
+		return ctx, func() {}
+	}
+	leased, release := h.client.Lease(h.client.SessionID())
+	stop := context.CancelFunc(func() {})
+	if deadline, ok := ctx.Deadline(); ok {
+		leased, stop = context.WithDeadline(leased, deadline)
+	}
+	return leased, func() { stop(); release(nil) }
 }
 
 func (h *Hold) wasLost() bool {

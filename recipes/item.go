@@ -21,7 +21,7 @@ type Item struct {
 
 func (q *Queue) newItem(name string) *Item {
 	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: q.acl}
-	return &Item{name: name, claim: claim{recipe: node}, news: q.backlog.news}
+	return &Item{name: name, claim: claim{recipe: node, listedAt: q.backlog.listedAt}, news: q.backlog.news}
 }
 
 func (i *Item) take(l link) (err error) {
@@ -86,6 +86,9 @@ func (i *Item) Ack(ctx context.Context) error {
 func (i *Item) remove(l link, unsure *bool) error {
 	c := &i.claim
 	_, err := l.Multi(deleteOp(c.token()), deleteOp(c.holder.path), deleteOp(c.path))
+	if errors.Is(err, zk.ErrNotEmpty) { // The next claim has begun, after ours was broken by hand.
+		return lost(err)
+	}
 	if !errors.Is(err, zk.ErrNoNode) {
 		*unsure = *unsure || l.inDoubt(err)
 		return err

@@ -29,15 +29,17 @@ func CreatePath(ctx context.Context, c zkclient.Client, path string, opts ...Opt
 
 // DeleteTree deletes a node and all below it, including what is made meanwhile.
 // It is not atomic: after an error, part of the tree may be left. A node that
-// is missing is no error.
+// is missing is no error. If others keep adding children to a node, as the members
+// of a [Group] do, it gives up with zk.ErrNotEmpty.
 func DeleteTree(ctx context.Context, c zkclient.Client, path string) error {
 	r := newRecipe(c, path, nil)
 	return r.wrap("delete", r.retry(ctx, func(l link) error { return l.removeTree(path) }))
 }
 
 func (l link) removeTree(node string) error {
-	for {
-		if err := l.remove(node); !errors.Is(err, zk.ErrNotEmpty) {
+	const passes = 10
+	for pass := 0; ; pass++ {
+		if err := l.remove(node); !errors.Is(err, zk.ErrNotEmpty) || pass == passes {
 			return err
 		}
 		names, err := l.list(node)

@@ -105,6 +105,8 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 				if err := q.backlog.park(l, item.name); err != nil {
 					return err
 				}
+			case errors.Is(err, errNewer): // The queue was deleted and made again.
+				q.backlog.forget(item.claim.czxid)
 			case errors.Is(err, zk.ErrNoNode):
 				q.backlog.misses++
 			default:

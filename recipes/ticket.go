@@ -16,6 +16,8 @@ type ticket struct {
 	*recipe
 	marker string
 	data   []byte
+	// mayRejoin, if set, can refuse another node after one that was or may have been made.
+	mayRejoin func(*ticket, link) error
 
 	stem   string // the node's name without its number, unique to this ticket
 	unsure bool   // a create may have been applied without a reply
@@ -104,6 +106,11 @@ func (t *ticket) join(l link) error {
 		return err
 	}
 	for t.name == "" {
+		if t.stem != "" && t.mayRejoin != nil {
+			if err := t.mayRejoin(t, l); err != nil {
+				return err
+			}
+		}
 		t.stem = idPrefix + t.client.UniqueID() + t.marker
 		created, err := l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, t.acl)
 		t.unsure = l.inDoubt(err)

@@ -83,7 +83,12 @@ func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error))
 // replace writes data over old. It returns errAgain if it surely did not, and another attempt may.
 func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) {
 	if old.Exists() {
-		_, err = v.commit(ctx, &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version})
+		ops := []any{&zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version}}
+		if old.Stat.Version == 0 && old.Data == nil && old.Stat.Cversion > 0 {
+			// It may be a container that a lock below it made. A child keeps the server from reaping it.
+			ops = append(ops, v.createOp(v.child("keep-"+v.client.UniqueID()), nil, zk.FlagPersistent))
+		}
+		_, err = v.commit(ctx, ops...)
 	} else {
 		_, err = v.commit(ctx, v.createOp(v.path, data, zk.FlagPersistent))
 	}
