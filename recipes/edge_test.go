@@ -26,13 +26,11 @@ func TestAnEntrantWhoWasCountedDoesNotJoinTheNextRound(t *testing.T) {
 		srv.Partition(session)
 		wantErr(t, got(barrier.Enter(t.Context())).must(t).Leave(t.Context()), nil)
 
-		slowLook := srv.Hold(zkmem.Fault{Op: zkmem.OpGet, Path: "/d"})
 		srv.Heal(session)
-		<-slowLook.Reached()
-		second := waiting(t.Context(), t, barrier.Enter)
-		slowLook.Release()
 		wantErr(t, (<-first).err, recipes.ErrLost)
-		wantBlocked(t, second)
+		// A third node, however brief, could be counted into the next round.
+		_, stat, _ := a.Exists("/d")
+		wantEqual(t, "nodes made and deleted", stat.Cversion, 4)
 	})
 }
 
