@@ -16,6 +16,7 @@ type explorer struct {
 	depth   int
 	probe   probe
 	probing bool
+	covered bool // the rest of this run is
 	strayed error
 }
 
@@ -35,11 +36,13 @@ type sleeper struct {
 	print footprint
 }
 
-func (e *explorer) begin() { e.depth, e.probing = 0, false }
+func (e *explorer) begin() { e.depth, e.probing, e.covered = 0, false, false }
 
 func (e *explorer) choose(r *run) (step, bool) {
-	if e.depth == len(e.path) && !e.extend(r) {
-		return step{}, false
+	// A run with nothing new in it still goes to its end. Cut short, it could
+	// strand a process that waits for another.
+	if e.covered = e.covered || e.depth == len(e.path) && !e.extend(r); e.covered {
+		return r.nth(0), true
 	}
 	f := &e.path[e.depth]
 	s := f.steps[f.current]

@@ -211,3 +211,26 @@ func isolatedMutex(names ...string) sim.Scenario {
 		}
 	}
 }
+
+func TestExhaustiveDoesNotStrandAProcessThatWaitsForAnother(t *testing.T) {
+	result := sim.Explore(t, func(w *sim.World) {
+		told := make(chan struct{})
+		for _, name := range []string{"a", "b"} {
+			w.Go(name, func(p *sim.Process) error {
+				if _, _, err := p.Client().Get("/"); err != nil {
+					return err
+				}
+				told <- struct{}{}
+				return nil
+			})
+		}
+		w.Go("listener", func(*sim.Process) error {
+			<-told
+			<-told
+			return nil
+		})
+	}, sim.Exhaustive(), noFaults)
+	if !result.Exhausted {
+		t.Fatal(result, result.Failure)
+	}
+}

@@ -11,32 +11,6 @@ import (
 	"github.com/zksim/zksim/zkmem"
 )
 
-// job is one run to make.
-type job struct {
-	setting
-	scenario Scenario
-	chooser  chooser
-	dice     uint64 // for select and map order, under the overlay
-	traced   bool
-	haltAt   int // if not zero, the run ends just short of this step
-}
-
-// outcome is what came of a run.
-type outcome struct {
-	err     error
-	details string // more on err, such as stacks
-	skipped bool   // its faults needed time to pass during a wait on a mutex, or might have
-	choices []choice
-	names   []string
-	dice    uint64
-	steps   int
-	faults  faultCounts
-	elapsed time.Duration
-	longest time.Duration // stretch of time that ended with a process moving
-	dialled bool          // some process used a stock client
-	tracer  *tracer
-}
-
 // run is the scheduler of one run. It lives in a bubble of its own.
 type run struct {
 	job
@@ -60,6 +34,7 @@ type run struct {
 	movedAt  time.Duration
 	troubles []trouble
 	quiet    bool         // it woke no goroutine
+	cut      bool         // the chooser ended the run early
 	frozen   bool         // time cannot pass
 	touched  zkmem.Access // by the latest move
 
@@ -107,15 +82,6 @@ func (r *run) quiesce() {
 	}
 }
 
-// growStack gives a new goroutine room while that is cheap. Left to grow by
-// itself, deep in a call, it would take a tenth of a run's time.
-//
-//go:noinline
-func growStack(index int) byte {
-	var room [5 << 10]byte
-	return room[index]
-}
-
 func (r *run) main() {
 	growStack(0)
 	r.start, r.wake = time.Now(), make(chan struct{}, 1)
@@ -146,7 +112,7 @@ func (r *run) main() {
 		if ok && s.kind == StepFault && r.faultless {
 			r.skipped, s = true, r.nth(0)
 		}
-		if !ok || !r.take(s) {
+		if r.cut = !ok || !r.take(s); r.cut {
 			return
 		}
 		if !r.quiet {

@@ -188,3 +188,12 @@ func framesText(frames []frame) string {
 	}
 	return text.String()
 }
+
+// growStack gives a new goroutine room while that is cheap. Left to grow by
+// itself, deep in a call, it would take a tenth of a run's time.
+//
+//go:noinline
+func growStack(index int) byte {
+	var room [5 << 10]byte
+	return room[index]
+}

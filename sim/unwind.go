@@ -54,7 +54,7 @@ func (r *run) straggler() *Process {
 
 // noteLeak makes the goroutines that outlasted a sound run its failure.
 func (r *run) noteLeak(left []goroutine) {
-	if r.err != nil || r.skipped {
+	if r.err != nil || r.skipped || r.cut {
 		return
 	}
 	r.err = fmt.Errorf("%w: it was still blocked when the run was over", errLeak)
