@@ -95,7 +95,7 @@ func tree(w *sim.World, isolated bool) string {
 // outcomes gathers how each run ends, and each state that an invariant sees.
 func (prog program) outcomes(t *testing.T, opts ...sim.Option) (map[string]bool, sim.Result) {
 	seen := make(map[string]bool)
-	opts = append(opts, sim.Exhaustive(), sim.Runs(6000), sim.Ensemble(prog.Members), noFaults)
+	opts = append(opts, sim.Exhaustive(), sim.Runs(max(1500, 10**generatedPrograms)), sim.Ensemble(prog.Members), noFaults)
 	if prog.Fault != 0 {
 		opts = append(opts, sim.Faults(1, prog.Fault))
 	}

@@ -41,9 +41,10 @@ func ReplayEach(t *testing.T, scenario Scenario, opts ...Option) error {
 		j := s.replayJob(token)
 		j.traced = index%50 == 0
 		if again := rn.do(j); !slices.Equal(first.choices, again.choices) || fmt.Sprint(first.err) != fmt.Sprint(again.err) {
+			differed := fmt.Sprintf("%d steps and %v, then %d and %v", len(first.choices), first.err, len(again.choices), again.err)
 			j.traced = true
 			again = rn.do(j)
-			return fmt.Errorf("run %d of seed %d: %s\n%v", index, cfg.seed, firstDifference(&first, &again), again.tracer.steps)
+			return fmt.Errorf("run %d of seed %d: %s\nonce more, %s\n%v", index, cfg.seed, differed, firstDifference(&first, &again), again.tracer.steps)
 		}
 	}
 	return nil

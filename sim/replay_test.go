@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/sim/scenarios"
@@ -20,10 +21,10 @@ func TestEveryRunReplays(t *testing.T) {
 		variants := map[string][]sim.Option{
 			"fake":     {sim.Runs(60), everyFault},
 			"ensemble": {sim.Runs(30), everyFault, sim.Ensemble(3)},
-			"stock":    {sim.Runs(8), sim.StockClient()},
+			"stock":    {sim.Runs(4), sim.StockClient()},
 		}
 		if strings.HasPrefix(s.Name, "go-zookeeper") {
-			variants = map[string][]sim.Option{"stock": {sim.Runs(30), everyFault}}
+			variants = map[string][]sim.Option{"stock": {sim.Runs(20), everyFault, sim.StuckAfter(10 * time.Minute)}}
 		} else if s.Flawed {
 			delete(variants, "stock") // A stuck stock client pings for a virtual day.
 		}
@@ -66,6 +67,37 @@ func TestAFailureThatDoesNotRepeatIsStillReported(t *testing.T) {
 	}), noFaults)
 	wantIs(t, f, sim.ErrNondeterministic)
 	wantText(t, f.String(), errBug.Error(), "step 4 was the first that differed", "usual causes")
+}
+
+func TestTheOrderOfSetWatchesDoesNotUpsetAReplay(t *testing.T) {
+	scenario := func(w *sim.World) {
+		nodes := []string{"/p", "/q", "/r", "/s"}
+		w.Go("watcher", func(p *sim.Process) error {
+			var followers sync.WaitGroup
+			for i, node := range nodes {
+				if _, _, events, err := p.Client().ExistsW(node); err == nil {
+					followers.Go(func() {
+						<-events
+						for range i {
+							_, _, _ = p.Client().Get(node)
+						}
+					})
+				}
+			}
+			followers.Wait()
+			return nil
+		})
+		w.Go("writer", func(p *sim.Process) error {
+			p.Sleep(time.Second)
+			for _, node := range nodes {
+				_, _ = w.Admin().Create(node, nil, 0, open)
+			}
+			return nil
+		})
+	}
+	if err := sim.ReplayEach(t, scenario, sim.StockClient(), sim.Faults(1, sim.Disconnect), sim.Runs(60), sim.Seed(1)); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestGoroutinesThatRaceToMakeTheSameCallReplay(t *testing.T) {

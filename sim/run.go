@@ -19,7 +19,7 @@ type run struct {
 	bubble  int64 // known if traced or careful
 	overlay overlay
 	// Copies of the search's state as the run began.
-	careful, solo, faultless bool
+	careful, ordersCallers, faultless bool
 
 	net   *zkmem.Steering
 	wake  chan struct{}
@@ -86,7 +86,7 @@ func (r *run) main() {
 	growStack(0)
 	r.start, r.wake = time.Now(), make(chan struct{}, 1)
 	var identify func() *zkmem.Caller
-	if r.traced || r.solo {
+	if r.traced || r.ordersCallers {
 		identify = r.identify
 	}
 	r.net = zkmem.Steer(r.wakeScheduler, identify, zkmem.Ensemble(r.members))
@@ -127,7 +127,7 @@ func (r *run) main() {
 
 func (r *run) identify() *zkmem.Caller {
 	c := new(zkmem.Caller)
-	if r.solo {
+	if r.ordersCallers {
 		c.Goroutine = goroutineID() // On one processor, ids are in order of creation.
 	}
 	if r.traced {

@@ -66,7 +66,8 @@ func (rn *runner) do(j job) outcome {
 	}
 	s := rn.search
 	r := &run{job: j, runner: rn, moves: rn.spare.moves, options: rn.spare.options, careful: s.careful.Load()}
-	r.solo = s.solo.collect() && !s.overlaid
+	solo := s.solo.collect() && !s.overlaid
+	r.ordersCallers = s.tied.Load()
 	r.faultless = s.abandoned.Load() >= maxAbandoned && !j.traced
 	r.choices, r.outcome.dice = rn.spare.choices[:0], j.dice
 	if j.traced {
@@ -77,6 +78,10 @@ func (rn *runner) do(j job) outcome {
 
 	if hung, onMutex := rn.await(); hung == nil {
 		rn.spare = buffers{r.moves, r.options, r.choices}
+		if solo && !r.ordersCallers && r.net != nil && r.net.Tied() {
+			s.tied.Store(true)
+			return rn.do(j)
+		}
 	} else {
 		// Nothing can end a bubble from outside. It is left as it is, for good.
 		r.abandoned.Store(true)

@@ -14,6 +14,7 @@ type search struct {
 	scenario  Scenario
 	overlaid  bool
 	careful   atomic.Bool  // poll for quiescence, as synctest.Wait cannot see a wait on a mutex
+	tied      atomic.Bool  // a solo run had calls that were alike, so callers must be told apart, which is slow
 	abandoned atomic.Int32 // bubbles
 	solo      solo
 

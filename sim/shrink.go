@@ -51,7 +51,9 @@ func (s *search) shrink(rn *runner, found outcome) outcome {
 	for before := []int(nil); !slices.Equal(before, cost(&sh.best)) && !sh.exhausted(); {
 		before = cost(&sh.best)
 		sh.truncate()
-		sh.dropFaults()
+		if sh.dropFaults(); errors.Is(found.err, errLivelock) {
+			break // It has the same length whatever is left out.
+		}
 		sh.dropActors()
 		sh.dropChunks()
 		sh.simplifyFaults(s.cfg.kinds)

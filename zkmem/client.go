@@ -34,7 +34,7 @@ var _ zkclient.Client = (*Client)(nil)
 func (s *Server) Connect(opts ...ClientOption) *Client {
 	s.lock()
 	defer s.unlock()
-	return &Client{s.newFake(nil, s.nextMember(), opts), context.Background()}
+	return &Client{s.newFake(s.nextMember(), opts), context.Background()}
 }
 
 // do sends m and waits for its reply. Only after a nil error is m the caller's

@@ -23,7 +23,7 @@ const (
 // fake is go-zookeeper's connection loop as a state machine under the server's lock.
 type fake struct {
 	s      *Server
-	host   *Host
+	host   *Host // nil until one adopts it
 	keeper lease.Keeper
 	asked  time.Duration // the session timeout
 
@@ -47,7 +47,7 @@ type fake struct {
 	lapse   alarm
 }
 
-func (s *Server) newFake(host *Host, member int, opts []ClientOption) *fake {
+func (s *Server) newFake(member int, opts []ClientOption) *fake {
 	cfg := clientConfig{timeout: DefaultSessionTimeout, member: member}
 	for _, opt := range opts {
 		opt(&cfg)
@@ -55,11 +55,8 @@ func (s *Server) newFake(host *Host, member int, opts []ClientOption) *fake {
 	if cfg.placed {
 		s.Member(cfg.member) // It panics if there is none.
 	}
-	f := &fake{s: s, host: host, asked: min(cfg.timeout, math.MaxInt32*time.Millisecond), member: cfg.member}
-	f.timeout = host.newAlarm(f.timedOut)
-	if host == nil {
-		f.timeout.order = uint64(2*s.opened + 2)
-	}
+	f := &fake{s: s, asked: min(cfg.timeout, math.MaxInt32*time.Millisecond), member: cfg.member}
+	f.timeout = alarm{ring: f.timedOut, at: core.Never, order: uint64(2*s.opened + 2)}
 	f.lapse = alarm{ring: f.keeper.Lapse, order: f.timeout.order - 1} // A pause does not stop the clock.
 	if s.closed {
 		f.keeper.Close()

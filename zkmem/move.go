@@ -73,8 +73,11 @@ func (l *link) racing() []*message {
 	}
 	if n > 1 {
 		slices.SortStableFunc(all[:n], func(a, b *message) int {
-			if order := l.host.compare(a.req, b.req); order != 0 || a.caller == nil || b.caller == nil {
+			if order := l.host.compare(a.req, b.req); order != 0 {
 				return order
+			}
+			if l.host.st.tied = true; a.caller == nil || b.caller == nil {
+				return 0
 			}
 			return cmp.Compare(a.caller.Goroutine, b.caller.Goroutine)
 		})

@@ -21,6 +21,7 @@ type Steering struct {
 	admin   *Client
 	batch   uint64        // counts calls of Moves
 	awaited time.Duration // the alarm that the scheduler last learned of
+	tied    bool
 	upkeep  []Alarm
 }
 
@@ -50,7 +51,7 @@ func (st *Steering) Admin() *Client {
 	st.s.lock()
 	defer st.s.unlock()
 	if st.admin == nil {
-		st.admin = &Client{st.s.newFake(nil, core.SideDoor, nil), context.Background()}
+		st.admin = &Client{st.s.newFake(core.SideDoor, nil), context.Background()}
 	}
 	return st.admin
 }
@@ -63,6 +64,13 @@ func (st *Steering) AdminCalls() int64 {
 		return 0
 	}
 	return st.admin.f.link.traffic.received
+}
+
+// Tied reports whether requests have raced that only their callers tell apart.
+func (st *Steering) Tied() bool {
+	st.s.mu.Lock()
+	defer st.s.mu.Unlock()
+	return st.tied
 }
 
 // Settled reports whether every session has its connection, and every fake its session.

@@ -3,6 +3,7 @@ package zkmem
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -98,6 +99,11 @@ func (st *stream) frame(frame []byte) {
 	m.heartbeat = m.req.Op == proto.OpPing || m.req.Op == proto.OpSync && strings.HasSuffix(m.req.Path, lease.RenewalPath)
 	if m.req.Op != proto.OpConnect && m.req.Op != proto.OpClose {
 		m.batch = l.host.batch()
+	}
+	if w := m.req.Watches; w != nil && l.host != nil { // They come in map order, and the events that catch up follow it.
+		slices.Sort(w.Data)
+		slices.Sort(w.Exist)
+		slices.Sort(w.Child)
 	}
 	// Only a ping finds the buffer full. Which of several racing calls would
 	// find it so is up to Go's scheduler, and a run must not depend on that.

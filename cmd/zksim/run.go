@@ -101,7 +101,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		if result.Runs == 0 && result.Failure != nil {
 			return result.Failure.Err // The options were wrong.
 		}
-		out.add(verdict{s, result, time.Since(start)})
+		out.add(verdict{s, result, time.Since(start), f.exhaustive})
 		if cmd.Context().Err() != nil {
 			break
 		}

@@ -23,7 +23,8 @@ const sampleFlaw = "watch-before-exists"
 type verdict struct {
 	scenario scenarios.Scenario
 	sim.Result
-	took time.Duration
+	took       time.Duration
+	exhaustive bool // was asked for
 }
 
 func (v verdict) word() string {
@@ -86,10 +87,13 @@ func (p *printer) add(v verdict) {
 		fmt.Fprintf(p.out, "%-*s %9s %11s %9s  VERDICT\n", p.width, "SCENARIO", "RUNS", "STEPS", "RUNS/S")
 	}
 	note := ""
-	if v.Failure != nil {
+	switch {
+	case v.Failure != nil:
 		note, _, _ = strings.Cut(": "+v.Failure.Err.Error(), "\n")
-	} else if v.Exhausted {
+	case v.Exhausted:
 		note = ": no schedule is left"
+	case v.exhaustive:
+		note = " so far: some schedules are left"
 	}
 	fmt.Fprintf(p.out, "%-*s %9d %11d %9.0f  %s%s\n", p.width, v.scenario.Name, v.Runs, v.Steps, float64(v.Runs)/v.took.Seconds(), v.word(), note)
 }
