@@ -23,7 +23,7 @@ type outcome struct {
 	steps   int
 	faults  faultCounts
 	elapsed time.Duration
-	longest time.Duration // stretch of time that ended with a process moving
+	longest time.Duration // stretch of time with no step, but for the last of a stuck run
 	dialled bool          // some process used a stock client
 	tracer  *tracer
 }

@@ -181,6 +181,13 @@ func TestAnInvariantIsAlsoCheckedWhileTimePasses(t *testing.T) {
 	wantIs(t, mustFail(t, brokenBetweenTimers(time.Minute, 31*time.Second), noFaults), errBug)
 }
 
+func TestAFailureAfterALongTimerRepeats(t *testing.T) {
+	wantIs(t, mustFail(t, alone(func(*sim.World, *sim.Process) error {
+		time.Sleep(10 * time.Hour)
+		return errBug
+	})), errBug)
+}
+
 func TestALongSleepIsNotStuck(t *testing.T) {
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 		p.Sleep(100 * time.Hour)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,9 @@ func (r *run) unwind() {
 	processes := slices.Clip(r.processes)
 	r.mu.Unlock()
 	r.elapsed, r.dialled = r.now, r.hasDialled.Load()
+	if !errors.Is(r.err, ErrStuck) {
+		r.longest = max(r.longest, r.now-r.movedAt)
+	}
 	if r.tracer != nil {
 		r.tracer.finish(r)
 	}
