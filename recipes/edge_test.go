@@ -61,6 +61,16 @@ func TestAValueOutlivesTheLockThatMadeItsNode(t *testing.T) {
 	})
 }
 
+func TestAValueOutlivesAContainerThatHadNoChild(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		got(c.CreateContainer("/count", nil, zk.FlagContainer, anyone)).must(t)
+		got(recipes.NewCounter(c, "/count").Add(t.Context(), 5)).must(t)
+		time.Sleep(time.Hour)
+		wantEqual(t, "count", got(recipes.NewCounter(c, "/count").Get(t.Context())).must(t), 5)
+	})
+}
+
 func TestUnlockCanBeRepeatedAfterARefusal(t *testing.T) {
 	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
 		hold := kind.hold(t, srv.Connect())

@@ -248,7 +248,7 @@ func ExampleCounter() {
 	defer srv.Close()
 	counter := recipes.NewCounter(srv.Connect(), "/visits")
 
-	srv.Inject(zkmem.Fault{Op: zkmem.OpMulti, Effect: zkmem.LoseReply})
+	srv.Inject(zkmem.Fault{Op: zkmem.OpCreate, Effect: zkmem.LoseReply})
 	fmt.Println(counter.Add(context.Background(), 5))
 	// Output: 5 <nil>
 }

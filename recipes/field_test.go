@@ -251,14 +251,14 @@ func TestVersionedWriteWithALostReply(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		c := srv.Connect()
 		counter := recipes.NewCounter(c, "/n")
-		loseReply := zkmem.Fault{Op: zkmem.OpMulti, Effect: zkmem.LoseReply}
+		loseReply := zkmem.Fault{Op: zkmem.OpMulti, Path: "/n", Effect: zkmem.LoseReply}
 		for want := range int64(2) {
 			srv.Inject(loseReply)
 			wantEqual(t, "sum", got(counter.Add(t.Context(), 1)).must(t), want+1)
 		}
 		wantNoEphemerals(t, srv)
 
-		loseReplyAndSession(srv, c)
+		loseReplyAndSession(srv, c, "/n")
 		wantErr(t, got(counter.Add(t.Context(), 1)).err, recipes.ErrOutcomeUnknown)
 		wantEqual(t, "count", got(counter.Get(t.Context())).must(t), 3)
 

@@ -163,10 +163,10 @@ func outlast(srv *zkmem.Server, c zkclient.Client, meanwhile func()) {
 }
 
 // loseReplyAndSession applies c's next multi, but lets its session expire before the reply.
-func loseReplyAndSession(srv *zkmem.Server, c zkclient.Client) {
+func loseReplyAndSession(srv *zkmem.Server, c zkclient.Client, path string) {
 	session := c.SessionID()
-	srv.Inject(zkmem.Fault{Op: zkmem.OpMulti, Session: session, Effect: zkmem.LoseReply})
-	gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Session: session})
+	srv.Inject(zkmem.Fault{Op: zkmem.OpMulti, Path: path, Session: session, Effect: zkmem.LoseReply})
+	gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Path: path, Session: session})
 	go func() {
 		<-gate.Reached()
 		srv.Expire(session)

@@ -71,6 +71,7 @@ func (h *Hold) Fence() int64 { return h.fence }
 // Unlock ends the hold and then removes its node. It returns [ErrLost] if the
 // hold had ended already, and [ErrReleased] on a second call. If ctx ends first,
 // the node is removed in the background.
+// After zk.ErrNoAuth the node stays, and Unlock may be called again.
 func (h *Hold) Unlock(ctx context.Context) error { return h.wrap("unlock", h.release(ctx, h.vacate)) }
 
 func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
@@ -90,6 +91,9 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 	})
 	if errors.Is(err, zk.ErrNoAuth) {
 		h.released.Store(false) // The node stays until the ACL is mended and the call made again.
+		if h.wasLost() {
+			return errors.Join(h.whyEnded(), err)
+		}
 	}
 	switch {
 	case h.wasLost():

@@ -50,3 +50,15 @@ func TestAnUpdateIsNotRefusedOnStaleData(t *testing.T) {
 		})).must(t)
 	})
 }
+
+func TestAnUpdateDoesNotBuildOnANodeThatIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t, zkmem.Ensemble(3))
+		writer, behind := srv.Connect(zkmem.OnMember(0)), srv.Connect(zkmem.OnMember(1))
+		got(recipes.NewCounter(writer, "/n").Add(t.Context(), 100)).must(t)
+		srv.Member(1).Lag()
+		wantErr(t, recipes.DeleteTree(t.Context(), writer, "/n"), nil)
+		got(recipes.NewCounter(writer, "/n").Add(t.Context(), 5)).must(t) // It has the same version as the old one.
+		wantEqual(t, "sum", got(recipes.NewCounter(onALeader{behind}, "/n").Add(t.Context(), 1)).must(t), 6)
+	})
+}

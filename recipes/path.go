@@ -62,12 +62,12 @@ func (l link) removeTree(node string) error {
 
 // makePath makes a node and its missing parents, with zk.FlagPersistent or zk.FlagContainer.
 func (r *recipe) makePath(l link, node string, flags int32) error {
-	create := l.Create
+	create, data := l.Create, []byte{}
 	if flags == zk.FlagContainer {
-		create = l.CreateContainer
+		create, data = l.CreateContainer, nil // Null data is how a Value knows that its node may be one.
 	}
 	for { // A parent that is a container may be reaped at any time.
-		_, err := create(node, nil, flags, r.acl)
+		_, err := create(node, data, flags, r.acl)
 		if !errors.Is(err, zk.ErrNoNode) || node == "/" {
 			return ignore(err, zk.ErrNodeExists)
 		}

@@ -158,7 +158,7 @@ func TestPutWithALostReplyAddsOnce(t *testing.T) {
 		wantEqual(t, "length", length(t, q), 0)
 		wantNoEphemerals(t, srv)
 
-		loseReplyAndSession(srv, producer)
+		loseReplyAndSession(srv, producer, "/q")
 		wantErr(t, q.Put(t.Context(), []byte("3")), recipes.ErrOutcomeUnknown)
 		wantEqual(t, "length", length(t, q), 1)
 	})
@@ -178,7 +178,7 @@ func TestTakeAndAckWithLostReplies(t *testing.T) {
 		}
 		put(t, q, "3")
 		item := take(t, q, "3")
-		loseReplyAndSession(srv, c)
+		loseReplyAndSession(srv, c, "/q")
 		wantErr(t, item.Ack(t.Context()), recipes.ErrOutcomeUnknown)
 		wantEqual(t, "length", length(t, q), 0)
 	})

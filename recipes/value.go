@@ -28,11 +28,9 @@ func (v *Value) Get(ctx context.Context) (Node, error) {
 	return node, v.wrap("get", err)
 }
 
-func (v *Value) get(ctx context.Context) (Node, error) { return v.getBy(ctx, v.read) }
-
-func (v *Value) getBy(ctx context.Context, way func(context.Context, func(link) error) error) (Node, error) {
+func (v *Value) get(ctx context.Context) (Node, error) {
 	node := Node{Path: v.path}
-	err := way(ctx, func(l link) error {
+	err := v.read(ctx, func(l link) error {
 		data, stat, err := l.Get(v.path)
 		if err == nil {
 			node.Data, node.Stat = data, stat
@@ -55,19 +53,14 @@ func (v *Value) Update(ctx context.Context, change func(old []byte) ([]byte, err
 }
 
 func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error)) ([]byte, error) {
-	// A stale read does no harm, as the write then fails. Only a refusal must rest on the latest data.
-	for way, latest := v.retry, false; ; {
-		old, err := v.getBy(ctx, way)
+	for {
+		old, err := v.get(ctx)
 		if err != nil {
 			return nil, err
 		}
 		data, err := change(old.Data)
 		if err == nil {
 			err = checkData(data)
-		}
-		if err != nil && !latest {
-			way, latest = v.read, true
-			continue
 		}
 		if err != nil {
 			return nil, err
@@ -84,13 +77,13 @@ func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error))
 func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) {
 	if old.Exists() {
 		ops := []any{&zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version}}
-		if old.Stat.Version == 0 && old.Data == nil && old.Stat.Cversion > 0 {
+		if old.Stat.Version == 0 && old.Data == nil {
 			// It may be a container that a lock below it made. A child keeps the server from reaping it.
 			ops = append(ops, v.createOp(v.child("keep-"+v.client.UniqueID()), nil, zk.FlagPersistent))
 		}
 		_, err = v.commit(ctx, ops...)
 	} else {
-		_, err = v.commit(ctx, v.createOp(v.path, data, zk.FlagPersistent))
+		_, err = v.commit(ctx, v.createOp(v.path, append([]byte{}, data...), zk.FlagPersistent))
 	}
 	switch {
 	case errors.Is(err, errSessionLostToo):

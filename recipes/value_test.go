@@ -63,8 +63,8 @@ func TestCounterRefusesWhatIsNoInt64(t *testing.T) {
 func TestEqualDataProvesNothing(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		a := srv.Connect()
-		srv.Inject(zkmem.Fault{Op: zkmem.OpMulti, Effect: zkmem.LoseRequest})
-		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Session: a.SessionID()})
+		srv.Inject(zkmem.Fault{Op: zkmem.OpMulti, Path: "/n", Effect: zkmem.LoseRequest})
+		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Path: "/n", Session: a.SessionID()})
 		add := waiting(t.Context(), t, func(ctx context.Context) (int64, error) { return recipes.NewCounter(a, "/n").Add(ctx, 1) })
 		got(recipes.NewCounter(srv.Connect(), "/n").Add(t.Context(), 1)).must(t)
 		gate.Release()
@@ -75,7 +75,7 @@ func TestEqualDataProvesNothing(t *testing.T) {
 func TestUpdateGoesOnAfterAnExpiryIfNothingWasWritten(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		a := srv.Connect()
-		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti})
+		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Path: "/n"})
 		add := waiting(t.Context(), t, func(ctx context.Context) (int64, error) { return recipes.NewCounter(a, "/n").Add(ctx, 1) })
 		srv.Expire(a.SessionID())
 		gate.Release()
@@ -86,7 +86,7 @@ func TestUpdateGoesOnAfterAnExpiryIfNothingWasWritten(t *testing.T) {
 func TestCancelledUpdateIsOfUnknownOutcome(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		counter := recipes.NewCounter(srv.Connect(), "/n")
-		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti})
+		gate := srv.Hold(zkmem.Fault{Op: zkmem.OpMulti, Path: "/n"})
 		ctx, cancel := context.WithCancel(t.Context())
 		add := waiting(ctx, t, func(ctx context.Context) (int64, error) { return counter.Add(ctx, 1) })
 		cancel()

@@ -16,7 +16,7 @@ type explorer struct {
 	depth   int
 	probe   probe
 	probing bool
-	covered bool // the rest of this run is
+	covered bool // another run has been wherever this one can still go
 	strayed error
 }
 

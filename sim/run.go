@@ -33,7 +33,7 @@ type run struct {
 	streak   int
 	movedAt  time.Duration
 	troubles []trouble
-	quiet    bool         // it woke no goroutine
+	quiet    bool         // the latest move woke no goroutine
 	cut      bool         // the chooser ended the run early
 	frozen   bool         // time cannot pass
 	touched  zkmem.Access // by the latest move

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/sim/overlay"
+	"github.com/zksim/zksim/cmd/zksim/internal/overlay"
 )
 
 func newTestCommand() *cobra.Command {
