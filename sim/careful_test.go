@@ -48,6 +48,9 @@ func sharingAMutex(processes ...string) sim.Scenario {
 }
 
 func TestAMutexHeldAcrossCallsDoesNotHangTheSearch(t *testing.T) {
+	if !leaksGoroutines(t) {
+		return
+	}
 	processors := runtime.GOMAXPROCS(0)
 	wantIs(t, mustFail(t, sharingAMutex("a", "b"), sim.Parallel(2)), errBug)
 
@@ -62,6 +65,9 @@ func TestAMutexHeldAcrossCallsDoesNotHangTheSearch(t *testing.T) {
 }
 
 func TestAMutexHeldAcrossASleepFailsWithAdvice(t *testing.T) {
+	if !leaksGoroutines(t) {
+		return
+	}
 	for name, sleep := range map[string]func(*sim.Process){
 		"Process.Sleep": func(p *sim.Process) { p.Sleep(time.Second) },
 		"time.Sleep":    func(*sim.Process) { time.Sleep(time.Second) },
@@ -87,6 +93,9 @@ func TestAMutexHeldAcrossASleepFailsWithAdvice(t *testing.T) {
 }
 
 func TestRunsThatCannotBeUnwoundDoNotPileUp(t *testing.T) {
+	if !leaksGoroutines(t) {
+		return
+	}
 	before := runtime.NumGoroutine()
 	result := sim.Explore(t, alone(func(_ *sim.World, p *sim.Process) error {
 		var mu sync.Mutex

@@ -2,6 +2,8 @@ package sim_test
 
 import (
 	"errors"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -62,4 +64,18 @@ func faultSteps(f *sim.Failure) (count int) {
 		}
 	}
 	return count
+}
+
+// leaksGoroutines moves a test to a process of its own, and is true there. What
+// it abandons would slow every later stack dump.
+func leaksGoroutines(t *testing.T) bool {
+	if os.Getenv("ZKSIM_TEST_CHILD") != "" {
+		return true
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+	child.Env = append(os.Environ(), "ZKSIM_TEST_CHILD=1")
+	if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+		t.Errorf("%v:\n%s", err, out)
+	}
+	return false
 }

@@ -14,6 +14,9 @@ import (
 )
 
 func TestMisbehaviourGetsAClearFailure(t *testing.T) {
+	if !leaksGoroutines(t) {
+		return
+	}
 	sim.Impatient(t)
 	outside := make(chan struct{})
 	var stop atomic.Bool

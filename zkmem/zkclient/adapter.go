@@ -47,17 +47,20 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 		err    error
 	)
 	done := make(chan struct{})
+	a.mu.Lock()
+	a.underWay[done] = a.ctx
+	a.mu.Unlock()
 	go func() {
 		defer close(done)
 		result, err = send()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.underWay, done)
 	}()
 	select {
 	case <-done:
 		return result, linkError(err)
 	case <-a.ctx.Done():
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.abandoned = append(a.abandoned, done)
 		return none, a.ctx.Err()
 	}
 }
@@ -66,30 +69,28 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 // even be queued yet. Otherwise a clean-up could miss the node it is after.
 func (a *adapter) awaitAbandoned() error {
 	for a.ctx.Err() == nil {
-		a.mu.Lock()
-		for len(a.abandoned) > 0 && isClosed(a.abandoned[0]) {
-			a.abandoned = a.abandoned[1:]
-		}
-		waiting := a.abandoned
-		a.mu.Unlock()
-		if len(waiting) == 0 {
+		done := a.anyAbandoned()
+		if done == nil {
 			return nil
 		}
 		select {
-		case <-waiting[0]:
+		case <-done:
 		case <-a.ctx.Done():
 		}
 	}
 	return a.ctx.Err()
 }
 
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
+// anyAbandoned goes by contexts, not by callers' having noticed, which would be a race.
+func (s *session) anyAbandoned() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for done, ctx := range s.underWay {
+		if ctx.Err() != nil {
+			return done
+		}
 	}
+	return nil
 }
 
 // write is call for what passes through the leader, and so renews the lease.

@@ -25,10 +25,13 @@ type session struct {
 	timer     *time.Timer   // for the next renewal or lapse
 	renewing  bool          // a renewal is in flight
 	notBefore time.Duration // spaces out renewals that fail
-	abandoned []chan struct{}
+	// underWay has the calls that can give up, each by the channel that closes when it ends.
+	underWay map[chan struct{}]context.Context
 }
 
-func newSession() *session { return &session{origin: time.Now()} }
+func newSession() *session {
+	return &session{origin: time.Now(), underWay: make(map[chan struct{}]context.Context)}
+}
 
 func (s *session) now() time.Duration { return time.Since(s.origin) }
 
