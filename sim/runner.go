@@ -18,6 +18,9 @@ const watchInterval = 10 * time.Millisecond
 // one that computes.
 var blockedLimit, busyLimit = 3 * time.Second, 10 * time.Second
 
+// never is from outside any bubble, so a wait on it also stops the clock.
+var never = make(chan struct{})
+
 // runner makes runs one after another, each in a fresh bubble, and watches
 // from outside for one that hangs.
 type runner struct {
@@ -178,7 +181,9 @@ func (b *bubbles) open(t *testing.T, r *run) {
 			defer close(ended)
 			r.main()
 		}()
-		<-ended
+		if <-ended; r.abandoned.Load() {
+			<-never // Its test may be over, and package testing must not hear of it now.
+		}
 	})
 }
 
