@@ -47,6 +47,11 @@ func TestFourLetterWords(t *testing.T) {
 			_, _, _, err := c.ChildrenW("/")
 			noError(t, err)
 			session := fmt.Sprintf("%#x", c.SessionID())
+			// A real server sends a reply before it has counted the request as done.
+			done := regexp.MustCompile(`queued=0,.*sid=` + session + `,lop=(GETC|PING)`)
+			for tries := 0; tries < 1000 && !done.MatchString(realzk.Ask(addr, "cons")); {
+				tries++
+			}
 
 			totals := []string{
 				`Zookeeper version: 3\.8\.0-.*, built on .* UTC`, `Latency min/avg/max: \d+/[\d.]+/\d+`, `Received: [1-9]\d*`,
