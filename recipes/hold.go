@@ -89,15 +89,15 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 		unsure = l.inDoubt(err)
 		return err
 	})
-	if errors.Is(err, zk.ErrNoAuth) {
+	refused := errors.Is(err, zk.ErrNoAuth)
+	if refused {
 		h.released.Store(false) // The node stays until the ACL is mended and the call made again.
-		if h.wasLost() {
-			return errors.Join(h.whyEnded(), err)
-		}
 	}
 	switch {
+	case h.wasLost() && refused:
+		return errors.Join(h.whyEnded(), err)
 	case h.wasLost():
-		return lost(context.Cause(h.ctx))
+		return h.whyEnded()
 	case errors.Is(err, zk.ErrNoNode):
 		return lost(ErrNodeDeleted)
 	}

@@ -189,7 +189,7 @@ func (b *bubbles) open(t *testing.T, r *run) {
 
 func (r *run) noteHang(hung []goroutine, onMutex bool) {
 	switch {
-	case r.decided.Load() && (r.err != nil || r.skipped || r.cut):
+	case r.decided.Load() && !r.sound():
 	case onMutex:
 		r.noteFrozenTime(hung, true)
 	case r.decided.Load():

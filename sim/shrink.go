@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/zksim/zksim/zkmem"
 )
 
 // What shrinking may spend. The count keeps it repeatable; the time is for runs
@@ -140,7 +142,7 @@ func (sh *shrinker) dropChunks() {
 	}
 }
 
-// simplifyFaults tries each fault in a plainer form, and sooner.
+// simplifyFaults tries each fault in a plainer form.
 func (sh *shrinker) simplifyFaults(kinds []Fault) {
 	for i := range sh.script {
 		if i >= len(sh.script) { // It has shrunk meanwhile.
@@ -161,7 +163,7 @@ func (sh *shrinker) simplifyFaults(kinds []Fault) {
 		if s.fault == Partition {
 			plainer = append(plainer, step{kind: StepFault, fault: Partition, ways: up | down, who: s.who, span: s.span})
 		}
-		if keys := keySpans(10 * time.Second); s.fault.lasts() {
+		if keys := keySpans(zkmem.DefaultSessionTimeout); s.fault.lasts() {
 			for _, s.span = range append(keys[:], s.span.Truncate(time.Second)+time.Second) {
 				plainer = append(plainer, s)
 			}

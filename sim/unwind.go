@@ -56,9 +56,12 @@ func (r *run) straggler() *Process {
 	return nil
 }
 
+// sound is true of a run that reached its end with nothing wrong.
+func (r *run) sound() bool { return r.err == nil && !r.skipped && !r.cut }
+
 // noteLeak makes the goroutines that outlasted a sound run its failure.
 func (r *run) noteLeak(left []goroutine) {
-	if r.err != nil || r.skipped || r.cut {
+	if !r.sound() {
 		return
 	}
 	r.err = fmt.Errorf("%w: it was still blocked when the run was over", errLeak)

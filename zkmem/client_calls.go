@@ -91,7 +91,7 @@ func ownACL(acl []zk.ACL) []zk.ACL {
 }
 
 func (c *Client) create(op proto.Op, path string, data []byte, flags int32, acl []zk.ACL, ttl time.Duration) (string, error) {
-	hasTTL := flags == zk.FlagTTL || flags == zk.FlagPersistentSequentialWithTTL
+	hasTTL := core.HasTTL(flags)
 	var misuse string
 	switch {
 	case flags < 0 || flags > zk.FlagPersistentSequentialWithTTL:

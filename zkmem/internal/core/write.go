@@ -58,7 +58,7 @@ func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
 		result := &reply.Results[i]
 		result.Op = op.Op
 		if op.Op.IsCreate() {
-			if hasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
+			if HasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
 				reply.Err, reply.Results = proto.MarshallingError, nil
 				return false
 			}
@@ -84,7 +84,7 @@ func opFor(flags int32) proto.Op {
 	switch {
 	case flags == zk.FlagContainer:
 		return proto.OpCreateContainer
-	case hasTTL(flags):
+	case HasTTL(flags):
 		return proto.OpCreateTTL
 	}
 	return proto.OpCreate
@@ -102,7 +102,8 @@ func kindOf(op proto.Op, flags int32) Kind {
 	return Persistent
 }
 
-func hasTTL(flags int32) bool {
+// HasTTL reports whether a create with these flags makes a TTL node.
+func HasTTL(flags int32) bool {
 	return flags == zk.FlagTTL || flags == zk.FlagPersistentSequentialWithTTL
 }
 
@@ -115,9 +116,9 @@ func (tx *txn) checkMode(req *proto.Request, kind Kind) proto.Code {
 	switch {
 	case req.Flags < 0 || req.Flags > zk.FlagPersistentSequentialWithTTL:
 		return proto.BadArguments
-	case hasTTL(req.Flags) && tx.noTTL:
+	case HasTTL(req.Flags) && tx.noTTL:
 		return proto.Unimplemented
-	case hasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
+	case HasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
 		return proto.BadArguments
 	}
 	return proto.OK
