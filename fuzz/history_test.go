@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 func TestHistoryChecker(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 const addedRoundTrip = 2 * time.Millisecond

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 // load is locks, a queue and a counter in constant use.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 // peer is another library's lock.

@@ -13,11 +13,11 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 const realTick = 500 * time.Millisecond

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/sim"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 const markup = `"><img src=x onerror=document.title=1337*2>`

@@ -142,7 +142,7 @@ func (f frame) in(prefixes ...string) bool {
 func (f frame) isPlumbing() bool {
 	return !strings.HasSuffix(f.file, "_test.go") && f.in(
 		"runtime.", "runtime/", "panic", "internal/", "sync.", "time.", "context.", "io.", "testing.", "testing/",
-		module+"sim.", module+"zkmem.", module+"zkmem/", "github.com/go-zookeeper/zk.(*Conn)", "github.com/go-zookeeper/zk.Connect")
+		module+"sim.", module+"zkmem.", module+"zkmem/", module+"internal/", "github.com/go-zookeeper/zk.(*Conn)", "github.com/go-zookeeper/zk.Connect")
 }
 
 func (f frame) String() string { return path.Base(f.file) + ":" + strconv.Itoa(f.line) }

@@ -4,7 +4,7 @@ import (
 	"container/heap"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // alarm is a timer that rings under the server's lock. All of a server's run

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/fixture"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/fixture"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

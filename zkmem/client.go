@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
-	"github.com/zksim/zksim/zkmem/internal/wire"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

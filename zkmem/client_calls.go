@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // sendable is go-zookeeper's own check of a path, which is laxer than the server's.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 var errClosed = fmt.Errorf("the zkmem server is closed: %w", net.ErrClosed)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/lease"
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // What go-zookeeper does, given the addresses of Server.Servers.

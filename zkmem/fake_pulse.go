@@ -3,7 +3,7 @@ package zkmem
 import (
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // pulse stands in for a fake's pings and lease renewals. None is ever sent:

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/zksim/zksim/zkmem/internal/fixture"
+	"github.com/zksim/zksim/internal/fixture"
 )
 
 // ReadFixture reads a tree from JSON such as this; docs/testing.md has every field.

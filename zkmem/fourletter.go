@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 const notServing = "This ZooKeeper instance is not currently serving requests\n"

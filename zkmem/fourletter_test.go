@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 func ExampleServer_Addr_fourLetterWords() {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // Direction is one half of a link.

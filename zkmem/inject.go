@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // Effect is what an injected fault does to a request.

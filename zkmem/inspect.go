@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // Tree returns the tree as text: one node a line, sorted by name, with its

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // message is what travels on a link: a request that comes back with its reply

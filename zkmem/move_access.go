@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // Access is what a move touched on the server, for a search that skips orders

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // MaxMembers is the size of the largest ensemble.

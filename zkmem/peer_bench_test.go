@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 const maxInFlight = 64

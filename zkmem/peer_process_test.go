@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/internal/proto"
-	"github.com/zksim/zksim/zkmem/internal/wire"
 )
 
 // A server under measurement runs in a process of its own, as ZooKeeper does:

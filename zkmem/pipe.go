@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // memberAddresses are literal, so that no name is looked up, and on ports

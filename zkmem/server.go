@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // Server is a ZooKeeper server, or an ensemble. It is safe for concurrent use.

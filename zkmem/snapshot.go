@@ -3,7 +3,7 @@ package zkmem
 import (
 	"sync"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // Snapshot is a tree at one moment, without its ephemeral nodes, which cannot

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
+	"github.com/zksim/zksim/internal/core"
 )
 
 // Steering is the seam through which a scheduler runs a server: the links of

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/lease"
-	"github.com/zksim/zksim/zkmem/internal/proto"
-	"github.com/zksim/zksim/zkmem/internal/wire"
+	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/wire"
 )
 
 // What one connection may cost.

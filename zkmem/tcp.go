@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/bubble"
+	"github.com/zksim/zksim/internal/bubble"
 )
 
 const (

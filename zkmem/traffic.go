@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/core"
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // traffic is the figures that the four-letter words give, for a link or a member.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 func TestDump(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/lease"
+	"github.com/zksim/zksim/internal/lease"
 )
 
 // ErrLeaseLapsed is the cause of a lease that ended because the server went

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/lease"
+	"github.com/zksim/zksim/internal/lease"
 )
 
 // session follows a *zk.Conn's state and keeps its leases renewed.

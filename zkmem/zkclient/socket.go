@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // handshakeReader reads the granted timeout out of the server's first frame:

@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // The frames that a client exchanges to take over a session and close it, each

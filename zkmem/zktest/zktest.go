@@ -24,8 +24,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/bubble"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/internal/bubble"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

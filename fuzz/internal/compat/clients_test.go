@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
+	"github.com/zksim/zksim/internal/realzk"
 )
 
 const (

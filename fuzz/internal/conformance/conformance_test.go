@@ -12,8 +12,8 @@ import (
 
 	"github.com/zksim/zksim/fuzz/internal/conformance"
 	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 var superDigest = zk.DigestACL(0, "super", "secret")[0].ID

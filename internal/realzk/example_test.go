@@ -3,8 +3,8 @@ package realzk_test
 import (
 	"testing"
 
+	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem/zktest"
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
 )
 
 func ExampleStart() {

@@ -14,9 +14,9 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/internal/proto"
-	"github.com/zksim/zksim/zkmem/internal/wire"
 )
 
 var hello = handshake(0, 40000, 0, nil)

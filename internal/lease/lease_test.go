@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/lease"
+	"github.com/zksim/zksim/internal/lease"
 )
 
 // Packages zkmem and zkclient test the rest, through a server.

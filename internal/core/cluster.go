@@ -10,7 +10,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // Never is the time of something that is not going to happen.

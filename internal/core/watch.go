@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/zkmem/internal/proto"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // WatchMode is how long a watch lasts and how far it sees.

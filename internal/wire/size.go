@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/zksim/zksim/zkmem/internal/proto"
+import "github.com/zksim/zksim/internal/proto"
 
 const (
 	requestHeaderSize = 8

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zksim/zksim/zkmem/zktest/realzk"
+	"github.com/zksim/zksim/internal/realzk"
 )
 
 func TestClusterEndsWithItsTest(t *testing.T) {
