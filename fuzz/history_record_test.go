@@ -86,7 +86,7 @@ func (w *witness) do(ctx context.Context, step historyStep) error {
 	switch {
 	case errors.Is(err, zk.ErrBadVersion):
 		e.Outcome = conflicted
-	case errors.Is(err, zk.ErrConnectionClosed), errors.Is(err, zk.ErrNoServer), errors.Is(err, zk.ErrSessionExpired), ctx.Err() != nil:
+	case zkclient.LinkFailed(err), ctx.Err() != nil:
 		e.Outcome = inDoubt
 	case err != nil:
 		return fmt.Errorf("%+v: %w", e, err)

@@ -15,8 +15,6 @@ const (
 	namesPerRoundTrip = 256
 )
 
-const claimSuffix = "/" + holderName
-
 // backlog is a consumer's memory of a queue, which spares it a listing for each
 // item. It offers each name once, and again only on news that it may be free.
 type backlog struct {
@@ -26,13 +24,13 @@ type backlog struct {
 
 	connection <-chan struct{} // the link's, on which the rest was learned
 	listing    watch
-	created    int64           // dir's czxid: another dir has other numbers
-	listedAt   int64           // no item that was listed has a higher czxid
-	passed     int64           // the items up to this number have been offered
-	fresh      []string        // the listed items after those, in order
-	returned   []string        // the passed items on which there is news, in order
-	parked     map[string]bool // the items whose claims are being watched
-	misses     int             // items in a row that were gone
+	created    int64             // dir's czxid: another dir has other numbers
+	listedAt   int64             // no item that was listed has a higher czxid
+	passed     int64             // the items up to this number have been offered
+	fresh      []string          // the listed items after those, in order
+	returned   []string          // the passed items on which there is news, in order
+	parked     map[string]*watch // on the claims of items that others have
+	misses     int               // items in a row that were gone
 }
 
 // itemNumber is an item's place in the queue, or -1 for any other name.
@@ -50,14 +48,14 @@ func byItemNumber(a, b string) int { return cmp.Compare(itemNumber(a), itemNumbe
 // use forgets whatever was learned on another connection than l's.
 func (b *backlog) use(l link) {
 	if b.connection != l.changed {
-		b.connection = l.changed
+		b.connection, b.listedAt = l.changed, 0 // Zxids go back if the server has lost its data.
 		b.forget(0)
 	}
 }
 
 // forget makes the next listing start afresh. It will cover the given czxid.
 func (b *backlog) forget(seen int64) {
-	b.listing, b.parked, b.listedAt = watch{heard: true}, map[string]bool{}, max(b.listedAt, seen)
+	b.listing, b.parked, b.listedAt = watch{heard: true}, map[string]*watch{}, max(b.listedAt, seen)
 	b.created, b.fresh, b.returned = 0, nil, nil
 }
 
@@ -70,12 +68,8 @@ func (b *backlog) next(l link) (name string, err error) {
 				return "", err
 			}
 		}
-		keys, more := b.news.collect()
-		for _, key := range keys {
-			name, fired := strings.CutSuffix(key, claimSuffix)
-			if fired {
-				delete(b.parked, name)
-			}
+		names, more := b.news.collect()
+		for _, name := range append(names, b.unpark()...) {
 			if i, known := slices.BinarySearchFunc(b.returned, name, byItemNumber); !known && itemNumber(name) <= b.passed {
 				b.returned = slices.Insert(b.returned, i, name)
 			}
@@ -89,10 +83,39 @@ func (b *backlog) next(l link) (name string, err error) {
 			b.passed = itemNumber(name)
 			return name, nil
 		}
-		if err := l.await(&b.listing, &more); err != nil {
+		if err := b.await(l, &more); err != nil {
 			return "", err
 		}
 	}
+}
+
+// unpark returns the items whose claims may have ended.
+func (b *backlog) unpark() (names []string) {
+	for name, claim := range b.parked {
+		if claim.fired() {
+			delete(b.parked, name)
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// await blocks until there is news. Its goroutines end with it, so that a Queue
+// which is dropped leaves none behind.
+func (b *backlog) await(l link, more *watch) error {
+	if len(b.parked) == 0 {
+		return l.await(&b.listing, more)
+	}
+	waiting := l
+	var stop context.CancelFunc
+	waiting.ctx, stop = context.WithCancel(l.ctx)
+	defer stop()
+	claims := newInbox()
+	_, ended := claims.collect()
+	for name, claim := range b.parked {
+		claims.forward(waiting, name, new(*claim))
+	}
+	return l.await(&b.listing, more, &ended)
 }
 
 func (b *backlog) list(l link) error {
@@ -105,8 +128,7 @@ func (b *backlog) list(l link) error {
 	if stat == nil || stat.Czxid != b.created {
 		b.passed, b.returned = -1, nil
 	}
-	// Cversion counts the children made and the children deleted.
-	if stat == nil || int64(uint32(stat.Cversion+stat.NumChildren)/2) < b.threshold {
+	if stat == nil || childrenEverMade(stat) < b.threshold {
 		return nil
 	}
 	b.created, b.listedAt = stat.Czxid, max(b.listedAt, stat.Pzxid)
@@ -117,15 +139,13 @@ func (b *backlog) list(l link) error {
 
 // park offers an item again when the claim on it has ended.
 func (b *backlog) park(l link, name string) error {
-	if b.parked[name] {
+	if b.parked[name] != nil {
 		return nil
 	}
-	holder, err := l.watchNode(b.dir + "/" + name + claimSuffix)
+	holder, err := l.watchNode(b.dir + "/" + name + "/" + holderName)
 	if err != nil || holder.gone {
 		return cmp.Or(err, errAgain)
 	}
-	b.parked[name] = true
-	l.ctx = context.Background() // A later Take may be the one to hear.
-	b.news.forward(l, name+claimSuffix, &holder)
+	b.parked[name] = &holder
 	return nil
 }

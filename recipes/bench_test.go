@@ -28,7 +28,10 @@ type distantConn struct {
 }
 
 func dialDistant(network, address string, timeout time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, timeout)
+	return distant(net.DialTimeout(network, address, timeout))
+}
+
+func distant(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -16,6 +17,8 @@ const (
 
 var tokenPattern = regexp.MustCompile("^" + tokenPrefix + "[0-9a-f]{32}$")
 
+func isClaim(name string) bool { return name == holderName || strings.HasPrefix(name, tokenPrefix) }
+
 // errNewer is for a claimed node that was made after the listing that named it.
 var errNewer = errors.New("the node is newer than its listing")
 
@@ -26,8 +29,9 @@ var errNewer = errors.New("the node is newer than its listing")
 // is deleted and relied on only together with that.
 type claim struct {
 	*recipe
-	id     string // names the token and fills the holder node; empty if neither can exist
-	unsure bool   // they may have been made without a reply
+	id      string // names the token and fills the holder node; empty if neither can exist
+	unsure  bool   // they may have been made without a reply
+	exposed bool   // they have yet to get their ACL
 
 	holder  watch // set when try succeeds
 	guarded bool  // vacate may have left its guard
@@ -49,12 +53,19 @@ func (c *claim) try(l link) (*Hold, error) {
 		stat         *zk.Stat
 		err, readErr error
 	)
-	c.client.Overlap(
-		func() { c.holder, err = l.watchNode(c.child(holderName)) },
-		func() { c.content, stat, readErr = l.Get(c.path) })
-	if err := cmp.Or(err, ignore(readErr, zk.ErrNoNode)); err != nil {
+	var exposed []string
+	if c.exposed {
+		exposed = []string{c.child(holderName), c.token()}
+	}
+	aclErr := c.protect(l, exposed, func() {
+		c.client.Overlap(
+			func() { c.holder, err = l.watchNode(c.child(holderName)) },
+			func() { c.content, stat, readErr = l.Get(c.path) })
+	})
+	if err := cmp.Or(aclErr, err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
 	}
+	c.exposed = false
 	if readErr != nil || string(c.holder.data) != c.id || c.holder.stat.EphemeralOwner != c.client.SessionID() {
 		return nil, cmp.Or(c.discard(l), errAgain)
 	}
@@ -89,9 +100,12 @@ func (c *claim) stake(l link) error {
 		return nil
 	}
 	c.id = c.client.UniqueID()
-	_, err := l.Multi(
-		c.createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral),
-		c.createOp(c.token(), c.data, zk.FlagEphemeral))
+	var err error
+	c.exposed = c.createAtOnce(l, func(acl []zk.ACL) {
+		_, err = l.Multi(
+			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
+			createOp(c.token(), c.data, zk.FlagEphemeral, acl))
+	})
 	if c.unsure = l.inDoubt(err); err == nil || c.unsure {
 		return err
 	}
@@ -106,6 +120,12 @@ func (c *claim) stake(l link) error {
 // hand. With it, that holder could release this claim or write past it.
 func (c *claim) revokeOthers(l link) error {
 	names, err := l.list(c.path)
+	if err != nil {
+		return err
+	}
+	if err := c.refuseRivals(l, names, isClaim); err != nil {
+		return err
+	}
 	slices.Sort(names)
 	for _, name := range names {
 		if other := c.child(name); tokenPattern.MatchString(name) && other != c.token() {
@@ -114,7 +134,7 @@ func (c *claim) revokeOthers(l link) error {
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // vacate removes c's nodes, and returns zk.ErrNoNode if either was gone.
@@ -142,8 +162,12 @@ func (c *claim) removeHolder(l link) error {
 	if own, err := isOwn(); err != nil || !own && !c.guarded {
 		return err
 	}
+	acl, err := c.aclUnder(l, c.path)
+	if err != nil {
+		return ignore(err, zk.ErrNoNode)
+	}
 	c.guarded = true
-	if _, err := l.Create(guard, nil, zk.FlagEphemeral, c.acl); ignore(err, zk.ErrNodeExists) != nil {
+	if _, err := l.Create(guard, nil, zk.FlagEphemeral, acl); ignore(err, zk.ErrNodeExists) != nil {
 		return ignore(err, zk.ErrNoNode)
 	}
 	own, err := isOwn()

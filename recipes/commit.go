@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 
 	"github.com/go-zookeeper/zk"
 )
 
 const receiptPrefix = "receipt-"
 
-func (r *recipe) createOp(path string, data []byte, flags int32) *zk.CreateRequest {
-	return &zk.CreateRequest{Path: path, Data: data, Acl: r.acl, Flags: flags}
+func createOp(path string, data []byte, flags int32, acl []zk.ACL) *zk.CreateRequest {
+	return &zk.CreateRequest{Path: path, Data: data, Acl: acl, Flags: flags}
 }
 
 func deleteOp(path string) *zk.DeleteRequest { return &zk.DeleteRequest{Path: path, Version: -1} }
@@ -20,10 +21,10 @@ func existsOp(path string) *zk.CheckVersionRequest {
 	return &zk.CheckVersionRequest{Path: path, Version: -1}
 }
 
-// commit applies a multi at most once. It makes an ephemeral receipt in the same
-// multi, so after a lost reply the outcome is known for as long as the session
-// lives. The results are then lost too, and nil.
-func (r *recipe) commit(ctx context.Context, ops ...any) (results []zk.MultiResponse, err error) {
+// commit applies a multi at most once. It makes an ephemeral receipt under dir in
+// the same multi, so after a lost reply the outcome is known for as long as the
+// session lives. The results are then lost too, and nil.
+func (r *recipe) commit(ctx context.Context, dir string, acl []zk.ACL, ops ...any) (results []zk.MultiResponse, err error) {
 	var (
 		receipt string
 		session int64
@@ -39,8 +40,8 @@ func (r *recipe) commit(ctx context.Context, ops ...any) (results []zk.MultiResp
 				return errSessionLostToo
 			}
 		}
-		receipt, session = r.child(receiptPrefix+r.client.UniqueID()), l.session
-		results, err = l.Multi(append(ops, r.createOp(receipt, nil, zk.FlagEphemeral))...)
+		receipt, session = path.Join(dir, receiptPrefix+r.client.UniqueID()), l.session
+		results, err = l.Multi(append(ops, createOp(receipt, nil, zk.FlagEphemeral, acl))...)
 		unsure = l.inDoubt(err)
 		return err
 	})

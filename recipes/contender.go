@@ -33,7 +33,7 @@ func (r *recipe) contenders(ctx context.Context, capacity int) ([]Contender, err
 	var all []Contender
 	err := r.read(ctx, func(l link) error {
 		all = nil
-		names, err := l.list(r.path)
+		names, err := r.line(l)
 		allShared := true
 		for _, p := range lineUp(names) {
 			c, err := l.contender(r.child(p.name))

@@ -11,11 +11,11 @@ import (
 
 // Counter is a shared int64 that starts at zero. It is a [Value] that holds a
 // decimal number, and has the same guarantee.
-type Counter struct{ value Value }
+type Counter struct{ value *Value }
 
 // NewCounter returns the counter at path.
 func NewCounter(c zkclient.Client, path string, opts ...Option) *Counter {
-	return &Counter{*NewValue(c, path, opts...)}
+	return &Counter{NewValue(c, path, opts...)}
 }
 
 // Get returns the count.

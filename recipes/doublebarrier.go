@@ -22,25 +22,41 @@ import (
 // It can be used again: those who come later make up the next round. The size
 // is not stored: all who use a path must give the same one.
 type DoubleBarrier struct {
-	recipe // Its node holds the gate: the lowest number that has not been let in.
+	recipe // Its node holds the gate.
 	size   int
 }
 
 // NewDoubleBarrier returns the double barrier at path, which is made when it is
 // first needed and then stays.
 func NewDoubleBarrier(c zkclient.Client, path string, size int, opts ...Option) *DoubleBarrier {
-	b := &DoubleBarrier{newRecipe(c, path, opts).counting("size", size), size}
+	return &DoubleBarrier{newRecipe(c, path, opts).counting("size", size), size}
+}
+
+// checkSize refuses a round that one multi could not let in.
+func (b *DoubleBarrier) checkSize() error {
 	const opSize = 80 // of an operation on a member's node, without the path
-	if most := MaxDataSize / (len(path) + opSize); size > most {
-		b.invalid = fmt.Errorf("%w: a size of %d, where the limit on this path is %d", ErrTooLarge, size, most)
+	if most := MaxDataSize / (len(b.client.Status().Chroot) + len(b.path) + opSize); b.size > most {
+		return fmt.Errorf("%w: a size of %d, where the limit on this path is %d", ErrTooLarge, b.size, most)
 	}
-	return b
+	return nil
+}
+
+// gate is the lowest number that has not been let in. The barrier's node may be
+// a container, and once that is reaped its numbers start again.
+type gate struct {
+	czxid  int64
+	number int64
+}
+
+func readGate(data []byte, stat *zk.Stat) (gate, error) {
+	number, err := parseCount(data)
+	return gate{stat.Czxid, number}, err
 }
 
 // Round is one process's part in one passage through a [DoubleBarrier].
 type Round struct {
 	hold *Hold
-	gate int64
+	gate gate
 	left atomic.Bool
 }
 
@@ -48,6 +64,9 @@ type Round struct {
 // it joins again, unless a round began meanwhile: that may have counted the
 // caller and cannot wait for it, so Enter returns [ErrLost].
 func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
+	if err := b.checkSize(); err != nil {
+		return nil, b.wrap("enter", err)
+	}
 	e := entrant{DoubleBarrier: b}
 	err := b.read(ctx, e.begin)
 	if err != nil {
@@ -64,21 +83,24 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
 // entrant is one call to Enter.
 type entrant struct {
 	*DoubleBarrier
-	gate    int64 // as last seen before the entrant's turn
+	gate    gate  // as last seen before the entrant's turn
 	session int64 // in which that was
-	passed  int64 // the gate once it has let the entrant in
+	passed  gate  // the gate once it has let the entrant in
 }
 
 func (e *entrant) begin(l link) error {
-	data, _, err := l.Get(e.path)
-	if errors.Is(err, zk.ErrNoNode) {
-		err = e.makePath(l, e.path, zk.FlagPersistent)
+	data, stat, err := l.Get(e.path)
+	for errors.Is(err, zk.ErrNoNode) {
+		if err := e.makePath(l, e.path, zk.FlagPersistent); err != nil {
+			return err
+		}
+		data, stat, err = l.Get(e.path)
 	}
 	if err != nil {
 		return err
 	}
 	e.session = l.session
-	e.gate, err = parseCount(data)
+	e.gate, err = readGate(data, stat)
 	return err
 }
 
@@ -87,14 +109,14 @@ func (e *entrant) mayRejoin(t *ticket, l link) error {
 	if t.own.path == "" && e.client.SessionID() == e.session {
 		return nil // There was no such node.
 	}
-	gate := e.gate
+	before := e.gate
 	if err := l.catchUp(); err != nil {
 		return err
 	}
-	if err := e.begin(l); err != nil || e.gate == gate {
+	if err := e.begin(l); err != nil || e.gate == before {
 		return err
 	}
-	return fmt.Errorf("%w: a round began while its node was lost", ErrLost)
+	return fmt.Errorf("%w: a round may have begun while its node was lost", ErrLost)
 }
 
 // awaitRound waits for the gate to pass t, and moves it if enough are waiting.
@@ -105,16 +127,16 @@ func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
 		if err != nil || node.gone {
 			return cmp.Or(err, errAgain)
 		}
-		gate, err := parseCount(node.data)
+		gate, err := readGate(node.data, node.stat)
 		if err != nil {
 			return err
 		}
-		if t.sequence < gate {
+		if t.sequence < gate.number {
 			e.passed = gate
 			return nil
 		}
 		e.gate, e.session = gate, t.own.stat.EphemeralOwner
-		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate })
+		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate.number })
 		if len(waiting) >= e.size {
 			err = e.admit(l, waiting[:e.size], node.stat.Version)
 		} else {
@@ -164,11 +186,11 @@ func (r *Round) Leave(ctx context.Context) error {
 }
 
 func (r *Round) awaitOthers(l link) error {
-	names, err := l.list(r.hold.path)
-	if err != nil {
-		return err
+	names, stat, err := l.Children(r.hold.path)
+	if err != nil || stat.Czxid != r.gate.czxid { // The node could go only once it was empty.
+		return ignore(err, zk.ErrNoNode)
 	}
-	o := place{sequence: r.gate}.survey(names)
+	o := place{sequence: r.gate.number}.survey(names)
 	if o.ahead == 0 {
 		return nil
 	}

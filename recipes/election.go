@@ -11,6 +11,10 @@ import (
 // Election chooses one leader among its candidates, the one that has stood
 // longest. Leadership is a [Hold] on a [Mutex] at the same path, and has that
 // guarantee: it ends before the next leader's begins.
+//
+// It cannot share a path with Curator's LeaderLatch, whose candidates do not wait
+// for it. While one is there, every method fails with [ErrForeignNode], and a
+// leader's hold ends with that cause.
 type Election struct{ recipe }
 
 // NewElection returns the election at path.
@@ -26,15 +30,48 @@ func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
 		return nil, e.wrap("campaign for", err)
 	}
 	t := ticket{recipe: &e.recipe, marker: exclusiveMarker, data: data}
-	hold, err := t.acquire(ctx, awaitFront)
-	return hold, e.wrap("campaign for", err)
+	var (
+		won  link
+		line watch
+	)
+	hold, err := t.acquire(ctx, func(t *ticket, l link, names []string) (err error) {
+		if err := awaitFront(t, l, names); err != nil {
+			return err
+		}
+		won = l
+		_, line, err = e.watchLine(l)
+		return err
+	})
+	if err != nil {
+		return nil, e.wrap("campaign for", err)
+	}
+	go e.yieldToRivals(hold, won, line)
+	return hold, nil
+}
+
+// yieldToRivals ends a leader's hold if a rival comes, which will take itself
+// for the leader. The line was last read through l.
+func (e *Election) yieldToRivals(hold *Hold, l link, line watch) {
+	l.ctx = hold.ctx
+	for {
+		_ = l.await(&line) // A reconnect, like an event, means reading again.
+		err := e.retry(hold.ctx, func(next link) (err error) {
+			l = next
+			_, line, err = e.watchLine(l)
+			return err
+		})
+		if err != nil {
+			hold.end(err)
+			return
+		}
+	}
 }
 
 // Leader returns the leader, or nil if nobody stands. That one may not have
 // heard yet, or may have died: only its own hold says that it leads.
 func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
 	err = e.read(ctx, func(l link) error {
-		names, err := l.list(e.path)
+		names, err := e.line(l)
 		if err == nil {
 			leader, err = e.first(l, names)
 		}
@@ -47,9 +84,9 @@ func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
 // It follows the server as [Value.Watch] does.
 func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 	return follow(ctx, &e.recipe, func() reader[*Contender] {
-		var last int64
+		var last string
 		return func(l link) (*Contender, bool, watch, error) {
-			names, w, err := l.watchChildren(e.path)
+			names, w, err := e.watchLine(l)
 			if err != nil {
 				return nil, false, w, err
 			}
@@ -58,8 +95,9 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 				return nil, false, w, err
 			}
 			before := last
-			if last = 0; leader != nil {
-				last = leader.Fence
+			last = ""
+			if leader != nil {
+				last = leader.Node
 			}
 			return leader, last != before, w, nil
 		}

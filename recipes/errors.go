@@ -25,6 +25,10 @@ var (
 	// numbers. Deleting the path when it is idle starts them afresh.
 	ErrSequenceOverflow = errors.New("sequence numbers are used up: delete the path when it is idle")
 
+	// ErrForeignNode is returned where another kind of lock or election has a
+	// contender on the same path. Neither would wait for the other.
+	ErrForeignNode = errors.New("another kind of lock or election uses this path")
+
 	// ErrTooLarge is returned for a request that a server would not answer.
 	ErrTooLarge = errors.New("too large for ZooKeeper")
 )

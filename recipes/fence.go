@@ -27,7 +27,7 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 		fenced = append(fenced, existsOp(node))
 	}
 	fenced = append(fenced, ops...)
-	if err := checkMulti(fenced); err != nil {
+	if err := checkMulti(fenced, h.client.Status().Chroot); err != nil {
 		return nil, err
 	}
 
@@ -74,11 +74,11 @@ func (h *Hold) whyEnded() error {
 }
 
 // checkMulti refuses a multi that would get no answer that can be read.
-func checkMulti(ops []any) error {
+func checkMulti(ops []any, chroot string) error {
 	const framing = 32 // more than a request or an operation adds to its fields
 	size := framing
 	for _, op := range ops {
-		size += framing
+		size += framing + len(chroot)
 		switch op := op.(type) {
 		case *zk.CreateRequest:
 			if op.Flags > zk.FlagEphemeralSequential {

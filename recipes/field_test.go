@@ -324,7 +324,7 @@ func TestHoldsEndWhenTheServerComesBackEmpty(t *testing.T) {
 		hold := kind.hold(t, srv.Connect())
 		wantErr(t, srv.RestartEmpty(), nil)
 		time.Sleep(zkmem.DefaultSessionTimeout)
-		wantErr(t, context.Cause(hold.Context()), zkclient.ErrLeaseLapsed)
+		wantErr(t, context.Cause(hold.Context()), zk.ErrSessionExpired)
 	})
 }
 

@@ -18,13 +18,23 @@ type Node struct {
 // Exists reports whether there was such a node.
 func (n Node) Exists() bool { return n.Stat != nil }
 
-// written is the zxid of the last write to the node, or -1.
-func (n Node) written() int64 {
-	if n.Stat == nil {
-		return -1
-	}
-	return n.Stat.Mzxid
+// write identifies a write. Its time tells it apart from one with the same zxid,
+// on a server that has since lost its data.
+type write struct {
+	made         bool
+	zxid, millis int64
 }
+
+// written is the last write to the node, or zero.
+func (n Node) written() write {
+	if n.Stat == nil {
+		return write{}
+	}
+	return write{true, n.Stat.Mzxid, n.Stat.Mtime}
+}
+
+// sameNode is false if a node was deleted and made again between two reads.
+func sameNode(a, b *zk.Stat) bool { return a.Czxid == b.Czxid && a.Ctime == b.Ctime }
 
 // reader reads some state, and watches for it to change. It reports whether the
 // state differs from what it returned last.

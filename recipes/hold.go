@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Hold is a lock, a share of one or a leadership, for as long as it lasts.
@@ -33,7 +35,7 @@ func (r *recipe) openLease(l link, session int64) (lease, error) {
 		if ctx.Err() == nil {
 			return lease{ctx, end}, nil
 		}
-		if cause := context.Cause(ctx); linkFailed(cause) {
+		if cause := context.Cause(ctx); zkclient.LinkFailed(cause) {
 			return lease{}, cause
 		}
 		if _, err := l.Sync(r.path); err != nil {
@@ -51,13 +53,13 @@ func (s lease) drop() {
 }
 
 // Context ends when the hold is released or can no longer be trusted: before
-// the server can have expired the session, and so before anyone else can hold.
-// A disconnect that heals within about 40% of the session timeout does not end
-// it. Once ended it stays ended, and Unlock must still be called.
+// the ensemble can have expired the session, and so before anyone else can hold.
+// It outlasts an outage if the client is back within 40% of the session timeout.
+// Once ended it stays ended, and Unlock must still be called.
 //
 // context.Cause gives [ErrReleased], [ErrNodeDeleted], zkclient.ErrLeaseLapsed,
-// zk.ErrSessionExpired, zk.ErrClosing, or the error with which the server
-// refused to show the node.
+// zk.ErrSessionExpired, zk.ErrClosing, [ErrForeignNode], or the error with which
+// the server refused to show the node.
 //
 // No context can stop a process that is paused between looking at it and
 // acting. Against that, use [Hold.Multi] or [Hold.Fence].
@@ -78,6 +80,11 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
+	return h.verdict(h.removeNodes(ctx, vacate))
+}
+
+// removeNodes ends the hold, and runs vacate until the server has answered it.
+func (h *Hold) removeNodes(ctx context.Context, vacate func(link) error) error {
 	ctx, stop := h.endFor(ctx)
 	defer stop()
 	unsure := false
@@ -89,12 +96,16 @@ func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
 		unsure = l.inDoubt(err)
 		return err
 	})
-	refused := errors.Is(err, zk.ErrNoAuth)
-	if refused {
+	if errors.Is(err, zk.ErrNoAuth) {
 		h.released.Store(false) // The node stays until the ACL is mended and the call made again.
 	}
+	return err
+}
+
+// verdict is what to report for a release whose calls ended with err.
+func (h *Hold) verdict(err error) error {
 	switch {
-	case h.wasLost() && refused:
+	case h.wasLost() && errors.Is(err, zk.ErrNoAuth):
 		return errors.Join(h.whyEnded(), err)
 	case h.wasLost():
 		return h.whyEnded()
@@ -121,6 +132,12 @@ func (h *Hold) endFor(ctx context.Context) (context.Context, context.CancelFunc)
 
 func (h *Hold) wasLost() bool {
 	return h.ctx.Err() != nil && !errors.Is(context.Cause(h.ctx), ErrReleased)
+}
+
+// mayStand is false once the hold's nodes are known to be gone, or out of reach.
+// A lapse says only that the client cannot tell.
+func (h *Hold) mayStand() bool {
+	return !h.wasLost() || errors.Is(context.Cause(h.ctx), zkclient.ErrLeaseLapsed)
 }
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", ErrLost, cause) }

@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Item is a task that a consumer has claimed. Nobody else gets it until Release,
@@ -19,8 +21,8 @@ type Item struct {
 	news  *inbox
 }
 
-func (q *Queue) newItem(name string) *Item {
-	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: q.acl}
+func (q *Queue) newItem(name string, acl []zk.ACL) *Item {
+	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: acl}
 	return &Item{name: name, claim: claim{recipe: node, listedAt: q.backlog.listedAt}, news: q.backlog.news}
 }
 
@@ -55,31 +57,42 @@ func (i *Item) Release(ctx context.Context) error {
 	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.claim.vacate)))
 }
 
-// Ack removes the item for good. If the claim had ended it returns [ErrLost],
-// and the item goes, or has gone, to the next consumer. It returns
-// [ErrOutcomeUnknown] if the reply is lost with the session, or if ctx ends
-// first; in that case it goes on in the background.
-func (i *Item) Ack(ctx context.Context) error {
+// Ack removes the item for good, if the claim's nodes still stand: it tries even
+// after [Item.Context] has lapsed. If they do not it returns [ErrLost], and the
+// item goes, or has gone, to the next consumer. It returns [ErrOutcomeUnknown]
+// if the reply is lost with the session, or if ctx ends first; in that case it
+// goes on in the background.
+func (i *Item) Ack(ctx context.Context) error { return i.hold.wrap("acknowledge", i.ack(ctx)) }
+
+func (i *Item) ack(ctx context.Context) error {
+	h := i.hold
+	if h.released.Swap(true) {
+		return ErrReleased
+	}
 	giveBack := i.thenOffer(i.claim.discard)
 	var (
 		unsure  bool
-		verdict error // why the item was not removed, once that is known
+		refusal error // why the item was not removed, once that is known
 	)
-	err := i.hold.release(ctx, func(l link) error {
-		if verdict == nil && !i.hold.wasLost() {
+	err := h.removeNodes(ctx, func(l link) error {
+		if refusal == nil && h.mayStand() {
 			err := i.remove(l, &unsure)
-			if err == nil || linkFailed(err) || errors.Is(err, l.ctx.Err()) {
+			if err == nil || zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err()) {
 				return err
 			}
-			verdict = err
+			refusal = err
 		}
-		return cmp.Or(giveBack(l), verdict)
+		return cmp.Or(giveBack(l), refusal)
 	})
 	interrupted := ctx.Err() != nil && errors.Is(err, ctx.Err()) || errors.Is(err, zk.ErrClosing)
-	if !i.hold.wasLost() && (interrupted || errors.Is(err, errSessionLostToo)) {
-		err = unknown(err)
+	switch {
+	case !h.mayStand():
+	case err == nil:
+		return nil
+	case interrupted || errors.Is(err, errSessionLostToo):
+		return unknown(err)
 	}
-	return i.hold.wrap("acknowledge", err)
+	return h.verdict(err)
 }
 
 // remove deletes the item with its claim. unsure says that an earlier attempt may have.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // MaxDataSize is the most bytes that a recipe writes to one node. It leaves
@@ -15,7 +17,7 @@ const MaxDataSize = 1_000_000
 // A server hangs up on a request that is too long, which a client cannot tell
 // from a failed link and so would send again for ever.
 const (
-	maxRequestSize = 1<<20 - 1 // jute.maxbuffer
+	maxRequestSize = proto.MaxPacket
 	maxPathSize    = 4096
 	maxACLSize     = 4096
 )
@@ -50,14 +52,10 @@ func checkPath(p string) error {
 		return fmt.Errorf("%w: it must begin with a slash", zk.ErrInvalidPath)
 	case path.Clean(p) != p:
 		return fmt.Errorf(`%w: it has a part that is empty, "." or ".."`, zk.ErrInvalidPath)
-	case strings.ContainsFunc(p, forbidden):
+	case strings.ContainsFunc(p, proto.ForbiddenInPath):
 		return fmt.Errorf("%w: it has a character that ZooKeeper forbids", zk.ErrInvalidPath)
 	}
 	return checkSize("a path", len(p), maxPathSize)
-}
-
-func forbidden(r rune) bool {
-	return r < 0x20 || r >= 0x7f && r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0
 }
 
 // checkOwnPath is checkPath for a node that a recipe is to have to itself.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	clientwatch "github.com/zksim/zksim/internal/watch"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -13,21 +14,19 @@ import (
 var errAgain = errors.New("read again")
 
 // link is a client during one connection. Watches are trusted only for that
-// long, since go-zookeeper can lose an event over two reconnects.
+// long, since behind zkclient.Wrap an event can be lost over two reconnects.
 type link struct {
 	zkclient.Conn
-	ctx     context.Context
-	session int64
-	changed <-chan struct{}
+	ctx       context.Context
+	session   int64
+	changed   <-chan struct{}
+	anonymous bool
+	watches   *clientwatch.Table
 }
 
-// linkFailed reports whether err leaves open whether the call was applied.
-func linkFailed(err error) bool {
-	return disconnected(err) || errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved)
-}
-
-func disconnected(err error) bool {
-	return errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrClosing)
+// refusedSession is true of a failed link whose connection may well be up.
+func refusedSession(err error) bool {
+	return errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved)
 }
 
 // inDoubt reports whether a write that returned err may have been applied all the same.
@@ -35,7 +34,7 @@ func (l link) inDoubt(err error) bool {
 	if err == nil || errors.Is(err, zk.ErrNoServer) { // That call was never sent.
 		return false
 	}
-	return linkFailed(err) || errors.Is(err, l.ctx.Err())
+	return zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err())
 }
 
 // retry runs attempt once there is a session, and again whenever the link fails it.
@@ -49,13 +48,14 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		if err != nil {
 			return err
 		}
-		l := link{conn, ctx, status.SessionID, status.Changed}
+		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, r.client.SharedWatches()}
 		switch err := attempt(l); {
 		case err == nil:
 			return nil
-		case disconnected(err):
+		case errors.Is(err, errAgain), refusedSession(err):
+		case zkclient.LinkFailed(err):
 			l.pause() // The status may trail the error.
-		case !errors.Is(err, errAgain) && !linkFailed(err):
+		default:
 			return err
 		}
 	}
@@ -114,7 +114,7 @@ func (l link) list(path string) ([]string, error) {
 // A multi waits its turn among the writes, even one that only checks, or is refused.
 func (l link) catchUp() error {
 	_, err := l.Multi(existsOp("/"))
-	return ignore(err, zk.ErrNoAuth)
+	return ignore(ignore(err, zk.ErrNoAuth), zk.ErrNoNode) // A chroot may be missing.
 }
 
 func ignore(err, expected error) error {

@@ -14,7 +14,8 @@ import (
 //
 // A release wakes at most two waiters. A Mutex is not reentrant. It excludes
 // zk.Lock, Curator's InterProcessMutex, and kazoo's Lock with
-// extra_lock_patterns=["-lock-"], on the same path.
+// extra_lock_patterns=["-lock-"], on the same path. If it finds a contender of
+// any other kind there, it fails with [ErrForeignNode].
 type Mutex struct{ recipe }
 
 // NewMutex returns the lock at path. Missing nodes on the way to it are made as

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 
@@ -62,13 +63,12 @@ func (l link) removeTree(node string) error {
 
 // makePath makes a node and its missing parents, with zk.FlagPersistent or zk.FlagContainer.
 func (r *recipe) makePath(l link, node string, flags int32) error {
-	create, data := l.Create, []byte{}
-	if flags == zk.FlagContainer {
-		create, data = l.CreateContainer, nil // Null data is how a Value knows that its node may be one.
+	if node == "/" {
+		return r.makeChroot(l)
 	}
 	for { // A parent that is a container may be reaped at any time.
-		_, err := create(node, data, flags, r.acl)
-		if !errors.Is(err, zk.ErrNoNode) || node == "/" {
+		err := r.makeNode(l, node, flags)
+		if !errors.Is(err, zk.ErrNoNode) {
 			return ignore(err, zk.ErrNodeExists)
 		}
 		if err := r.makePath(l, path.Dir(node), flags); err != nil {
@@ -77,12 +77,47 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 	}
 }
 
+func (r *recipe) makeNode(l link, node string, flags int32) error {
+	acl, err := r.aclUnder(l, path.Dir(node))
+	if err != nil {
+		return err
+	}
+	if flags == zk.FlagContainer {
+		_, err = l.CreateContainer(node, nil, flags, acl)
+	} else {
+		_, err = l.Create(node, []byte{}, flags, acl)
+	}
+	if err == nil {
+		r.rememberACL(l, node, acl)
+	}
+	return err
+}
+
+// makeChroot makes the client's root, whose parent it can neither make nor read the ACL of.
+func (r *recipe) makeChroot(l link) error {
+	if found, _, err := l.Exists("/"); found || err != nil {
+		return err
+	}
+	acl, chroot := r.acl, r.client.Status().Chroot
+	if acl == nil && !l.anonymous {
+		return fmt.Errorf("the chroot %s is missing: make it, or say with WithACL how to", chroot)
+	}
+	if acl == nil {
+		acl = openACL
+	}
+	_, err := l.Create("/", []byte{}, zk.FlagPersistent, acl)
+	if errors.Is(err, zk.ErrNoNode) {
+		return fmt.Errorf("the chroot %s is missing, and so is its parent: make them", chroot)
+	}
+	return ignore(err, zk.ErrNodeExists)
+}
+
 // abandonPath lets the server reap the containers made for a node that never
 // came. It keeps one that has had no child, so give the last a child for an instant.
 func (r *recipe) abandonPath(l link) error {
 	for dir := r.path; dir != "/"; dir = path.Dir(dir) {
 		child := dir + "/" + idPrefix
-		if _, err := l.Multi(r.createOp(child, nil, zk.FlagEphemeral), deleteOp(child)); !errors.Is(err, zk.ErrNoNode) {
+		if _, err := l.Multi(createOp(child, nil, zk.FlagEphemeral, openACL), deleteOp(child)); !errors.Is(err, zk.ErrNoNode) {
 			return err
 		}
 	}

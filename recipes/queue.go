@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -60,8 +61,7 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 	}
 	dir := q.backlog.dir
 	for {
-		unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
-		results, err := q.commit(ctx, unsealed, q.createOp(dir+"/"+itemPrefix, data, zk.FlagSequence))
+		results, err := q.addItem(ctx, data)
 		switch {
 		case errors.Is(err, zk.ErrNoNode):
 			if err := q.retry(ctx, func(l link) error { return q.makePath(l, dir, zk.FlagPersistent) }); err != nil {
@@ -80,6 +80,30 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 	}
 }
 
+func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, error) {
+	dir := q.backlog.dir
+	acl, err := q.awaitACLUnder(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
+	return q.commit(ctx, q.path, acl, unsealed, createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl))
+}
+
+// offer returns the next item to try.
+func (q *Queue) offer(l link) (*Item, error) {
+	name, err := q.backlog.next(l)
+	if err != nil {
+		return nil, err
+	}
+	acl, err := q.aclUnder(l, q.backlog.dir)
+	if err == nil {
+		return q.newItem(name, acl), nil
+	}
+	q.backlog.forget(0) // The item has not had its turn.
+	return nil, cmp.Or(ignore(err, zk.ErrNoNode), errAgain)
+}
+
 // Take claims the first item that nobody has claimed, waiting for one if need
 // be. ctx bounds only the wait. Call Ack or Release on the item.
 func (q *Queue) Take(ctx context.Context) (*Item, error) {
@@ -94,11 +118,10 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 		q.backlog.use(l)
 		for {
 			if item == nil {
-				name, err := q.backlog.next(l)
-				if err != nil {
+				var err error
+				if item, err = q.offer(l); err != nil {
 					return err
 				}
-				item = q.newItem(name)
 			}
 			switch err := item.take(l); {
 			case errors.Is(err, ErrLocked):

@@ -198,7 +198,7 @@ func TestItemComesBackUnlessAcknowledged(t *testing.T) {
 			srv.Partition(c.SessionID())
 			<-item.Context().Done()
 			srv.Heal(c.SessionID())
-			wantErr(t, item.Ack(t.Context()), recipes.ErrLost)
+			wantErr(t, item.Release(t.Context()), recipes.ErrLost)
 		},
 		"the session expires": func(_ *testing.T, srv *zkmem.Server, c *zkmem.Client, _ *recipes.Item) {
 			srv.Expire(c.SessionID())

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/go-zookeeper/zk"
 
@@ -15,10 +14,13 @@ import (
 type Option func(*recipe)
 
 // WithACL sets the ACL of every node that a recipe makes, missing parents
-// included. The default lets anyone do anything. All who share a path need
-// every permission but zk.PermAdmin.
+// included: make shared parents first, with [CreatePath] and an ACL of their own.
+// All who share a path need every permission but zk.PermAdmin.
+//
+// Without it, a node is open to all where the world may create, and elsewhere
+// gets its parent's ACL. To read that whole, the client needs zk.PermAdmin.
 func WithACL(acl []zk.ACL) Option {
-	acl = slices.Clone(acl)
+	acl = append([]zk.ACL{}, acl...) // Not nil, so that an empty one is refused.
 	return func(r *recipe) { r.acl = acl }
 }
 
@@ -29,23 +31,25 @@ func WithData(data []byte) Option {
 	return func(r *recipe) { r.data = data }
 }
 
-var openACL = zk.WorldACL(zk.PermAll)
-
 // recipe is what every recipe is made from.
 type recipe struct {
-	client  zkclient.Client
-	path    string
-	acl     []zk.ACL
-	data    []byte
-	invalid error // what is wrong with the arguments
+	client    zkclient.Client
+	path      string
+	acl       []zk.ACL // nil if nodes inherit theirs
+	inherited *aclCache
+	data      []byte
+	invalid   error // what is wrong with the arguments
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
-	r := recipe{client: c, path: path, acl: openACL}
+	r := recipe{client: c, path: path, inherited: new(aclCache)}
 	for _, opt := range opts {
 		opt(&r)
 	}
-	r.invalid = cmp.Or(checkOwnPath(path), checkACL(r.acl), checkData(r.data))
+	r.invalid = cmp.Or(checkOwnPath(path), checkData(r.data))
+	if r.acl != nil {
+		r.invalid = cmp.Or(r.invalid, checkACL(r.acl))
+	}
 	return r
 }
 

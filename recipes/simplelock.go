@@ -13,7 +13,8 @@ import (
 // SimpleLock is a lock for which all contenders try to make the same node. It
 // has [Mutex]'s guarantee, with the same end, but it is unfair and each release
 // wakes every waiter. In return a waiter leaves nothing on the server, so one
-// that dies holds nobody up. It does not exclude other kinds of lock.
+// that dies holds nobody up. It cannot exclude other kinds of lock, and
+// fails with [ErrForeignNode] if it finds one on its path.
 type SimpleLock struct{ recipe }
 
 // NewSimpleLock returns the lock at path. Missing nodes on the way to it are

@@ -19,12 +19,13 @@ type ticket struct {
 	// mayRejoin, if set, can refuse another node after one that was or may have been made.
 	mayRejoin func(*ticket, link) error
 
-	stem   string // the node's name without its number, unique to this ticket
-	unsure bool   // a create may have been applied without a reply
-	bare   bool   // t has made parents, but no node under them yet
-	place         // has no name until the node is known
-	own    watch
-	lease  lease
+	stem    string // the node's name without its number, unique to this ticket
+	unsure  bool   // a create may have been applied without a reply
+	exposed bool   // the node has yet to get its ACL
+	bare    bool   // t has made parents, but no node under them yet
+	place          // has no name until the node is known
+	own     watch
+	lease   lease
 }
 
 // turn blocks until t may hold. names is the line as t has just listed it.
@@ -74,13 +75,20 @@ func (t *ticket) stand(l link) (names []string, err error) {
 	if err := t.join(l); err != nil {
 		return nil, err
 	}
+	var exposed []string
+	if t.exposed {
+		exposed = []string{t.child(t.name)}
+	}
 	var listErr error
-	t.client.Overlap(
-		func() { t.own, err = l.watchNode(t.child(t.name)) },
-		func() { names, listErr = l.list(t.path) })
-	if err := cmp.Or(err, listErr); err != nil {
+	aclErr := t.protect(l, exposed, func() {
+		t.client.Overlap(
+			func() { t.own, err = l.watchNode(t.child(t.name)) },
+			func() { names, listErr = t.listPeers(l) })
+	})
+	if err := cmp.Or(aclErr, err, listErr); err != nil {
 		return nil, err
 	}
+	t.exposed = false
 	// A node of an earlier session is about to go, whoever made it.
 	if t.own.gone || t.own.stat.EphemeralOwner != t.client.SessionID() || !slices.Contains(names, t.name) {
 		t.lease.drop()
@@ -90,6 +98,14 @@ func (t *ticket) stand(l link) (names []string, err error) {
 		t.lease, err = t.openLease(l, t.own.stat.EphemeralOwner)
 	}
 	return names, err
+}
+
+// listPeers refuses rivals, unless t is the member of a group and so has none.
+func (t *ticket) listPeers(l link) ([]string, error) {
+	if strings.HasPrefix(t.marker, memberMarker) {
+		return l.list(t.path)
+	}
+	return t.line(l)
 }
 
 // await blocks until one of two watches has fired. It fails if t must stand again.
@@ -112,7 +128,13 @@ func (t *ticket) join(l link) error {
 			}
 		}
 		t.stem = idPrefix + t.client.UniqueID() + t.marker
-		created, err := l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, t.acl)
+		var (
+			created string
+			err     error
+		)
+		t.exposed = t.createAtOnce(l, func(acl []zk.ACL) {
+			created, err = l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl)
+		})
 		t.unsure = l.inDoubt(err)
 		if err == nil {
 			t.name, t.bare = created[len(t.path)+1:], false

@@ -22,7 +22,7 @@ import (
 func WatchTree(ctx context.Context, c zkclient.Client, root string) iter.Seq2[[]Node, error] {
 	r := &recipe{client: c, path: root, invalid: checkPath(root)}
 	return follow(ctx, r, func() reader[[]Node] {
-		m := &mirror{root: root, written: map[string]int64{}}
+		m := &mirror{root: root, written: map[string]write{}}
 		return m.read
 	})
 }
@@ -30,7 +30,7 @@ func WatchTree(ctx context.Context, c zkclient.Client, root string) iter.Seq2[[]
 // mirror is what WatchTree has reported of a tree.
 type mirror struct {
 	root    string
-	written map[string]int64 // the mzxid of each node that exists
+	written map[string]write // the last to each node that exists
 	changes []Node           // yet to be yielded
 
 	connection <-chan struct{} // the link's, on which the watches were set
@@ -91,11 +91,10 @@ func (m *mirror) refresh(l link, node string, w *nodeWatches) (err error) {
 	if w.data.stat == nil { // The root is missing.
 		w.children = watch{}
 	} else if w.children.events == nil {
-		var events <-chan zk.Event
-		if children, _, events, err = l.ChildrenW(node); ignore(err, zk.ErrNoNode) != nil {
+		// If the node is gone, its data watch says so.
+		if children, w.children, err = l.watchList(node); ignore(err, zk.ErrNoNode) != nil {
 			return err
 		}
-		w.children = watch{events: events} // If the node is gone, its data watch says so.
 	}
 	m.watched[node] = w
 	m.news.forward(l, node, &w.data, &w.children)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"path"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -14,11 +15,17 @@ import (
 // Value is one persistent node's data, to read, watch and update without a lock.
 // Get and Update are linearizable, as long as nobody deletes the node during an
 // update: ZooKeeper's versions start again with each node.
-type Value struct{ recipe }
+//
+// A node that no Value made may be a container, so its first update gives it a
+// child that keeps the server from reaping it. Remove it with [DeleteTree].
+type Value struct {
+	recipe
+	pinned atomic.Pointer[zk.Stat] // of the latest node that is known to have a pin
+}
 
 // NewValue returns the value at path. The first update makes the node.
 func NewValue(c zkclient.Client, path string, opts ...Option) *Value {
-	return &Value{newRecipe(c, path, opts)}
+	return &Value{recipe: newRecipe(c, path, opts)}
 }
 
 // Get returns the node, with every write that was made before the call. A
@@ -76,14 +83,9 @@ func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error))
 // replace writes data over old. It returns errAgain if it surely did not, and another attempt may.
 func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) {
 	if old.Exists() {
-		ops := []any{&zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version}}
-		if old.Stat.Version == 0 && old.Data == nil {
-			// It may be a container that a lock below it made. A child keeps the server from reaping it.
-			ops = append(ops, v.createOp(v.child("keep-"+v.client.UniqueID()), nil, zk.FlagPersistent))
-		}
-		_, err = v.commit(ctx, ops...)
+		err = v.overwrite(ctx, old, data)
 	} else {
-		_, err = v.commit(ctx, v.createOp(v.path, append([]byte{}, data...), zk.FlagPersistent))
+		err = v.create(ctx, data)
 	}
 	switch {
 	case errors.Is(err, errSessionLostToo):
@@ -100,12 +102,36 @@ func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) 
 	return errAgain
 }
 
+func (v *Value) overwrite(ctx context.Context, old Node, data []byte) error {
+	if err := v.pin(ctx, old); err != nil {
+		return err
+	}
+	acl, err := v.awaitACLUnder(ctx, v.path)
+	if err != nil {
+		return err
+	}
+	_, err = v.commit(ctx, v.path, acl, &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version})
+	return err
+}
+
+// create leaves its receipt beside the node, whose own children are its signature.
+func (v *Value) create(ctx context.Context, data []byte) error {
+	parent := path.Dir(v.path)
+	acl, err := v.awaitACLUnder(ctx, parent)
+	if err != nil {
+		return err
+	}
+	sign, unsign := v.signOps(acl)
+	_, err = v.commit(ctx, parent, acl, createOp(v.path, append([]byte{}, data...), zk.FlagPersistent, acl), sign, unsign)
+	return err
+}
+
 // Watch yields the node as it is, missing or not, and again after each write,
 // creation or deletion. It may skip states, but never goes back, and it reaches
 // the server's after any reconnect or expiry. It ends by yielding an error.
 func (v *Value) Watch(ctx context.Context) iter.Seq2[Node, error] {
 	return follow(ctx, &v.recipe, func() reader[Node] {
-		var last int64
+		var last write
 		return func(l link) (Node, bool, watch, error) {
 			w, err := l.watchPath(v.path)
 			if err != nil {

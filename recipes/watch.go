@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/go-zookeeper/zk"
+
+	clientwatch "github.com/zksim/zksim/internal/watch"
 )
 
 // watch is a node as it was read, and what has been heard of it since.
@@ -13,6 +15,7 @@ type watch struct {
 	data   []byte
 	stat   *zk.Stat // nil if it was missing
 	events <-chan zk.Event
+	shared *clientwatch.Shared // whose events those are; nil for an inbox's
 	heard  bool
 	gone   bool
 }
@@ -20,11 +23,14 @@ type watch struct {
 // watchNode reads a node and watches it in one call, so that no deletion can
 // fall between the two. A missing node counts as one that has just been deleted.
 func (l link) watchNode(path string) (watch, error) {
-	data, stat, events, err := l.GetW(path)
-	if errors.Is(err, zk.ErrNoNode) {
+	data, stat, shared, err := l.watches.GetW(l.Conn, path)
+	switch {
+	case errors.Is(err, zk.ErrNoNode):
 		return watch{path: path, heard: true, gone: true}, nil
+	case err != nil:
+		return watch{path: path}, err
 	}
-	return watch{path: path, data: data, stat: stat, events: events}, err
+	return watch{path: path, data: data, stat: stat, events: shared.Events, shared: shared}, nil
 }
 
 // watchPath is watchNode that also waits for a missing node to be made.
@@ -36,33 +42,47 @@ func (l link) watchPath(path string) (watch, error) {
 	return w, err
 }
 
-// watchChildren lists a node and watches the list, or waits for the node to be made.
-func (l link) watchChildren(path string) ([]string, watch, error) {
-	names, stat, events, err := l.ChildrenW(path)
-	if errors.Is(err, zk.ErrNoNode) {
-		w, err := l.watchMissing(path)
-		return nil, w, err
+// watchList lists a node and watches the list.
+func (l link) watchList(path string) ([]string, watch, error) {
+	names, stat, shared, err := l.watches.ChildrenW(l.Conn, path)
+	if err != nil {
+		return nil, watch{path: path}, err
 	}
-	return names, watch{path: path, stat: stat, events: events}, err
+	return names, watch{path: path, stat: stat, events: shared.Events, shared: shared}, nil
+}
+
+// watchChildren is watchList that also waits for a missing node to be made.
+func (l link) watchChildren(path string) ([]string, watch, error) {
+	names, w, err := l.watchList(path)
+	if errors.Is(err, zk.ErrNoNode) {
+		w, err = l.watchMissing(path)
+	}
+	return names, w, err
 }
 
 // watchMissing watches a node that was missing a moment ago. If it is there now, the watch has fired.
 func (l link) watchMissing(path string) (watch, error) {
-	made, _, events, err := l.ExistsW(path)
-	return watch{path: path, events: events, heard: made}, err
+	shared, err := l.watches.AwaitCreation(l.Conn, path)
+	if err != nil {
+		return watch{path: path, heard: true}, ignore(err, zk.ErrNodeExists)
+	}
+	return watch{path: path, events: shared.Events, shared: shared}, nil
 }
 
 // fired reports whether the node may have changed since it was read.
 func (w *watch) fired() bool {
 	select {
-	case event := <-w.events:
-		w.hear(event)
+	case event, received := <-w.events:
+		w.hear(event, received)
 	default:
 	}
 	return w.heard
 }
 
-func (w *watch) hear(event zk.Event) {
+func (w *watch) hear(event zk.Event, received bool) {
+	if w.shared != nil {
+		event = w.shared.Settle(event, received)
+	}
 	w.events, w.heard, w.gone = nil, true, event.Type == zk.EventNodeDeleted
 }
 
@@ -88,12 +108,12 @@ func (l link) await(watches ...*watch) error {
 		events[i] = w.events
 	}
 	select {
-	case event := <-events[0]:
-		watches[0].hear(event)
-	case event := <-events[1]:
-		watches[1].hear(event)
-	case event := <-events[2]:
-		watches[2].hear(event)
+	case event, received := <-events[0]:
+		watches[0].hear(event, received)
+	case event, received := <-events[1]:
+		watches[1].hear(event, received)
+	case event, received := <-events[2]:
+		watches[2].hear(event, received)
 	case <-l.changed:
 	case <-l.ctx.Done():
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/proto"
 )
 
@@ -161,7 +160,7 @@ func requestText(req *proto.Request) string {
 		note(req.Watch, "and watch")
 		if req.Op.IsCreate() {
 			note(req.Flags == zk.FlagEphemeral || req.Flags == zk.FlagEphemeralSequential, "ephemeral")
-			note(core.IsSequential(req.Flags), "sequential")
+			note(proto.IsSequential(req.Flags), "sequential")
 			note(req.Op == proto.OpCreateContainer, "container")
 			note(req.TTL > 0, fmt.Sprintf("ttl=%dms", req.TTL))
 		} else {

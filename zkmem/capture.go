@@ -32,7 +32,7 @@ type Omission struct {
 func (o Omission) String() string { return pathText(o.Path) + ": " + o.Reason }
 
 // Capture copies the node top and all below it from any ZooKeeper, reading
-// only. Paths are taken to be under chroot, which may be empty.
+// only. Paths are taken to be under chroot, which may be empty, within c's own.
 //
 // Nodes are read one by one, so a tree that changes meanwhile is not caught at
 // one moment. No client can tell containers and TTL nodes from persistent
@@ -56,7 +56,7 @@ func Capture(ctx context.Context, c zkclient.Client, chroot, top string) (*Snaps
 			readers.Go(func() {
 				defer func() { <-turns }()
 				if err := cp.visit(ctx, node); err != nil {
-					fail(fmt.Errorf("%s: %w", pathText(path.Join(chroot, node)), err))
+					fail(fmt.Errorf("%s: %w", pathText(path.Join(c.Status().Chroot, chroot, node)), err))
 				}
 			})
 		}
@@ -129,7 +129,7 @@ func (cp *capture) skipServerOwned() error {
 	if cp.top == fixture.ServerOwned {
 		return errors.New(reason)
 	}
-	if cp.chroot != "" { // There it is a node of the user's.
+	if cp.chroot != "" || cp.client.Status().Chroot != "" { // There it is a node of the user's.
 		cp.mu.Lock()
 		defer cp.mu.Unlock()
 		cp.omit(fixture.ServerOwned, false, "left out with all below it, as "+reason)

@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/watch"
 	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -19,9 +20,9 @@ const (
 	maxRefusals = 1000
 )
 
-// Client is the fake: a [zkclient.Client] that behaves as go-zookeeper v1.0.4
-// does, with no bytes or goroutine between it and the server. Its methods are
-// described on [zkclient.Client] and *zk.Conn.
+// Client is the fake: a [zkclient.Client] that behaves as one from
+// [zkclient.Connect] does, with no bytes or goroutine between it and the server.
+// Its methods are described on [zkclient.Client] and *zk.Conn.
 type Client struct {
 	f   *fake
 	ctx context.Context
@@ -152,20 +153,19 @@ func (c *Client) Lease(session int64) (context.Context, context.CancelCauseFunc)
 	f := c.f
 	f.s.lock()
 	defer f.s.unlock()
-	f.creditRenewals()
 	l := f.keeper.Open(session, f.s.now)
-	if f.hears {
-		f.resumeRenewals()
-	}
+	f.review()
 	f.watchLease()
-	return l.Context, func(cause error) {
+	return l, func(cause error) {
 		f.s.lock()
 		defer f.s.unlock()
-		f.creditRenewals()
-		f.keeper.Release(l, cause)
+		f.keeper.Release(l, cause, f.s.now)
 		f.watchLease()
 	}
 }
+
+// SharedWatches is for package recipes.
+func (c *Client) SharedWatches() *watch.Table { return &c.f.shared }
 
 // UniqueID returns 32 hex digits that no other call returns.
 func (c *Client) UniqueID() string {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/proto"
 )
 
@@ -43,7 +44,7 @@ func request(op proto.Op, path string) *message {
 // exchange makes a call on one path, and picks the result out of a reply
 // without error. As in go-zookeeper, a refusal comes with an empty Stat.
 func exchange[T any](c *Client, m *message, pick func(*proto.Reply) T) (result T, stat *zk.Stat, watch <-chan zk.Event, err error) {
-	if !sendable(m.req.Path, core.IsSequential(m.req.Flags)) {
+	if !sendable(m.req.Path, proto.IsSequential(m.req.Flags)) {
 		return result, nil, nil, zk.ErrInvalidPath
 	}
 	watches := m.req.Watch
@@ -91,7 +92,7 @@ func ownACL(acl []zk.ACL) []zk.ACL {
 }
 
 func (c *Client) create(op proto.Op, path string, data []byte, flags int32, acl []zk.ACL, ttl time.Duration) (string, error) {
-	hasTTL := core.HasTTL(flags)
+	hasTTL := proto.HasTTL(flags)
 	var misuse string
 	switch {
 	case flags < 0 || flags > zk.FlagPersistentSequentialWithTTL:
@@ -103,7 +104,7 @@ func (c *Client) create(op proto.Op, path string, data []byte, flags int32, acl 
 	case op == proto.OpCreateTTL && !hasTTL:
 		misuse = "CreateTTL requires TTL flag"
 	}
-	if misuse != "" && sendable(path, core.IsSequential(flags)) {
+	if misuse != "" && sendable(path, proto.IsSequential(flags)) {
 		return "", fmt.Errorf("%s: %w", misuse, zk.ErrInvalidFlags)
 	}
 	m := request(op, path)
@@ -218,17 +219,33 @@ func (c *Client) SetACL(path string, acl []zk.ACL, version int32) (*zk.Stat, err
 // Sync brings the client's member up to date with the leader.
 func (c *Client) Sync(path string) (string, error) {
 	synced, _, _, err := exchange(c, request(proto.OpSync, path), pickPath)
-	return synced, err
+	if err != nil {
+		return synced, err
+	}
+	c.f.s.lock()
+	wanted := c.f.keeper.Wanted()
+	c.f.s.unlock()
+	return synced, lease.AwaitWanted(c.ctx, wanted)
 }
 
 // AddAuth adds an identity, which is sent again after each reconnect.
 func (c *Client) AddAuth(scheme string, auth []byte) error {
+	if c.ctx.Err() == nil && c.hasCredential(scheme, auth) {
+		return nil
+	}
 	m := request(proto.OpAuth, scheme)
 	m.req.Data = bytes.Clone(auth)
 	if err := c.do(m); err != nil {
 		return err
 	}
 	return m.reply.Err.Err()
+}
+
+func (c *Client) hasCredential(scheme string, auth []byte) bool {
+	c.f.s.lock()
+	defer c.f.s.unlock()
+	same := func(kept proto.Request) bool { return kept.Path == scheme && bytes.Equal(kept.Data, auth) }
+	return !c.f.keeper.Closed() && slices.ContainsFunc(c.f.credentials, same)
 }
 
 // Multi applies all of ops or none. Each is a *zk.CreateRequest,

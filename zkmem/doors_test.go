@@ -18,9 +18,12 @@ import (
 )
 
 const (
-	sessionTimeout = zkmem.DefaultSessionTimeout
-	readTimeout    = sessionTimeout * 2 / 3
-	defaultTick    = 2 * time.Second
+	sessionTimeout    = zkmem.DefaultSessionTimeout
+	heartbeatInterval = sessionTimeout * 27 / 100
+	// silenceLimit is how long a client that has just connected bears a silent member.
+	silenceLimit = heartbeatInterval + sessionTimeout/3
+	leaseLength  = sessionTimeout * 95 / 100
+	defaultTick  = 2 * time.Second
 )
 
 // rig is a server in a bubble, and one way into it.
@@ -192,11 +195,15 @@ func followStates(t *testing.T, c zkclient.Client) func() []zk.State {
 	}
 }
 
+// takeLease follows the documented steps.
 func takeLease(t testing.TB, c zkclient.Client) context.Context {
 	t.Helper()
-	_, err := c.Sync("/")
-	noError(t, err)
 	lease, release := c.Lease(c.SessionID())
+	if lease.Err() != nil {
+		_, err := c.Sync("/")
+		noError(t, err)
+		lease, release = c.Lease(c.SessionID())
+	}
 	t.Cleanup(func() { release(nil) })
 	noError(t, context.Cause(lease))
 	return lease

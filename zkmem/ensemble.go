@@ -105,13 +105,19 @@ func (m Member) start() error {
 			errs = append(errs, s.bind(ln, ln.addr.String()))
 		}
 	}
+	s.endPauses(AllSessions)
+	return errors.Join(errs...)
+}
+
+// endPauses spares a test the rest of a fake's pause between two rounds of
+// attempts. The fakes go on in the order that they were made.
+func (s *Server) endPauses(session int64) {
 	for f := range s.fakes {
-		// Spare a test the rest of the pause, in the order that the fakes were made.
-		if f.link == nil && f.host == nil {
+		concerned := session == AllSessions || f.keeper.Session() == session || f.keeper.Session() == 0
+		if concerned && f.link == nil && f.host == nil {
 			s.alarms.set(&f.timeout, s.now)
 		}
 	}
-	return errors.Join(errs...)
 }
 
 // Stop halts every member. Tree and sessions are kept for [Server.Restart].

@@ -2,6 +2,7 @@ package zkmem_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -44,37 +45,64 @@ func TestFakeIsBackAtOnceAfterARestart(t *testing.T) {
 	})
 }
 
-func TestRestartEmptyHangsUpOnClientsFromTheFuture(t *testing.T) {
+func TestRestartEmptyLeadsToANewSession(t *testing.T) {
 	test := func(t *testing.T, r *rig) {
 		c := r.client()
 		makeNode(t, c, "/a", "", 0)
-		setData(t, c, "/a", "x")
-		lease, states := takeLease(t, c), followStates(t, c)
+		for range 5 {
+			setData(t, c, "/a", "x")
+		}
+		old, lease, watch, states := c.SessionID(), takeLease(t, c), watchNode(t, c, "/a"), followStates(t, c)
 		noError(t, r.RestartEmpty())
-		pause(time.Minute)
+		pause(time.Second - time.Nanosecond)
 		if seen := states(); slices.Contains(seen, zk.StateHasSession) || slices.Contains(seen, zk.StateExpired) {
-			t.Fatalf("the server answered a handshake: %v", seen)
+			t.Fatalf("the server answered a handshake from the future: %v", seen)
 		}
-		wantError(t, context.Cause(lease), zkclient.ErrLeaseLapsed)
-		r.wantTree("")
-
-		fresh := r.client()
-		for range 3 {
-			setData(t, fresh, "/", "")
-		}
-		pause(time.Second)
-		if seen := states(); !slices.Contains(seen, zk.StateExpired) {
-			t.Fatalf("once the server had caught up: %v", seen)
+		pause(time.Nanosecond)
+		wantError(t, context.Cause(lease), zk.ErrSessionExpired)
+		wantEvent(t, watch, zk.EventNotWatching)
+		makeNode(t, c, "/b", "", 0)
+		r.wantTree("/b\n")
+		if sessions := r.Sessions(); len(sessions) != 1 || sessions[0].ID == old {
+			t.Errorf("the sessions: %v", sessions)
 		}
 	}
 	t.Run("one", func(t *testing.T) { bothDoors(t, test) })
 	t.Run("three", func(t *testing.T) { bothDoors(t, test, zkmem.Ensemble(3)) })
 }
 
+// Members that lag, or have no quorum, hang up as one that has lost its data does.
+func TestOtherHangUpsKeepTheSession(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c := r.clientOn(0)
+		session := c.SessionID()
+		r.Member(1).Stop()
+		r.Member(2).Stop()
+		pause(time.Hour)
+		noError(t, errors.Join(r.Member(1).Restart(), r.Member(2).Restart()))
+		pause(2 * time.Second)
+		wantEqual(t, "after an hour with no quorum", []any{c.SessionID(), c.State()}, []any{session, zk.StateHasSession})
+
+		r.Disconnect(session)
+		own, _ := r.session(session)
+		if own.Member == r.Leader() { // Its stopping is to cause no election.
+			r.Disconnect(session)
+			own, _ = r.session(session)
+		}
+		r.Member((own.Member + 1) % 3).Lag()
+		r.Member((own.Member + 2) % 3).Lag()
+		makeNode(t, c, "/a", "seen", 0)
+		r.Member(own.Member).Stop()
+		pause(5 * time.Second)
+		wantData(t, c, "/a", "seen")
+		wantEqual(t, "the session", c.SessionID(), session)
+	}, zkmem.Ensemble(3))
+}
+
 func TestLaggingMember(t *testing.T) {
 	for name, catchUp := range map[string]func(*rig, zkclient.Client){
 		"CatchUp":      func(r *rig, _ zkclient.Client) { r.Member(1).CatchUp() },
-		"Sync":         func(r *rig, c zkclient.Client) { takeLease(r.t, c) },
+		"Sync":         func(_ *rig, c zkclient.Client) { _, _ = c.Sync("/") },
 		"own write":    func(r *rig, c zkclient.Client) { makeNode(r.t, c, "/b", "", 0) },
 		"failed write": func(r *rig, c zkclient.Client) { wantError(r.t, c.Delete("/b", -1), zk.ErrNoNode) },
 	} {

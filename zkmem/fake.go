@@ -3,6 +3,7 @@ package zkmem
 import (
 	"math"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -10,39 +11,41 @@ import (
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/watch"
 )
 
-// What go-zookeeper does, given the addresses of Server.Servers.
+// What go-zookeeper does.
 const (
-	minAddresses = 3
-	dialTimeout  = time.Second
-	retryPause   = time.Second // after it has tried every address
+	retryPause   = time.Second // after a round of attempts
 	closeTimeout = time.Second
 )
 
-// fake is go-zookeeper's connection loop as a state machine under the server's lock.
+// fake is the connection loop of a zkclient.Connect, as a state machine under the server's lock.
 type fake struct {
-	s      *Server
-	host   *Host // nil until one adopts it
-	keeper lease.Keeper
-	asked  time.Duration // the session timeout
+	s        *Server
+	host     *Host // nil until one adopts it
+	keeper   lease.Keeper
+	asked    time.Duration // the session timeout
+	expected time.Duration // the same as granted, or before that a guess
 
 	link     *link // nil between attempts
 	attached bool  // the handshake on link has succeeded
 	member   int
-	failures int // addresses given up since the last handshake or pause
+	failures int  // addresses given up since the last handshake or pause
+	paused   bool // a whole round has failed since the last handshake or probe
 	password []byte
 	lastZxid int64
 
 	credentials []proto.Request
 	watches     fakeWatches
+	shared      watch.Table
 	unsent      []*message // calls that wait for a session
 	pending     []*message // calls that wait for a reply
 	refused     int        // calls since its host crashed
 
 	pulse
-	// timeout is whichever applies: the read timeout, the end of a round of
-	// attempts, or the end of the wait in Close.
+	// timeout is whichever applies: the end of the wait for a heartbeat's
+	// answer, for a handshake's, between two rounds, or in Close.
 	timeout alarm
 	lapse   alarm
 }
@@ -56,8 +59,9 @@ func (s *Server) newFake(member int, opts []ClientOption) *fake {
 		s.Member(cfg.member) // It panics if there is none.
 	}
 	f := &fake{s: s, asked: min(cfg.timeout, math.MaxInt32*time.Millisecond), member: cfg.member}
+	f.keeper, f.expected = lease.NewKeeper(s.start), lease.LikelyTimeout(f.asked)
 	f.timeout = alarm{ring: f.timedOut, at: core.Never, order: uint64(2*s.opened + 2)}
-	f.lapse = alarm{ring: f.keeper.Lapse, order: f.timeout.order - 1} // A pause does not stop the clock.
+	f.lapse = alarm{ring: f.leaseDue, at: core.Never, order: f.timeout.order - 1} // A pause does not stop the clock.
 	if s.closed {
 		f.keeper.Close()
 		return f
@@ -73,7 +77,7 @@ func (f *fake) announce(state zk.State) { f.keeper.Announce(state, memberAddress
 func (f *fake) dial() {
 	f.announce(zk.StateConnecting)
 	if f.failures >= f.s.addresses() {
-		f.failures = 0
+		f.failures, f.paused = 0, true
 		f.failAll(&f.unsent, zk.ErrNoServer)
 		f.s.alarms.set(&f.timeout, f.s.now+retryPause)
 	} else {
@@ -88,6 +92,7 @@ func (f *fake) attempt() {
 	}
 	f.s.alarms.clear(&f.timeout)
 	f.link = f.s.openLink(f, f.host, f.member, netip.AddrPort{})
+	f.keeper.Dialling(f.s.now)
 	f.announce(zk.StateConnected)
 	f.sendOwn(proto.Request{Op: proto.OpConnect, Hello: &proto.Handshake{
 		LastZxid: f.lastZxid, Timeout: int32(f.asked.Milliseconds()), SessionID: f.keeper.Session(), Password: f.password,
@@ -104,32 +109,46 @@ func (f *fake) redial() {
 }
 
 // sendOwn sends a request that no caller waits for.
-func (f *fake) sendOwn(req proto.Request) *message {
+func (f *fake) sendOwn(req proto.Request) {
 	m := newMessage()
 	m.req, m.sent, m.finished = req, f.s.now, true
 	f.link.send(m)
-	return m
 }
 
 // submit sends a call, or keeps it until there is a session.
 func (f *fake) submit(m *message) {
+	if _, viaLeader := tripOf(m.req.Op); viaLeader {
+		m.stamp = f.keeper.Stamp(f.s.now)
+	}
 	if f.attached {
-		m.sent = f.s.now
-		f.pending = append(f.pending, m)
-		f.link.send(m)
+		f.send(m)
 	} else {
 		f.unsent = append(f.unsent, m)
-		f.review()
 	}
+}
+
+func (f *fake) send(m *message) {
+	m.sent = f.s.now
+	f.pending = append(f.pending, m)
+	f.link.send(m)
+}
+
+func tripOf(op proto.Op) (trip lease.Trip, viaLeader bool) {
+	if op.IsWrite() {
+		return lease.Commit, true
+	}
+	return lease.Sync, op == proto.OpSync
 }
 
 func (f *fake) congested() bool { return false }
 
 func (f *fake) receive(m *message) {
-	f.heardAt = f.s.now
+	if m.reply.Op != proto.OpEvent {
+		f.heardAt = f.s.now
+	}
 	switch {
 	case m.eof:
-		f.lose(zk.ErrConnectionClosed)
+		f.hungUpOn()
 		return
 	case m.reply.Op == proto.OpEvent:
 		f.watches.notify(m.reply.Event, m.reply.Path)
@@ -141,6 +160,8 @@ func (f *fake) receive(m *message) {
 		f.shutDown()
 	case m.reply.Op == proto.OpAuth && m.finished && m.err == nil && m.reply.Err != proto.OK:
 		f.lose(zk.ErrConnectionClosed) // Credentials that were sent again have been refused.
+	case m.reply.Op == proto.OpSetWatches && m.reply.Err != proto.OK:
+		f.lose(zk.ErrConnectionClosed)
 	default:
 		f.answered(m)
 	}
@@ -149,46 +170,61 @@ func (f *fake) receive(m *message) {
 	}
 }
 
+// hungUpOn takes the session to have expired if the server has lost its data. The
+// real client finds that out through a session of its own, once after each pause.
+func (f *fake) hungUpOn() {
+	if f.paused && !f.s.closed && f.member != core.SideDoor {
+		f.paused = false
+		if latest, serves := f.s.cluster.Probe(f.member); serves && latest < f.lastZxid {
+			f.greeted(&proto.Handshake{})
+			return
+		}
+	}
+	f.lose(zk.ErrConnectionClosed)
+}
+
 func (f *fake) greeted(hello *proto.Handshake) {
 	f.keeper.SetSession(hello.SessionID)
-	f.password = hello.Password
+	f.password, f.failures, f.paused = hello.Password, 0, false
 	if hello.SessionID == 0 {
 		f.lastZxid = 0
+		f.watchLease()
 		f.announce(zk.StateExpired)
 		f.watches.invalidate(zk.ErrSessionExpired)
 		f.lose(zk.ErrSessionExpired)
 		return
 	}
 	f.asked = time.Duration(hello.Timeout) * time.Millisecond
+	f.expected = f.asked
 	f.keeper.SetTimeout(f.asked)
-	f.attached, f.attachedAt, f.failures = true, f.s.now, 0
+	f.keeper.Greeted(hello.SessionID, f.s.now)
+	f.attached, f.attachedAt = true, f.s.now
 	f.announce(zk.StateHasSession)
 
-	for _, credential := range f.credentials {
-		f.sendOwn(credential)
+	for _, req := range slices.Concat(f.credentials, watch.Restore(f.watches, f.lastZxid)) {
+		f.sendOwn(req)
 	}
 	for _, m := range f.unsent {
-		f.submit(m)
+		f.send(m)
 	}
 	f.unsent = nil
-	if watches := f.watches.list(f.lastZxid); watches != nil {
-		f.sendOwn(proto.Request{Op: proto.OpSetWatches, Watches: watches}).batch = f.host.batch()
-	}
 }
 
 func (f *fake) answered(m *message) {
-	if m.reply.Zxid > 0 {
-		f.lastZxid = m.reply.Zxid
+	if m.req.Op != proto.OpSetWatches { // More of them may be to come.
+		f.lastZxid = max(f.lastZxid, m.reply.Zxid)
 	}
 	if m.req.Watch {
 		m.watch = f.watches.add(&m.req, m.reply.Err)
 	}
-	if (m.req.Op.IsWrite() || m.req.Op == proto.OpSync) && failure(&m.reply) == proto.OK {
-		f.keeper.Renew(m.sent)
+	if trip, viaLeader := tripOf(m.req.Op); viaLeader && failure(&m.reply) == proto.OK {
+		f.keeper.Answered(trip, m.stamp, f.s.now)
+		f.watchLease()
 	}
 	if !m.finished {
 		if m.req.Op == proto.OpAuth && m.reply.Err == proto.OK {
 			f.credentials = append(f.credentials, m.req)
+			f.keeper.SetIdentified()
 		}
 		f.pending = without(f.pending, m)
 		m.finish(nil)
@@ -224,14 +260,10 @@ func (f *fake) lose(err error) {
 }
 
 func (f *fake) timedOut() {
-	switch {
-	case f.attached:
-		f.lose(zk.ErrConnectionClosed)
-	case f.link == nil:
+	if f.link == nil {
 		f.attempt()
-	default:
-		// The handshake stays on its way, so that the client is back as soon as the link is.
-		f.failAll(&f.unsent, zk.ErrNoServer)
+	} else {
+		f.lose(zk.ErrConnectionClosed)
 	}
 }
 

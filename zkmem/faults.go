@@ -49,7 +49,7 @@ func (s *Server) Disconnect(session int64) bool {
 }
 
 // Partition lets nothing pass between a session's client and the server until
-// Heal, and reports whether the session is alive. The client notices after two
+// Heal, and reports whether the session is alive. A client notices within two
 // thirds of the session timeout; the session expires after all of it. With
 // [AllSessions], no new session can be opened either, until the first Heal.
 func (s *Server) Partition(session int64) bool {
@@ -74,6 +74,7 @@ func (s *Server) Heal(session int64) bool {
 	if healed {
 		s.setCut(0, false) // Its client may need a new session.
 		s.setCut(session, false)
+		s.endPauses(session)
 	}
 	return healed
 }

@@ -64,7 +64,7 @@ func TestShortPartitionDeliversWhatItHeld(t *testing.T) {
 		r.Partition(c.SessionID())
 		makeNode(t, r.client(), "/a", "", 0)
 		call := inBackground(creating(c, "/b"))
-		pause(readTimeout - time.Millisecond)
+		pause(silenceLimit - time.Millisecond)
 		wantBlocked(t, call)
 		wantEvent(t, watch, 0)
 		r.wantTree("/a\n")
@@ -77,7 +77,7 @@ func TestShortPartitionDeliversWhatItHeld(t *testing.T) {
 	})
 }
 
-func TestPartitionPastTheReadTimeout(t *testing.T) {
+func TestPartitionPastTheSilenceLimit(t *testing.T) {
 	bothDoors(t, func(t *testing.T, r *rig) {
 		c, other := r.client(), r.client()
 		makeNode(t, c, "/changed", "", 0)
@@ -86,7 +86,7 @@ func TestPartitionPastTheReadTimeout(t *testing.T) {
 		changed, missed, states := watchNode(t, c, "/changed"), watchNode(t, c, "/brief"), followStates(t, c)
 		r.Partition(c.SessionID())
 		call := inBackground(creating(c, "/lost"))
-		pause(readTimeout)
+		pause(silenceLimit)
 		wantError(t, <-call, zk.ErrConnectionClosed)
 		wantEqual(t, "states", states(), redialled)
 		setData(t, other, "/changed", "x")
@@ -112,7 +112,7 @@ func TestLongPartitionExpiresOnTheTickAfterTheTimeout(t *testing.T) {
 		wantEqual(t, "alive just before the tick", r.alive(session), true)
 		pause(time.Nanosecond)
 		wantEqual(t, "alive on the tick", r.alive(session), false)
-		wantEqual(t, "states", states(), redialled)
+		wantEqual(t, "states", states(), slices.Repeat(redialled, 2)) // A handshake has timed out too.
 		wantEqual(t, "what the client believes", []any{c.SessionID(), c.State()}, []any{session, zk.StateConnected})
 
 		wantEqual(t, "Heal", r.Heal(session), true)

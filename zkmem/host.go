@@ -152,12 +152,14 @@ func (h *Host) noteSession(l *link) {
 func (h *Host) describe(a *alarm) string {
 	for _, f := range h.fakes {
 		switch {
+		case a == &f.lapse && f.keeper.Wanted() != nil:
+			return "sends a heartbeat, for the lease that it waits for"
 		case a == &f.lapse:
 			return "its lease lapses"
 		case a == &f.timeout && f.link == nil:
 			return "tries the servers again"
 		case a == &f.timeout && !f.attached:
-			return "reaches no server, and its calls fail"
+			return "gets no answer to its handshake, and tries the next server"
 		}
 	}
 	for _, l := range h.links {

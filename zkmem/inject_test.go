@@ -25,7 +25,7 @@ func TestInjectEffects(t *testing.T) {
 		{zkmem.Fault{Effect: zkmem.LoseReply}, zk.ErrConnectionClosed, "/a\n", 0, resumed},
 		{zkmem.Fault{Effect: zkmem.ReturnError, Err: zk.ErrNoAuth}, zk.ErrNoAuth, "", 0, nil},
 		{zkmem.Fault{Effect: zkmem.Delay, Delay: 5 * time.Second}, nil, "/a\n", 5 * time.Second, nil},
-		{zkmem.Fault{Effect: zkmem.Delay, Delay: time.Minute}, zk.ErrConnectionClosed, "", readTimeout, resumed},
+		{zkmem.Fault{Effect: zkmem.Delay, Delay: time.Minute}, zk.ErrConnectionClosed, "", silenceLimit, resumed},
 	} {
 		t.Run(test.fault.Effect.String(), func(t *testing.T) {
 			bothDoors(t, func(t *testing.T, r *rig) {

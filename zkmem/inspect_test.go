@@ -73,12 +73,11 @@ func TestCalls(t *testing.T) {
 
 		calls := r.Calls()
 		wantEqual(t, "calls", fmt.Sprintf("%q", calls), fmt.Sprintf("%q", []string{
-			`sync /: ok`,
 			`create /n- "v" ephemeral sequential: created /n-0000000000`,
 			`exists /missing and watch: NoNode`,
 			`multi [set / "x", delete /n-0000000000 if version=3]: BadVersion`,
 		}))
-		multi := calls[3]
+		multi := calls[2]
 		wantEqual(t, "the multi", []any{multi.Session, multi.Op, multi.Err, multi.Ops[1].Op, multi.Ops[1].Path, multi.Ops[1].Err},
 			[]any{c.SessionID(), zkmem.OpMulti, zk.ErrBadVersion, zkmem.OpDelete, "/n-0000000000", zk.ErrBadVersion})
 	}, zkmem.RecordCalls())

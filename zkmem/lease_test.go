@@ -65,7 +65,7 @@ func underOutages(t *testing.T, stock bool, seed uint64, longest time.Duration) 
 			end := linkOutages[random.IntN(len(linkOutages))](r, c)
 			pause(draw(longest))
 			end()
-			pause(sessionTimeout / 5)
+			pause(2 * heartbeatInterval) // The proof has caught up by then.
 		}
 		if !stop() {
 			lapsed = <-ends
@@ -87,7 +87,7 @@ func TestLeaseEndsBeforeTheSession(t *testing.T) {
 			t.Errorf("seed %d: the fake lapsed at %v and expired at %v, the adapter at %v and %v", seed, lapsed, expired, stockLapsed, stockExpired)
 		}
 		if expired != 0 {
-			if expiries++; lapsed == 0 || expired-lapsed < sessionTimeout/3 {
+			if expiries++; lapsed == 0 || expired-lapsed < sessionTimeout-leaseLength {
 				t.Errorf("seed %d: the lease ended at %v, the session at %v", seed, lapsed, expired)
 			}
 		}
@@ -116,9 +116,11 @@ func TestLeaseCauses(t *testing.T) {
 			defer release(nil)
 			wantError(t, context.Cause(lease), want)
 		}
-		refused(c.SessionID(), zkclient.ErrLeaseLapsed) // Nothing vouches for it yet.
+		pause(leaseLength) // The session's creation vouches for it no more.
 		wantData(t, c, "/", "")
-		refused(c.SessionID(), zkclient.ErrLeaseLapsed) // A cut-off member answers reads too.
+		_, err := c.Sync("/")
+		noError(t, err)
+		refused(c.SessionID(), zkclient.ErrLeaseLapsed) // A deposed leader answers both.
 
 		kept, done := takeLease(t, c), errors.New("done")
 		released, release := c.Lease(c.SessionID())
@@ -142,32 +144,49 @@ func TestLeaseCauses(t *testing.T) {
 	})
 }
 
-func TestLeaseCountsFromTheSending(t *testing.T) {
+// A write proves only the heartbeat before the last: a follower may have reported no later one.
+func TestLeaseCountsFromTheTouchThatIsProven(t *testing.T) {
 	bothDoors(t, func(t *testing.T, r *rig) {
 		c, start := r.client(), time.Now()
-		r.Inject(zkmem.Fault{Effect: zkmem.Delay, Delay: 5 * time.Second})
+		pause(10*heartbeatInterval + time.Second)
 		setData(t, c, "/", "")
 		r.Partition(c.SessionID())
 		lease, release := c.Lease(c.SessionID())
 		defer release(nil)
 		<-lease.Done()
-		wantEqual(t, "the lease's end", time.Since(start), readTimeout)
+		wantEqual(t, "the lease's end", time.Since(start), 9*heartbeatInterval+leaseLength)
 	})
 }
 
 // A lease that is opened late is due for renewal at once.
 func TestLeaseOpenedLateIsRenewed(t *testing.T) {
 	bothDoors(t, func(t *testing.T, r *rig) {
-		c := r.client()
-		setData(t, c, "/", "")
-		pause(5 * time.Second)
+		c, start := r.client(), time.Now()
+		pause(3*heartbeatInterval + time.Second)
 		lease, release := c.Lease(c.SessionID())
 		defer release(nil)
 		pause(time.Millisecond)
 		r.Partition(c.SessionID())
-		start := time.Now()
 		<-lease.Done()
-		wantEqual(t, "the lease's end", time.Since(start), readTimeout-time.Millisecond)
+		wantEqual(t, "the lease's end", time.Since(start), 2*heartbeatInterval+leaseLength)
+	})
+}
+
+// After a slow answer the next heartbeats come too late, though the link is well again.
+func TestLeaseLapsesOnALinkThatHasHealed(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c, start := r.client(), time.Now()
+		for range 2 {
+			pause(heartbeatInterval - time.Millisecond)
+			r.Partition(c.SessionID())
+			pause(3 * time.Second)
+			r.Heal(c.SessionID())
+		}
+		setData(t, c, "/", "")
+		lease := takeLease(t, c)
+		<-lease.Done()
+		wantEqual(t, "the lease's end", time.Since(start), heartbeatInterval+leaseLength)
+		takeLease(t, c)
 	})
 }
 
@@ -215,6 +234,7 @@ func story(t *testing.T, stock bool, seed uint64) (seen []string) {
 			func() { r.Disconnect(c.SessionID()) },
 			func() { r.Expire(c.SessionID()) },
 			func() {
+				defer pause(time.Second) // Heal cuts short only the fake's pause between attempts.
 				defer linkOutages[0](r, c)()
 				pause(time.Duration(random.IntN(20))*time.Second + time.Millisecond)
 			},

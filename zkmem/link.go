@@ -195,12 +195,16 @@ func (l *link) serve(i int) {
 		return
 	case fault.Effect == ReturnError:
 		fault.refuse(l, m)
-	case m.heartbeat && l.host != nil:
+	case m.heartbeat && (l.host != nil || m.req.Op != proto.OpPing):
 		if !s.cluster.Heartbeat(l.conn, s.now) {
 			return
 		}
-		// It may overtake an event, so it must not tell the client of a zxid.
+		// It has no more effect than those that a fake does not send. It may
+		// overtake an event, so it must not tell the client of a zxid.
 		m.reply = proto.Reply{Xid: m.req.Xid, Op: m.req.Op, Path: m.req.Path}
+		if m.req.Op == proto.OpMulti {
+			m.reply.Results = proto.FailedMulti(1, 0, proto.NoNode)
+		}
 	default:
 		outcome = s.cluster.Handle(l.conn, &m.req, &m.reply, s.now)
 	}

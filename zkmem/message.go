@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/proto"
 )
 
@@ -19,7 +20,7 @@ type message struct {
 
 	size      int // of the request's frame
 	sent      time.Duration
-	heartbeat bool // a ping or a lease renewal
+	heartbeat bool // a ping, or what zkclient sends for its leases
 	screened  bool // injected faults have had their turn
 	stuck     bool // its sender is blocked until the server takes it
 
@@ -38,6 +39,7 @@ type call struct {
 	done     sync.Cond
 	wake     chan struct{} // in place of done, for a caller that may give up
 	watch    <-chan zk.Event
+	stamp    lease.Stamp // of a Sync or a write
 }
 
 // await is called, and returns, with s locked.

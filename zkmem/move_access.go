@@ -51,7 +51,7 @@ func accessOf(m *message, ensemble bool) Access {
 func nodesChecked(req *proto.Request, code proto.Code) uint64 {
 	parent := parentOf(req.Path)
 	switch {
-	case req.Op == proto.OpMulti || core.IsSequential(req.Flags) && code != proto.NoNode:
+	case req.Op == proto.OpMulti || proto.IsSequential(req.Flags) && code != proto.NoNode:
 		return FullAccess.Reads
 	case req.Op.IsCreate():
 		return nodeBit(req.Path) | nodeBit(parent)

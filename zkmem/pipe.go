@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/lease"
 )
 
 // memberAddresses are literal, so that no name is looked up, and on ports
@@ -24,7 +25,7 @@ var memberAddresses = func() (addresses [MaxMembers]string) {
 
 func memberAddress(member int) string { return memberAddresses[member] }
 
-func (s *Server) addresses() int { return max(s.Members(), minAddresses) }
+func (s *Server) addresses() int { return lease.Round(s.Members()) }
 
 // Servers returns the addresses to give zk.Connect along with [Server.Dial]:
 // one for each member, in order. There are at least three, since with fewer

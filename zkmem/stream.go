@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -96,8 +95,8 @@ func (st *stream) frame(frame []byte) {
 	}
 	l := st.link
 	m.size, m.sent = len(frame), st.s.now
-	m.heartbeat = m.req.Op == proto.OpPing || m.req.Op == proto.OpSync && strings.HasSuffix(m.req.Path, lease.RenewalPath)
-	if m.req.Op != proto.OpConnect && m.req.Op != proto.OpClose {
+	m.heartbeat = lease.IsHeartbeat(&m.req)
+	if m.req.Op != proto.OpConnect && m.req.Op != proto.OpClose && !sentInOrder(&m.req) {
 		m.batch = l.host.batch()
 	}
 	if w := m.req.Watches; w != nil && l.host != nil { // They come in map order, and the events that catch up follow it.
@@ -112,6 +111,9 @@ func (st *stream) frame(frame []byte) {
 	}
 	l.send(m)
 }
+
+// sentInOrder is true of watches that their client puts back before any call.
+func sentInOrder(req *proto.Request) bool { return req.Xid == proto.SetWatchesXid }
 
 // reject closes the connection once the requests before this point are answered.
 func (st *stream) reject(why string) {

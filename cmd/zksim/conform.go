@@ -48,7 +48,7 @@ func (f *conformFlags) conform(ctx context.Context, out io.Writer) (err error) {
 	if f.duration <= 0 {
 		return fmt.Errorf("--duration must be positive, not %v", f.duration)
 	}
-	env, err := zktest.Open(ctx, zktest.Servers(f.servers), zktest.Digest(f.digest), zktest.SessionTimeout(f.sessionTimeout))
+	env, err := zktest.Open(ctx, zktest.Servers(f.servers), zktest.Digest(f.digest), zktest.TLS(f.tls), zktest.SessionTimeout(f.sessionTimeout))
 	if err != nil {
 		return err
 	}

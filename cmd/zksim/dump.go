@@ -1,40 +1,15 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/zkclient"
 )
-
-// clusterFlags name a cluster. There is no default: nobody should reach one by accident.
-type clusterFlags struct {
-	servers, digest string
-}
-
-func (f *clusterFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.servers, "servers", "", "the cluster, as `host:port,...[/chroot]` (required)")
-	cmd.Flags().StringVar(&f.digest, "digest", "", "digest credentials, as `user:password`; ZKSIM_DIGEST keeps them out of the process list")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if !cmd.Flags().Changed("digest") {
-			f.digest = os.Getenv("ZKSIM_DIGEST")
-		}
-		if f.servers == "" {
-			return errors.New("--servers is required, such as zk1:2181,zk2:2181")
-		}
-		if f.digest != "" && !strings.Contains(f.digest, ":") {
-			return errors.New("digest credentials have the form user:password")
-		}
-		return nil
-	}
-}
 
 type dumpFlags struct {
 	clusterFlags
@@ -70,7 +45,10 @@ written and the exit status is 1.`,
 }
 
 func (f *dumpFlags) dump(cmd *cobra.Command, top string) error {
-	c, chroot, err := f.connect(cmd.Context())
+	if f.timeout <= 0 {
+		return fmt.Errorf("--timeout must be positive, not %v", f.timeout)
+	}
+	c, err := f.connect(cmd.Context(), f.timeout)
 	if err != nil {
 		return err
 	}
@@ -78,7 +56,7 @@ func (f *dumpFlags) dump(cmd *cobra.Command, top string) error {
 	if top != "/" {
 		top = strings.TrimSuffix(top, "/")
 	}
-	snapshot, omissions, err := zkmem.Capture(cmd.Context(), c, chroot, top)
+	snapshot, omissions, err := zkmem.Capture(cmd.Context(), c, "", top)
 	if err != nil {
 		return err
 	}
@@ -92,24 +70,4 @@ func (f *dumpFlags) dump(cmd *cobra.Command, top string) error {
 		}
 	}
 	return err
-}
-
-func (f *dumpFlags) connect(ctx context.Context) (c zkclient.Client, chroot string, err error) {
-	if f.timeout <= 0 {
-		return nil, "", fmt.Errorf("--timeout must be positive, not %v", f.timeout)
-	}
-	servers, chroot, err := zkclient.ParseServers(f.servers)
-	if err != nil {
-		return nil, "", err
-	}
-	ctx, cancel := context.WithTimeout(ctx, f.timeout)
-	defer cancel()
-	if c, err = zkclient.Connect(ctx, servers, zkmem.DefaultSessionTimeout); err != nil || f.digest == "" {
-		return c, chroot, err
-	}
-	if err := zkclient.Retry(ctx, c, func(c zkclient.Conn) error { return c.AddAuth("digest", []byte(f.digest)) }); err != nil {
-		c.Close()
-		return nil, "", fmt.Errorf("add credentials: %w", err)
-	}
-	return c, chroot, nil
 }

@@ -65,6 +65,15 @@ func (cl *Cluster) Config() Config { return cl.cfg }
 // Tree is the tree with every write applied. It is for reading only.
 func (cl *Cluster) Tree() *Tree { return cl.tree }
 
+// Probe has a member catch up, as opening a session would, and returns its zxid.
+func (cl *Cluster) Probe(member int) (zxid int64, serves bool) {
+	if cl.leader == noLeader || !cl.Running(member) {
+		return 0, false
+	}
+	cl.catchUp(&cl.members[member])
+	return cl.zxid, true
+}
+
 // Outcome is what becomes of the connection after a request.
 type Outcome uint8
 

@@ -1,6 +1,10 @@
 package core
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/zksim/zksim/internal/proto"
+)
 
 // The nodes of a fresh tree, which cannot be deleted.
 const (
@@ -44,8 +48,7 @@ func ValidPath(path string) bool {
 	}
 	start := 1
 	for i, r := range path {
-		// The server tests UTF-16 units, so all beyond the first plane fail.
-		if r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0) {
+		if proto.ForbiddenInPath(r) {
 			return false
 		}
 		if r == '/' && i > 0 {

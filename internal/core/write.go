@@ -58,7 +58,7 @@ func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
 		result := &reply.Results[i]
 		result.Op = op.Op
 		if op.Op.IsCreate() {
-			if HasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
+			if proto.HasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
 				reply.Err, reply.Results = proto.MarshallingError, nil
 				return false
 			}
@@ -84,7 +84,7 @@ func opFor(flags int32) proto.Op {
 	switch {
 	case flags == zk.FlagContainer:
 		return proto.OpCreateContainer
-	case HasTTL(flags):
+	case proto.HasTTL(flags):
 		return proto.OpCreateTTL
 	}
 	return proto.OpCreate
@@ -102,23 +102,13 @@ func kindOf(op proto.Op, flags int32) Kind {
 	return Persistent
 }
 
-// HasTTL reports whether a create with these flags makes a TTL node.
-func HasTTL(flags int32) bool {
-	return flags == zk.FlagTTL || flags == zk.FlagPersistentSequentialWithTTL
-}
-
-// IsSequential reports whether a create with these flags adds a suffix.
-func IsSequential(flags int32) bool {
-	return flags == zk.FlagSequence || flags == zk.FlagEphemeralSequential || flags == zk.FlagPersistentSequentialWithTTL
-}
-
 func (tx *txn) checkMode(req *proto.Request, kind Kind) proto.Code {
 	switch {
 	case req.Flags < 0 || req.Flags > zk.FlagPersistentSequentialWithTTL:
 		return proto.BadArguments
-	case HasTTL(req.Flags) && tx.noTTL:
+	case proto.HasTTL(req.Flags) && tx.noTTL:
 		return proto.Unimplemented
-	case HasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
+	case proto.HasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
 		return proto.BadArguments
 	}
 	return proto.OK
@@ -144,7 +134,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 		return proto.NoAuth
 	}
 	path, sequence := req.Path, parent.Sequence+tx.wrapped[parentPath]
-	if IsSequential(req.Flags) {
+	if proto.IsSequential(req.Flags) {
 		path = withSuffix(path, sequence)
 	}
 	switch {

@@ -1,11 +1,10 @@
 // Package lease is what a client knows of its session: the state, and for how
-// long the server cannot have expired it. The fake and the adapter share it.
+// long the ensemble cannot have expired it. It makes every decision to renew or
+// lapse, for the fake and the adapter alike. docs/leases.md has the argument.
 package lease
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"time"
 
@@ -15,101 +14,112 @@ import (
 // ErrLapsed is the cause of a lease that was not renewed in time.
 var ErrLapsed = errors.New("zkclient: lease lapsed: the session may have expired")
 
-// RenewalPath marks a Sync as a renewal. A server never looks the path up.
-const RenewalPath = "/zksim-lease"
-
-// Keeper has no lock or timer: its owner serialises calls, gives times as
-// durations since an origin of its choice, and calls Lapse at the Deadline.
+// Keeper has no lock or timer. Its owner serialises calls, and gives times as
+// durations since the origin. After each call the owner sends what
+// NextHeartbeat asks for, and plans to call Advance at WakeAt.
 type Keeper struct {
-	session     int64
-	lastSession int64 // the latest that was not zero
-	state       zk.State
-	timeout     time.Duration
-	closed      bool
-	ids         uint64
-	next        *change // nil until somebody listens
+	sessionState
+	origin time.Time
 
-	deadline time.Duration
-	term     *term // nil while no lease is open
+	proof   proof
+	greeted int64 // the session of the latest handshake
+	assumed bool  // see AssumeHeartbeats
+
+	term   *term         // nil while no lease is open
+	wanted chan struct{} // set from a refusal until a lease can be had
 }
 
-// term is an unbroken stretch of trust, shared by the leases opened in it.
-type term struct {
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	leases int
-}
+// NewKeeper returns the keeper of a client that has no session yet.
+func NewKeeper(origin time.Time) Keeper { return Keeper{origin: origin, proof: newProof()} }
 
-// Lease is one use of a term.
-type Lease struct {
-	Context context.Context
-	cancel  context.CancelCauseFunc
-	term    *term
-}
+// deadline is when leases lapse unless more is proven.
+func (k *Keeper) deadline() time.Duration { return k.proof.vouched + length(k.shortest) }
 
-// Renew notes that a write or Sync sent at the given time was answered.
-func (k *Keeper) Renew(sent time.Duration) {
-	k.deadline = max(k.deadline, sent+k.timeout*2/3)
-}
-
-// Deadline is when open leases lapse unless renewed.
-func (k *Keeper) Deadline() time.Duration { return k.deadline }
-
-// RenewedAt is when the latest renewal was sent.
-func (k *Keeper) RenewedAt() time.Duration { return k.deadline - k.timeout*2/3 }
-
-// RenewalDue is when the next should be sent.
-func (k *Keeper) RenewalDue() time.Duration { return k.RenewedAt() + k.RenewalInterval() }
-
-// RenewalInterval leaves nearly half the session timeout for an outage to pass unnoticed.
-func (k *Keeper) RenewalInterval() time.Duration { return k.timeout / 5 }
-
-// Held reports whether any lease is open.
-func (k *Keeper) Held() bool { return k.term != nil }
-
-// Open starts a lease on session, or returns one that has already ended.
-func (k *Keeper) Open(session int64, now time.Duration) *Lease {
-	if now >= k.deadline {
-		k.Lapse()
+// Advance brings the leases up to now. It is the one place where they lapse,
+// but for a holder that looks at its context before this is called.
+func (k *Keeper) Advance(now time.Duration) {
+	if k.term != nil && (now >= k.term.deadline() || k.term.ctx.Err() != nil) {
+		k.endTerm(ErrLapsed)
+	}
+	if k.assumed {
+		k.assumeUntil(now)
+	}
+	if now < k.deadline() {
+		k.stopWanting()
 	}
 	switch {
-	case k.closed:
-		return ended(zk.ErrClosing)
-	case session == 0 || session != k.session:
-		return ended(zk.ErrSessionExpired)
-	case now >= k.deadline:
-		return ended(ErrLapsed)
+	case k.term == nil:
+	case k.assumed:
+		k.term.setDeadline(k.assumedDeadline())
+	default:
+		k.term.setDeadline(k.deadline())
 	}
-	if k.term == nil {
-		k.term = new(term)
-		k.term.ctx, k.term.end = context.WithCancelCause(context.Background())
-	}
-	k.term.leases++
-	l := &Lease{term: k.term}
-	l.Context, l.cancel = context.WithCancelCause(k.term.ctx)
-	return l
 }
 
-func ended(cause error) *Lease {
-	l := new(Lease)
-	l.Context, l.cancel = context.WithCancelCause(context.Background())
-	l.cancel(cause)
-	return l
+// WakeAt is when Advance must next be called, or Never.
+func (k *Keeper) WakeAt() time.Duration {
+	switch {
+	case k.term != nil:
+		return k.term.deadline()
+	case k.wanted != nil && k.assumed:
+		return k.syncDue()
+	}
+	return Never
+}
+
+// Open starts a lease on session, or returns one that has already ended. If
+// that is for want of proof, the heartbeats that give it become due.
+func (k *Keeper) Open(session int64, now time.Duration) *Lease {
+	k.Advance(now)
+	defer k.Advance(now)
+	switch {
+	case k.closed:
+		return endedLease(zk.ErrClosing)
+	case session == 0 || session != k.session:
+		return endedLease(zk.ErrSessionExpired)
+	case now >= k.deadline():
+		if k.wanted == nil {
+			k.wanted = make(chan struct{})
+		}
+		return endedLease(ErrLapsed)
+	}
+	if k.term == nil {
+		k.term = newTerm(k.origin, k.deadline())
+	}
+	return k.term.open()
+}
+
+// Wanted is nil unless Open has refused for want of proof. It is closed once a
+// lease can be had, or the state has changed.
+func (k *Keeper) Wanted() <-chan struct{} { return k.wanted }
+
+// AwaitWanted waits for a channel from [Keeper.Wanted]. It needs no lock.
+func AwaitWanted(ctx context.Context, wanted <-chan struct{}) error {
+	if wanted == nil {
+		return nil
+	}
+	select {
+	case <-wanted:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (k *Keeper) stopWanting() {
+	if k.wanted != nil {
+		close(k.wanted)
+		k.wanted = nil
+	}
 }
 
 // Release ends l. It may be called more than once.
-func (k *Keeper) Release(l *Lease, cause error) {
-	l.cancel(cause)
-	if l.term != nil && l.term == k.term {
-		if k.term.leases--; k.term.leases == 0 {
-			k.endTerm(cause)
-		}
+func (k *Keeper) Release(l *Lease, cause error, now time.Duration) {
+	k.Advance(now)
+	if l.release(cause) && l.term == k.term && k.term.leases == 0 {
+		k.endTerm(context.Canceled)
 	}
-	l.term = nil
 }
-
-// Lapse ends every open lease.
-func (k *Keeper) Lapse() { k.endTerm(ErrLapsed) }
 
 func (k *Keeper) endTerm(cause error) {
 	if k.term != nil {
@@ -118,13 +128,23 @@ func (k *Keeper) endTerm(cause error) {
 	}
 }
 
-// UniqueID joins a session id, which no other client has, to a counter.
-func (k *Keeper) UniqueID() string {
-	k.ids++
-	var id [16]byte
-	binary.BigEndian.PutUint64(id[:], uint64(k.lastSession))
-	binary.BigEndian.PutUint64(id[8:], k.ids)
-	var text [32]byte
-	hex.Encode(text[:], id[:])
-	return string(text[:])
+// SetSession ends the leases of any other session.
+func (k *Keeper) SetSession(session int64) {
+	if session != k.session {
+		k.endTerm(zk.ErrSessionExpired)
+		k.setSession(session)
+	}
+}
+
+// Announce tells listeners of a new state.
+func (k *Keeper) Announce(state zk.State, server string) {
+	k.stopWanting()
+	k.announce(state, server)
+}
+
+// Close ends every lease and every listener.
+func (k *Keeper) Close() {
+	k.endTerm(zk.ErrClosing)
+	k.stopWanting()
+	k.close()
 }

@@ -9,8 +9,9 @@ const MaxPacket = 1<<20 - 1
 
 // Xids with a fixed meaning.
 const (
-	EventXid = -1
-	PingXid  = -2
+	EventXid      = -1
+	PingXid       = -2
+	SetWatchesXid = -8
 )
 
 // AnyVersion matches every version.
@@ -91,4 +92,20 @@ func FailedMulti(ops, culprit int, cause Code) []Reply {
 	}
 	results[culprit].Err = cause
 	return results
+}
+
+// HasTTL reports whether a create with these flags makes a TTL node.
+func HasTTL(flags int32) bool {
+	return flags == zk.FlagTTL || flags == zk.FlagPersistentSequentialWithTTL
+}
+
+// IsSequential reports whether a create with these flags adds a suffix.
+func IsSequential(flags int32) bool {
+	return flags == zk.FlagSequence || flags == zk.FlagEphemeralSequential || flags == zk.FlagPersistentSequentialWithTTL
+}
+
+// ForbiddenInPath reports whether a server refuses r in a path. It tests UTF-16
+// units, so all beyond the first plane fail.
+func ForbiddenInPath(r rune) bool {
+	return r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0)
 }

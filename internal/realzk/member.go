@@ -66,7 +66,7 @@ func configure(dir string, cfg config) ([]*member, error) {
 
 func javaArgs(cfg config) []string {
 	args := []string{
-		"-cp", Jar + ":/usr/share/java/slf4j-simple.jar",
+		"-cp", Jar + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar", // TLS needs the last.
 		"-XX:-UsePerfData", // A killed JVM would leave its file behind.
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 		"-Dzookeeper.jmx.log4j.disable=true",

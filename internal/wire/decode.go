@@ -99,6 +99,13 @@ func DecodeHandshake(frame []byte, req *proto.Request) bool {
 	return !r.bad
 }
 
+// PeekOp is the opcode of a request after the handshake.
+func PeekOp(frame []byte) proto.Op {
+	r := reader{rest: frame}
+	r.int32()
+	return proto.Op(r.int32())
+}
+
 // DecodeRequest reads any later frame into req, which must be zero and keeps
 // no part of frame. It is false if the server should hang up: the header is cut
 // short, or the body of an auth or sasl request. Any other bad body gives

@@ -44,23 +44,35 @@ func (w writer) stat(s *zk.Stat) writer {
 		int64(s.EphemeralOwner).int32(s.DataLength).int32(s.NumChildren).int64(s.Pzxid)
 }
 
+// handshake is the fields that a handshake and its answer share.
+func (w writer) handshake(hello *proto.Handshake) writer {
+	w = w.int32(hello.Timeout).int64(hello.SessionID).buffer(hello.Password)
+	if hello.HasReadOnly {
+		return w.bool(hello.ReadOnly)
+	}
+	return w
+}
+
+func (w writer) endMulti() writer { return w.int32(-1).bool(true).int32(-1) }
+
+// endFrame fills in the length of the frame that begins at start.
+func (w writer) endFrame(start int) writer {
+	binary.BigEndian.PutUint32(w[start:], uint32(len(w)-start-LengthSize))
+	return w
+}
+
 // AppendReply appends the frame of a reply, an event or the answer to a handshake.
 func AppendReply(dst []byte, reply *proto.Reply) []byte {
 	w := writer(dst).int32(0)
 	switch {
 	case reply.Op == proto.OpConnect:
-		hello := reply.Hello
-		w = w.int32(0).int32(hello.Timeout).int64(hello.SessionID).buffer(hello.Password)
-		if hello.HasReadOnly {
-			w = w.bool(hello.ReadOnly)
-		}
+		w = w.int32(0).handshake(reply.Hello)
 	case reply.Err != proto.OK:
 		w = w.int32(reply.Xid).int64(reply.Zxid).int32(int32(reply.Err))
 	default:
 		w = w.int32(reply.Xid).int64(reply.Zxid).int32(0).body(reply)
 	}
-	binary.BigEndian.PutUint32(w[len(dst):], uint32(len(w)-len(dst)-LengthSize))
-	return w
+	return w.endFrame(len(dst))
 }
 
 func (w writer) body(reply *proto.Reply) writer {
@@ -80,11 +92,7 @@ func (w writer) body(reply *proto.Reply) writer {
 	case proto.OpGetChildren2:
 		return w.strings(reply.Names).stat(&reply.Stat)
 	case proto.OpGetACL:
-		w = w.int32(int32(len(reply.ACL)))
-		for _, entry := range reply.ACL {
-			w = w.int32(entry.Perms).string(entry.Scheme).string(entry.ID)
-		}
-		return w.stat(&reply.Stat)
+		return w.acl(reply.ACL).stat(&reply.Stat)
 	case proto.OpWhoAmI:
 		w = w.int32(int32(len(reply.ACL)))
 		for _, identity := range reply.ACL {
@@ -101,7 +109,7 @@ func (w writer) body(reply *proto.Reply) writer {
 			result := &reply.Results[i]
 			w = w.int32(int32(result.Op)).bool(false).int32(int32(result.Err)).body(result)
 		}
-		return w.int32(-1).bool(true).int32(-1)
+		return w.endMulti()
 	}
 	return w
 }

@@ -2,14 +2,12 @@ package zkclient
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/lease"
 )
 
 // adapter is a Client on a *zk.Conn, whose calls give up when ctx ends.
@@ -30,92 +28,6 @@ func (a *adapter) Overlap(first, second func()) {
 	}()
 	first()
 	<-done
-}
-
-// call runs send, which cannot be interrupted, and waits for it or for a.ctx.
-func call[T any](a *adapter, send func() (T, error)) (T, error) {
-	var none T
-	if err := a.awaitAbandoned(); err != nil {
-		return none, err
-	}
-	if a.ctx.Done() == nil {
-		result, err := send()
-		return result, linkError(err)
-	}
-	var (
-		result T
-		err    error
-	)
-	done := make(chan struct{})
-	a.mu.Lock()
-	a.underWay[done] = a.ctx
-	a.mu.Unlock()
-	go func() {
-		defer close(done)
-		result, err = send()
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		delete(a.underWay, done)
-	}()
-	select {
-	case <-done:
-		return result, linkError(err)
-	case <-a.ctx.Done():
-		return none, a.ctx.Err()
-	}
-}
-
-// awaitAbandoned keeps a call from overtaking one that gave up, which may not
-// even be queued yet. Otherwise a clean-up could miss the node it is after.
-func (a *adapter) awaitAbandoned() error {
-	for a.ctx.Err() == nil {
-		done := a.anyAbandoned()
-		if done == nil {
-			return nil
-		}
-		select {
-		case <-done:
-		case <-a.ctx.Done():
-		}
-	}
-	return a.ctx.Err()
-}
-
-// anyAbandoned goes by contexts, not by callers' having noticed, which would be a race.
-func (s *session) anyAbandoned() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for done, ctx := range s.underWay {
-		if ctx.Err() != nil {
-			return done
-		}
-	}
-	return nil
-}
-
-// write is call for what passes through the leader, and so renews the lease.
-func write[T any](a *adapter, send func() (T, error)) (T, error) {
-	return call(a, func() (T, error) {
-		sent := a.now()
-		result, err := send()
-		if err == nil {
-			a.answered(sent)
-		}
-		return result, err
-	})
-}
-
-// linkError replaces the raw transport error of a failed write.
-func linkError(err error) error {
-	if err == nil {
-		return nil
-	}
-	_, isNet := errors.AsType[net.Error](err)
-	_, isErrno := errors.AsType[syscall.Errno](err)
-	if isNet || isErrno || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, io.EOF) {
-		return zk.ErrConnectionClosed
-	}
-	return err
 }
 
 // own copies an argument that an abandoned call could read after its return.
@@ -179,13 +91,41 @@ func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 }
 
 func (a *adapter) Sync(path string) (string, error) {
-	return write(a, func() (string, error) { return a.conn.Sync(path) })
+	synced, err := viaLeader(a, lease.Sync, func() (string, error) { return a.conn.Sync(path) })
+	if err != nil {
+		return synced, err
+	}
+	a.mu.Lock()
+	wanted := a.keeper.Wanted()
+	a.mu.Unlock()
+	return synced, lease.AwaitWanted(a.ctx, wanted)
 }
 
 func (a *adapter) AddAuth(scheme string, auth []byte) error {
-	auth = slices.Clone(auth) // go-zookeeper keeps it, to send after each reconnect.
-	_, err := call(a, func() (struct{}, error) { return struct{}{}, a.conn.AddAuth(scheme, auth) })
+	added := credential{scheme, string(auth)}
+	auth = slices.Clone(auth)
+	_, err := call(a, func() (struct{}, error) { return struct{}{}, a.addAuth(added, auth) })
 	return err
+}
+
+// addAuth gives go-zookeeper each credential once, since it keeps all for ever.
+// It notes one only after the reply, and so can miss the next connection.
+func (s *session) addAuth(added credential, auth []byte) error {
+	s.mu.Lock()
+	known := s.credentials[added] && !s.keeper.Closed()
+	s.mu.Unlock()
+	for !known {
+		losses := s.lossCount()
+		if err := s.conn.AddAuth(added.scheme, auth); err != nil {
+			return err
+		}
+		known = losses == s.lossCount()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.credentials[added] = true
+	s.keeper.SetIdentified()
+	return nil
 }
 
 type reading[T any] struct {
@@ -202,11 +142,9 @@ func read[T any](a *adapter, path string, send func(string) (T, *zk.Stat, error)
 	return r.value, r.stat, err
 }
 
-func watch[T any](a *adapter, w watched, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
+func readAndWatch[T any](a *adapter, path string, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
 	r, err := call(a, func() (reading[T], error) {
-		done := a.watches.expect(w)
-		value, stat, events, err := send(w.path)
-		done(err == nil)
+		value, stat, events, err := send(path)
 		return reading[T]{value, stat, events}, err
 	})
 	return r.value, r.stat, r.watch, err
@@ -217,7 +155,7 @@ func (a *adapter) Exists(path string) (bool, *zk.Stat, error) {
 }
 
 func (a *adapter) ExistsW(path string) (bool, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, watched{path: path}, a.conn.ExistsW)
+	return readAndWatch(a, path, a.conn.ExistsW)
 }
 
 func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
@@ -225,7 +163,7 @@ func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
 }
 
 func (a *adapter) GetW(path string) ([]byte, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, watched{path: path}, a.conn.GetW)
+	return readAndWatch(a, path, a.conn.GetW)
 }
 
 func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
@@ -233,7 +171,7 @@ func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
 }
 
 func (a *adapter) ChildrenW(path string) ([]string, *zk.Stat, <-chan zk.Event, error) {
-	return watch(a, watched{path: path, children: true}, a.conn.ChildrenW)
+	return readAndWatch(a, path, a.conn.ChildrenW)
 }
 
 func (a *adapter) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/watch"
 )
 
 // ErrLeaseLapsed is the cause of a lease that ended because the server went
@@ -46,9 +47,9 @@ var _ Conn = (*zk.Conn)(nil)
 // Client adds what recipes need and *zk.Conn lacks. It may gain methods: embed
 // it, do not implement it.
 //
-// A failed link shows only as zk.ErrConnectionClosed, zk.ErrNoServer or
-// zk.ErrSessionExpired. After an expiry the client opens a new session by
-// itself, and a call made under the old one may run under the new one.
+// [LinkFailed] tells a failed link from a refusal. After an expiry the client
+// opens a new session by itself, and a call made under the old one may run
+// under the new one.
 type Client interface {
 	Conn
 
@@ -66,14 +67,14 @@ type Client interface {
 	// states, though never an expiry or the latest state.
 	SessionEvents(ctx context.Context) iter.Seq[zk.Event]
 
-	// Lease returns a context that ends before the server can have expired
-	// session: two thirds of the negotiated timeout after the sending of the
-	// last successful write or Sync. The client renews it until release is
-	// called. Its cause is [ErrLeaseLapsed], zk.ErrSessionExpired, zk.ErrClosing
-	// or what release was given.
+	// Lease returns a context that ends before the ensemble can have expired
+	// session. Only a committed write vouches for it, so until release is called
+	// the client makes about four in each session timeout. The cause is
+	// [ErrLeaseLapsed], zk.ErrSessionExpired, zk.ErrClosing or what release was given.
 	//
 	// The context has already ended if session is not the current one, or if
-	// nothing vouches for it now; in the second case, Sync and ask again.
+	// nothing vouches for it now. In the second case, Sync and ask again: that
+	// Sync also waits for the write.
 	Lease(session int64) (ctx context.Context, release context.CancelCauseFunc)
 
 	// UniqueID returns 32 hex digits that no other call returns on any client
@@ -84,6 +85,10 @@ type Client interface {
 	// Overlap runs two functions whose calls may go in either order, and
 	// returns when both have. On a network they share their round trips.
 	Overlap(first, second func())
+
+	// SharedWatches is where package recipes keeps this client's watches, so
+	// that waits which give up leave nothing more behind than the first did.
+	SharedWatches() *watch.Table
 }
 
 // Status is a client's view of its session at one moment.
@@ -95,6 +100,9 @@ type Status struct {
 	// Changed is closed once this Status is out of date, which includes any
 	// reconnect. For a closed client it is closed already.
 	Changed <-chan struct{}
+	Chroot  string // from the connect string; empty if there is none
+	// Anonymous is true if the client is known to have neither credentials nor a certificate.
+	Anonymous bool
 }
 
 // AwaitSession blocks until c is connected with a session. It fails with

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -24,6 +23,8 @@ import (
 // Package zkmem tests what the adapter has in common with the fake.
 
 const timeout = 10 * time.Second
+
+var open = zk.WorldACL(zk.PermAll)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -44,11 +45,15 @@ func connect(t *testing.T, srv *zkmem.Server, asked time.Duration, wrap func(net
 	return c
 }
 
+// takeLease follows the documented steps.
 func takeLease(t *testing.T, c zkclient.Client) context.Context {
 	t.Helper()
-	_, err := c.Sync("/")
-	must(t, err)
 	lease, release := c.Lease(c.SessionID())
+	if lease.Err() != nil {
+		_, err := c.Sync("/")
+		must(t, err)
+		lease, release = c.Lease(c.SessionID())
+	}
 	t.Cleanup(func() { release(nil) })
 	must(t, context.Cause(lease))
 	return lease
@@ -68,7 +73,7 @@ func TestLeaseGoesByTheGrantedTimeout(t *testing.T) {
 			lease, start := takeLease(t, c), time.Now()
 			srv.Partition(c.SessionID())
 			<-lease.Done()
-			if got := c.Status().Timeout; got != granted || time.Since(start) != granted*2/3 {
+			if got := c.Status().Timeout; got != granted || time.Since(start) != granted*95/100 {
 				t.Errorf("asked for %v: granted %v, and the lease lasted %v", asked, got, time.Since(start))
 			}
 		})
@@ -96,21 +101,25 @@ func connectFaulty(t *testing.T, srv *zkmem.Server) (c zkclient.Client, mute, br
 	return connect(t, srv, timeout, func(conn net.Conn) net.Conn { return faulty{conn, mute, broken} }), mute, broken
 }
 
-// Events keep go-zookeeper's read deadline fresh, so it sees nothing wrong.
-func TestLeaseEndsInAOneWayPartition(t *testing.T) {
+// Events keep go-zookeeper's own read deadline fresh, so it would see nothing wrong.
+func TestEventsDoNotHideAOneWayPartition(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
 		c, mute, _ := connectFaulty(t, srv)
 		_, _, _, err := c.GetW("/")
 		must(t, err)
-		lease := takeLease(t, c)
+		lease, status, start := takeLease(t, c), c.Status(), time.Now()
 		mute.Store(true)
 		time.Sleep(timeout / 2)
 		_, err = srv.Connect().Set("/", nil, -1)
 		must(t, err)
+		<-status.Changed
+		if took := time.Since(start); took > timeout*2/3 {
+			t.Errorf("it left after %v", took)
+		}
 		<-lease.Done()
-		if c.State() != zk.StateHasSession || len(srv.Sessions()) != 2 {
-			t.Errorf("when the lease ended: %v, %v", c.State(), srv.Sessions())
+		if len(srv.Sessions()) != 2 {
+			t.Errorf("when the lease ended: %v", srv.Sessions())
 		}
 	})
 }
@@ -152,56 +161,6 @@ func TestCallThatGaveUpInTheQueue(t *testing.T) {
 	})
 }
 
-// slowWatches takes a second over whatever follows a call for the root's ACL.
-type slowWatches struct{ net.Conn }
-
-func (c slowWatches) Write(frame []byte) (int, error) {
-	const getACL = 6
-	n, err := c.Conn.Write(frame)
-	if frame[11] == getACL {
-		time.Sleep(time.Second)
-	}
-	return n, err
-}
-
-func TestReplyWaitsUntilWatchesAreSentAgain(t *testing.T) {
-	for name, test := range map[string]struct {
-		change func(zkclient.Conn) error
-		wait   time.Duration
-	}{
-		"both watches left": {func(zkclient.Conn) error { return nil }, time.Second},
-		"the data watch":    {func(c zkclient.Conn) error { return c.Delete("/a/b", -1) }, time.Second},
-		"the child watch":   {func(c zkclient.Conn) error { _, err := c.Set("/a", nil, -1); return err }, time.Second},
-		"none": {func(c zkclient.Conn) error {
-			_, err := c.Multi(&zk.DeleteRequest{Path: "/a/b"}, &zk.DeleteRequest{Path: "/a"})
-			return err
-		}, 0},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			srv := zkmem.Start(t)
-			c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return slowWatches{conn} })
-			must(t, c.AddAuth("digest", []byte("ann:secret")))
-			open := zk.WorldACL(zk.PermAll)
-			_, err := c.Multi(&zk.CreateRequest{Path: "/a", Acl: open}, &zk.CreateRequest{Path: "/a/b", Acl: open})
-			must(t, err)
-			_, _, _, dataErr := c.GetW("/a")
-			_, _, _, childErr := c.ChildrenW("/a")
-			_, _, _, _ = c.GetW("/missing") // It sets no watch.
-			must(t, errors.Join(dataErr, childErr, test.change(c)))
-
-			srv.Partition(c.SessionID())
-			time.Sleep(timeout * 3 / 4)
-			time.AfterFunc(time.Second, func() { srv.Heal(c.SessionID()) })
-			healed := time.Now().Add(time.Second)
-			_, _, err = c.GetACL("/")
-			if waited := time.Since(healed); waited != test.wait || err != nil {
-				t.Errorf("%s: the reply came after %v (%v)", name, waited, err)
-			}
-			time.Sleep(time.Second)
-		})
-	}
-}
-
 func TestConnectWaitsForTheServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
@@ -232,67 +191,12 @@ func TestConnectRefusesNonsense(t *testing.T) {
 	if _, err := zkclient.Connect(t.Context(), nil, timeout); err == nil {
 		t.Error("connected to no servers")
 	}
+	if _, err := zkclient.Connect(t.Context(), []string{"127.0.0.1:1/a", "127.0.0.1:2/b"}, timeout); err == nil || !strings.Contains(err.Error(), "two chroots") {
+		t.Errorf("two chroots: %v", err)
+	}
 	if _, err := zkclient.Connect(t.Context(), zkmem.Start(t).Addrs(), 10); err == nil || !strings.Contains(err.Error(), "10ns") {
 		t.Errorf("a timeout without its unit: %v", err)
 	}
-}
-
-func stock(t *testing.T, srv *zkmem.Server) (*zk.Conn, <-chan zk.Event) {
-	conn, events, err := zk.Connect(srv.Servers(), timeout, zk.WithDialer(srv.Dial), zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, 0)))
-	must(t, err)
-	t.Cleanup(conn.Close)
-	synctest.Wait()
-	return conn, events
-}
-
-func TestWrap(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		srv := zkmem.Start(t)
-		conn, events := stock(t, srv)
-		c := zkclient.Wrap(conn, events, timeout)
-		status, lease := c.Status(), takeLease(t, c)
-		time.Sleep(time.Minute)
-		if now := c.Status(); now != status || now.State != zk.StateHasSession || lease.Err() != nil {
-			t.Fatalf("with no fault, the status went from %+v to %+v; lease: %v", status, now, lease.Err())
-		}
-
-		srv.Expire(status.SessionID)
-		synctest.Wait()
-		if !errors.Is(context.Cause(lease), zk.ErrSessionExpired) {
-			t.Errorf("after an expiry: %v", context.Cause(lease))
-		}
-		lease = takeLease(t, c)
-		conn.Close()
-		synctest.Wait()
-		if _, err := zkclient.AwaitSession(t.Context(), c); !errors.Is(err, zk.ErrClosing) || lease.Err() == nil {
-			t.Errorf("after the connection was closed: %v; lease: %v", err, lease.Err())
-		}
-	})
-}
-
-func TestWrapFindsAnExpiryThatWasDropped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		srv := zkmem.Start(t)
-		conn, _ := stock(t, srv)
-		events := make(chan zk.Event, 1)
-		defer close(events)
-		c := zkclient.Wrap(conn, events, timeout)
-		heard := c.SessionEvents(t.Context())
-		synctest.Wait()
-		srv.Expire(conn.SessionID())
-		synctest.Wait()
-		events <- zk.Event{Type: zk.EventSession, State: zk.StateDisconnected} // The rest did not fit.
-		synctest.Wait()
-		c.Close()
-
-		var states []zk.State
-		for event := range heard {
-			states = append(states, event.State)
-		}
-		if !slices.Equal(states, []zk.State{zk.StateDisconnected, zk.StateExpired, zk.StateHasSession, zk.StateDisconnected}) {
-			t.Error(states)
-		}
-	})
 }
 
 func TestSlowListenerMissesNothing(t *testing.T) {
@@ -332,15 +236,32 @@ func TestParseServers(t *testing.T) {
 		"a:1,b:2":      "a:1 b:2 ",
 		"a , b:2/x/y/": "a:2181 b:2 /x/y",
 		"[::1]:2181/":  "[::1]:2181 ",
+		"[::1]":        "[::1]:2181 ",
 	} {
 		servers, chroot, err := zkclient.ParseServers(connect)
 		if got := strings.Join(append(servers, chroot), " "); got != want || err != nil {
 			t.Errorf("%q: got %q, %v", connect, got, err)
 		}
 	}
-	for _, connect := range []string{"", "/x", "a:1,", "a:0", "a:x", "a:70000", ":1", "a:1/x,b:2/x", "a:1/x/../y", "a:1//", "zk://a:1"} {
+	for _, connect := range []string{"", "/x", "a:1,", "a:0", "a:x", "a:70000", ":1", "a:1/x,b:2/x", "a:1/x/../y", "a:1//", "zk://a:1", "a:1/\x00", "a:1/" + strings.Repeat("x", 5000)} {
 		if servers, chroot, err := zkclient.ParseServers(connect); err == nil {
 			t.Errorf("%q was read as %q, %q", connect, servers, chroot)
 		}
+	}
+}
+
+func TestRetryRidesOutEveryFailedLink(t *testing.T) {
+	for _, failure := range []error{zk.ErrSessionMoved, zk.ErrSessionExpired, zk.ErrClosing} {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t)
+			c := srv.Connect()
+			read := func(c zkclient.Conn) error { _, _, err := c.Get("/"); return err }
+			srv.Inject(zkmem.Fault{Effect: zkmem.ReturnError, Err: failure})
+			must(t, zkclient.Retry(t.Context(), c, read))
+			c.Close()
+			if err := zkclient.Retry(t.Context(), c, read); !errors.Is(err, zk.ErrClosing) {
+				t.Errorf("on a closed client: %v", err)
+			}
+		})
 	}
 }

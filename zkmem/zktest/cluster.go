@@ -2,42 +2,44 @@ package zktest
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/zkmem"
 )
 
-const (
-	dialTimeout  = time.Second
-	minAddresses = 3 // With fewer, go-zookeeper sleeps a second before it reconnects.
-)
+const dialTimeout = 2 * time.Second
 
 // cluster is a real cluster, seen through relays that can be held or broken.
 type cluster struct {
 	servers []string
+	dialer  transport.Dialer
 	relays  sync.WaitGroup
 
 	mu       sync.Mutex
 	changed  sync.Cond
 	links    map[*relay]struct{}
-	known    map[int64]credentials // the sessions not known to have ended
-	cut      map[int64]bool        // zero stands for new sessions
+	known    map[int64]*proto.Handshake // the sessions not known to have ended
+	cut      map[int64]bool             // zero stands for new sessions
 	expiring map[int64]bool
 	failures []error
 	closed   bool
 }
 
-func newCluster(servers []string) *cluster {
+func newCluster(servers []string, tlsConfig *tls.Config) *cluster {
 	cl := &cluster{
-		servers: servers, links: make(map[*relay]struct{}), known: make(map[int64]credentials),
+		servers: servers, links: make(map[*relay]struct{}), known: make(map[int64]*proto.Handshake),
 		cut: make(map[int64]bool), expiring: make(map[int64]bool),
 	}
+	cl.dialer.TLS = tlsConfig
 	cl.changed.L = &cl.mu
 	return cl
 }
@@ -46,7 +48,7 @@ func newCluster(servers []string) *cluster {
 func (cl *cluster) reach(ctx context.Context) error {
 	var errs []error
 	for _, server := range cl.servers {
-		conn, err := (&net.Dialer{Timeout: 2 * dialTimeout}).DialContext(ctx, "tcp", server)
+		conn, err := cl.dialer.Connect(ctx, server, dialTimeout)
 		if err == nil {
 			return conn.Close()
 		}
@@ -55,8 +57,10 @@ func (cl *cluster) reach(ctx context.Context) error {
 	return fmt.Errorf("the cluster cannot be reached: %w", errors.Join(errs...))
 }
 
+// Servers repeats a short list, or a stock client would sleep a second before it reconnects.
 func (cl *cluster) Servers() []string {
-	return slices.Repeat(cl.servers, (minAddresses+len(cl.servers)-1)/len(cl.servers))
+	count := len(cl.servers)
+	return slices.Repeat(cl.servers, (lease.Round(count)+count-1)/count)
 }
 
 // sessions lists those of ours that session stands for.
@@ -108,10 +112,10 @@ func (cl *cluster) Expire(session int64) (wasAlive bool) {
 	defer cl.mu.Unlock()
 	for _, id := range cl.sessions(session) {
 		// Its client is kept away meanwhile, or it would take the session back.
-		credentials := cl.known[id]
+		granted := cl.known[id]
 		cl.expiring[id] = true
 		cl.mu.Unlock()
-		alive, err := closeSession(cl.servers, credentials)
+		alive, err := cl.closeSession(granted)
 		cl.Disconnect(id)
 		cl.mu.Lock()
 		delete(cl.expiring, id)

@@ -1,12 +1,14 @@
 package zktest
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/zkmem"
 )
 
@@ -17,6 +19,7 @@ type config struct {
 	real    bool
 	servers string
 	digest  string
+	tls     *tls.Config
 	timeout time.Duration
 	stock   bool
 	server  []zkmem.Option
@@ -59,6 +62,17 @@ func StockClient() Option { return func(c *config) { c.stock = true } }
 
 // Digest gives every client the credentials "user:password", as ZKSIM_DIGEST does.
 func Digest(credentials string) Option { return func(c *config) { c.digest = credentials } }
+
+// TLS speaks TLS to a real cluster, as the files in ZKSIM_TLS_CA, ZKSIM_TLS_CERT and
+// ZKSIM_TLS_KEY do. Env.Dial does it, so give that to a client as it is.
+func TLS(tlsConfig *tls.Config) Option { return func(c *config) { c.tls = tlsConfig } }
+
+func (c config) tlsConfig() (*tls.Config, error) {
+	if c.tls != nil {
+		return c.tls, nil
+	}
+	return transport.TLSFilesFromEnv().Load()
+}
 
 // SessionTimeout sets what clients ask for, by default 10 s. A real cluster may
 // grant another; Status has it.

@@ -2,8 +2,12 @@ package zktest
 
 import (
 	"bytes"
+	"context"
 	"net"
 	"time"
+
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/wire"
 )
 
 // relay is one connection to the cluster. Its fields are guarded by cl.mu.
@@ -14,8 +18,13 @@ type relay struct {
 	severed        bool
 }
 
+// dialDirect makes a connection that no fault reaches.
+func (cl *cluster) dialDirect(_, address string, timeout time.Duration) (net.Conn, error) {
+	return cl.dialer.Connect(context.Background(), address, timeout)
+}
+
 func (cl *cluster) Dial(network, address string, timeout time.Duration) (net.Conn, error) {
-	server, err := net.DialTimeout(network, address, timeout)
+	server, err := cl.dialDirect(network, address, timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -28,15 +37,24 @@ func (cl *cluster) Dial(network, address string, timeout time.Duration) (net.Con
 	theirs, ours := net.Pipe()
 	r := &relay{cl: cl, client: ours, server: server}
 	cl.links[r] = struct{}{}
-	r.carry(ours, server, func(frame []byte) { r.session = decode[connectRequest](frame).Session.ID })
-	r.carry(server, ours, func(frame []byte) {
-		if granted := decode[connectResponse](frame).Session; granted.ID == 0 {
-			delete(cl.known, r.session)
-		} else {
-			r.session, cl.known[granted.ID] = granted.ID, granted
-		}
-	})
+	r.carry(ours, server, r.asked)
+	r.carry(server, ours, r.greeted)
 	return theirs, nil
+}
+
+func (r *relay) asked(frame []byte) {
+	var req proto.Request
+	wire.DecodeHandshake(frame, &req)
+	r.session = req.Hello.SessionID
+}
+
+func (r *relay) greeted(frame []byte) {
+	granted, err := wire.DecodeGreeting(frame)
+	if err != nil || granted.SessionID == 0 {
+		delete(r.cl.known, r.session)
+		return
+	}
+	r.session, r.cl.known[granted.SessionID] = granted.SessionID, granted
 }
 
 // carry copies one direction, and shows its first frame to handshake. As on a
@@ -46,10 +64,10 @@ func (r *relay) carry(from, to net.Conn, handshake func(frame []byte)) {
 	cl, chunks := r.cl, make(chan []byte, maxHeld)
 	cl.relays.Go(func() {
 		defer close(chunks)
-		frame, err := readFrame(from)
+		frame, err := wire.ReadFrame(from, nil, wire.MaxHandshake)
 		if err == nil {
 			cl.mu.Lock()
-			handshake(frame)
+			handshake(frame[wire.LengthSize:])
 			cl.mu.Unlock()
 			chunks <- frame
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"path"
 	"time"
 
@@ -45,7 +44,7 @@ func (e *Env) makeRoot(ctx context.Context) error {
 }
 
 func (e *Env) removeRoot() error {
-	c, err := e.connect(context.Background(), net.DialTimeout)
+	c, err := e.connect(context.Background(), e.cluster.dialDirect)
 	if err == nil {
 		defer c.Close()
 		err = removeAll(c, e.root)

@@ -122,7 +122,11 @@ func (e *Env) start(ctx context.Context) (chroot string, err error) {
 	if err != nil {
 		return "", err
 	}
-	e.cluster = newCluster(servers)
+	tlsConfig, err := e.cfg.tlsConfig()
+	if err != nil {
+		return "", err
+	}
+	e.cluster = newCluster(servers, tlsConfig)
 	e.Backend = e.cluster
 	return chroot, e.cluster.reach(ctx)
 }
@@ -168,20 +172,27 @@ func (e *Env) Connect(ctx context.Context) (zkclient.Client, error) {
 	return c, nil
 }
 
-func (e *Env) connect(ctx context.Context, dial zk.Dialer) (c zkclient.Client, err error) {
+func (e *Env) connect(ctx context.Context, dial zk.Dialer) (zkclient.Client, error) {
+	if e.memory != nil && !e.cfg.stock {
+		return e.connectFake(ctx)
+	}
+	opts := []zkclient.Option{zkclient.WithDialer(dial)}
+	if e.cfg.digest != "" {
+		opts = append(opts, zkclient.WithAuth("digest", []byte(e.cfg.digest)))
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if e.memory != nil && !e.cfg.stock {
-		c = e.memory.Connect(zkmem.SessionTimeout(e.cfg.timeout))
-	} else if c, err = zkclient.Connect(ctx, e.Servers(), e.cfg.timeout, zkclient.WithDialer(dial)); err != nil {
-		return nil, err
+	return zkclient.Connect(ctx, e.Servers(), e.cfg.timeout, opts...)
+}
+
+func (e *Env) connectFake(ctx context.Context) (zkclient.Client, error) {
+	c := e.memory.Connect(zkmem.SessionTimeout(e.cfg.timeout))
+	if e.cfg.digest == "" {
+		return c, nil
 	}
-	if e.cfg.digest != "" {
-		err := retry(ctx, c, func(c zkclient.Conn) error { return c.AddAuth("digest", []byte(e.cfg.digest)) })
-		if err != nil {
-			c.Close()
-			return nil, fmt.Errorf("add credentials: %w", err)
-		}
+	if err := retry(ctx, c, func(c zkclient.Conn) error { return c.AddAuth("digest", []byte(e.cfg.digest)) }); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("add credentials: %w", err)
 	}
 	return c, nil
 }

@@ -57,7 +57,7 @@ func (p *player) call(c zkclient.Conn, a *actor, op script.Op) (answer []string,
 	default:
 		return nil, fmt.Errorf("there is no verb %q", op.Verb)
 	}
-	if linkFailed(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if zkclient.LinkFailed(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return nil, err
 	}
 	if watch != nil {

@@ -166,7 +166,7 @@ func (p *player) reconnect(ctx context.Context, a *actor, sever func()) error {
 // ride waits until a call gets through.
 func (a *actor) ride(ctx context.Context) error {
 	for {
-		if _, err := a.WithContext(ctx).Sync("/"); !linkFailed(err) {
+		if _, err := a.WithContext(ctx).Sync("/"); !zkclient.LinkFailed(err) {
 			return err
 		}
 	}

@@ -107,7 +107,7 @@ func (s *Stage) clean(ctx context.Context) error {
 		if passing {
 			refusals++
 		}
-		if ctx.Err() != nil || refusals > maxRefusals || !passing && !linkFailed(err) {
+		if ctx.Err() != nil || refusals > maxRefusals || !passing && !zkclient.LinkFailed(err) {
 			return fmt.Errorf("remove %s: %w", s.root, err)
 		}
 	}
@@ -153,8 +153,4 @@ func withoutStrangers(acl []zk.ACL) []zk.ACL {
 		name, _, _ := strings.Cut(entry.ID, ":")
 		return entry.Scheme != "world" && entry.Scheme != "ip" && name != "alice" && name != "bob"
 	})
-}
-
-func linkFailed(err error) bool {
-	return errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrSessionExpired)
 }

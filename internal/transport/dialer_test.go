@@ -1,0 +1,59 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+)
+
+// Package zkclient tests the rest, through a server.
+
+// listen returns two loopback addresses that listen on one port, and that port.
+func listen(t *testing.T) (hosts []string, port string) {
+	port = "0"
+	for _, host := range []string{"127.0.0.1", "127.0.0.2"} {
+		l, err := net.Listen("tcp", net.JoinHostPort(host, port))
+		if err != nil && runtime.GOOS != "linux" {
+			t.Skip("this system has one loopback address")
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { l.Close() })
+		_, port, _ = net.SplitHostPort(l.Addr().String())
+		hosts = append(hosts, host)
+	}
+	return hosts, port
+}
+
+func TestEachAttemptLooksTheNameUpAndTakesAnotherAddress(t *testing.T) {
+	hosts, port := listen(t)
+	var addresses []string
+	defer func(usual func(context.Context, string) ([]string, error)) { lookupHost = usual }(lookupHost)
+	lookupHost = func(context.Context, string) ([]string, error) { return slices.Clone(addresses), nil }
+
+	var d Dialer
+	reached := func() string {
+		conn, err := d.Connect(t.Context(), "zk:"+port, time.Minute)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+		return host
+	}
+	for _, host := range hosts {
+		addresses = []string{host, "127.0.0.3"} // Nothing listens on the second.
+		if first, second := reached(), reached(); first != host || second != host {
+			t.Errorf("the name stands for %s, but led to %s and %s", host, first, second)
+		}
+	}
+	addresses = hosts
+	first, second := reached(), reached()
+	d.repeatTurn("zk:" + port)
+	if again := reached(); first == second || again != second {
+		t.Errorf("two attempts and a probe went to %s, %s and %s", first, second, again)
+	}
+}

@@ -1,0 +1,120 @@
+package zkclient
+
+import (
+	"errors"
+	"io"
+	"net"
+	"syscall"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/lease"
+)
+
+// call runs send, which cannot be interrupted, and waits for it or for a.ctx.
+func call[T any](a *adapter, send func() (T, error)) (T, error) {
+	var none T
+	if err := a.awaitAbandoned(); err != nil {
+		return none, err
+	}
+	if a.wrapped != nil {
+		send = reportingFailure(a.session, send)
+	}
+	if a.ctx.Done() == nil {
+		result, err := send()
+		return result, linkError(err)
+	}
+	var (
+		result T
+		err    error
+	)
+	done := make(chan struct{})
+	a.mu.Lock()
+	a.underWay[done] = a.ctx
+	a.mu.Unlock()
+	go func() {
+		defer close(done)
+		result, err = send()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.underWay, done)
+	}()
+	select {
+	case <-done:
+		return result, linkError(err)
+	case <-a.ctx.Done():
+		return none, a.ctx.Err()
+	}
+}
+
+// awaitAbandoned keeps a call from overtaking one that gave up, which may not
+// even be queued yet. Otherwise a clean-up could miss the node it is after.
+func (a *adapter) awaitAbandoned() error {
+	for a.ctx.Err() == nil {
+		done := a.anyAbandoned()
+		if done == nil {
+			return nil
+		}
+		select {
+		case <-done:
+		case <-a.ctx.Done():
+		}
+	}
+	return a.ctx.Err()
+}
+
+// anyAbandoned goes by contexts, not by callers' having noticed, which would be a race.
+func (s *session) anyAbandoned() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for done, ctx := range s.underWay {
+		if ctx.Err() != nil {
+			return done
+		}
+	}
+	return nil
+}
+
+func reportingFailure[T any](s *session, send func() (T, error)) func() (T, error) {
+	return func() (T, error) {
+		losses := s.lossCount()
+		result, err := send()
+		if errors.Is(linkError(err), zk.ErrConnectionClosed) {
+			s.wrapped.noteFailure(losses)
+		}
+		return result, err
+	}
+}
+
+// viaLeader is call for a Sync or a write, which can stand for a heartbeat.
+func viaLeader[T any](a *adapter, trip lease.Trip, send func() (T, error)) (T, error) {
+	return call(a, func() (T, error) {
+		a.lock()
+		stamp := a.keeper.Stamp(a.now())
+		a.unlock()
+		result, err := send()
+		if err == nil {
+			a.lock()
+			defer a.unlock()
+			a.keeper.Answered(trip, stamp, a.now())
+		}
+		return result, err
+	})
+}
+
+func write[T any](a *adapter, send func() (T, error)) (T, error) {
+	return viaLeader(a, lease.Commit, send)
+}
+
+// linkError replaces the raw transport error of a failed write.
+func linkError(err error) error {
+	if err == nil {
+		return nil
+	}
+	_, isNet := errors.AsType[net.Error](err)
+	_, isErrno := errors.AsType[syscall.Errno](err)
+	if isNet || isErrno || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, io.EOF) {
+		return zk.ErrConnectionClosed
+	}
+	return err
+}
