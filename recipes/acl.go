@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +23,7 @@ type inheritance struct {
 // aclCache spares a recipe a read for each node that it makes.
 type aclCache struct{ latest atomic.Pointer[inheritance] }
 
-// knownACL is aclUnder if that needs no call, and otherwise nil.
+// knownACL is the ACL that was given, or last read for dir, or nil.
 func (r *recipe) knownACL(l link, dir string) []zk.ACL {
 	if r.acl != nil {
 		return r.acl
@@ -41,25 +40,26 @@ func (r *recipe) rememberACL(l link, dir string, acl []zk.ACL) {
 	}
 }
 
-// aclUnder is the ACL for a new node under dir, or zk.ErrNoNode if that is missing.
-func (r *recipe) aclUnder(l link, dir string) ([]zk.ACL, error) {
-	if acl := r.knownACL(l, dir); acl != nil {
+// currentACL is the ACL for a new node under dir, or zk.ErrNoNode if that is missing.
+// A client with no credentials reads it once: should dir be protected later, it can make nothing there.
+func (r *recipe) currentACL(l link, dir string) ([]zk.ACL, error) {
+	if acl := r.knownACL(l, dir); acl != nil && (r.acl != nil || l.anonymous) {
 		return acl, nil
 	}
 	acl, err := l.inherit(dir)
-	if err == nil {
-		r.rememberACL(l, dir, acl)
+	if err != nil {
+		acl = nil
 	}
+	r.rememberACL(l, dir, acl)
 	return acl, err
 }
 
-// awaitACLUnder is aclUnder for a caller that has no link.
-func (r *recipe) awaitACLUnder(ctx context.Context, dir string) (acl []zk.ACL, err error) {
-	err = r.retry(ctx, func(l link) (err error) {
-		acl, err = r.aclUnder(l, dir)
-		return err
-	})
-	return acl, err
+// recentACL is currentACL for a node that holds nothing of the user's, where an earlier read will do.
+func (r *recipe) recentACL(l link, dir string) ([]zk.ACL, error) {
+	if acl := r.knownACL(l, dir); acl != nil {
+		return acl, nil
+	}
+	return r.currentACL(l, dir)
 }
 
 // inherit keeps a new node from being more open than its parent. ZooKeeper
@@ -95,39 +95,41 @@ func errHiddenACL(parent string) error {
 }
 
 // createAtOnce calls create for a contender's nodes, without waiting to learn
-// their ACL. If it reports them exposed, protect must follow. A client with no
-// credentials does not ask, since where it may create, so may the world.
-func (r *recipe) createAtOnce(l link, create func(acl []zk.ACL)) (exposed bool) {
-	switch acl := r.knownACL(l, r.path); {
-	case acl != nil:
+// their ACL. If it has had to guess, it returns the guess, and protect must follow.
+// A client with no credentials does not ask, since where it may create, so may the world.
+func (r *recipe) createAtOnce(l link, create func(acl []zk.ACL)) (guess []zk.ACL) {
+	acl := r.knownACL(l, r.path)
+	if acl == nil {
+		acl = openACL
+	}
+	if r.acl != nil || l.anonymous {
 		create(acl)
-		return false
-	case l.anonymous:
-		create(openACL)
-		return false
+		return nil
 	}
 	r.client.Overlap(
-		func() { create(openACL) },
-		func() { _, _ = r.aclUnder(l, r.path) }) // protect reports its error.
-	return true
+		func() { create(acl) },
+		func() { _, _ = r.currentACL(l, r.path) }) // protect reports its error.
+	return acl
 }
 
-// protect gives exposed nodes their ACL, in the same round trip as the calls of meanwhile.
-func (r *recipe) protect(l link, nodes []string, meanwhile func()) error {
-	if len(nodes) == 0 {
+// protect mends a wrong guess at the ACL of the named children, in the same
+// round trip as the calls of meanwhile.
+func (r *recipe) protect(l link, guess []zk.ACL, meanwhile func(), names ...string) error {
+	if guess == nil || len(names) == 0 {
 		meanwhile()
 		return nil
 	}
-	acl, err := r.aclUnder(l, r.path)
+	acl, err := r.recentACL(l, r.path)
 	if ignore(err, zk.ErrNoNode) != nil {
 		return err
 	}
-	if err != nil || slices.Equal(acl, openACL) {
-		return r.protect(l, nil, meanwhile)
+	if err != nil || slices.Equal(acl, guess) {
+		meanwhile()
+		return nil
 	}
 	var restErr error
 	r.client.Overlap(
-		func() { _, err = l.SetACL(nodes[0], acl, -1) },
-		func() { restErr = r.protect(l, nodes[1:], meanwhile) })
+		func() { _, err = l.SetACL(r.child(names[0]), acl, -1) },
+		func() { restErr = r.protect(l, guess, meanwhile, names[1:]...) })
 	return cmp.Or(ignore(err, zk.ErrNoNode), restErr)
 }

@@ -160,3 +160,20 @@ func TestASharedParentNeedsAnACLOfItsOwn(t *testing.T) {
 		got(bobsLock.Lock(t.Context())).must(t)
 	})
 }
+
+func TestAParentThatIsProtectedLaterIsNoticed(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		ann := as(t, srv.Connect(), "ann")
+		counter, queue, lock := recipes.NewCounter(ann, "/app/n"), recipes.NewQueue(ann, "/app/q"), recipes.NewMutex(ann, "/app/l")
+		for _, acl := range [][]zk.ACL{anyone, onlyAnn} {
+			wantErr(t, recipes.DeleteTree(t.Context(), ann, "/app"), nil)
+			for _, dir := range []string{"/app/q/items", "/app/l"} {
+				wantErr(t, recipes.CreatePath(t.Context(), ann, dir, recipes.WithACL(acl)), nil)
+			}
+			got(counter.Add(t.Context(), 1)).must(t)
+			put(t, queue, "x")
+			got(lock.Lock(t.Context())).must(t)
+			wantACLBelow(t, ann, "/app", acl)
+		}
+	})
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-zookeeper/zk"
 )
 
 // A consumer that has fallen behind the others lists again, rather than try
@@ -148,4 +150,9 @@ func (b *backlog) park(l link, name string) error {
 	}
 	b.parked[name] = &holder
 	return nil
+}
+
+// childrenEverMade is the node's next sequence number. Cversion counts those made and those deleted.
+func childrenEverMade(stat *zk.Stat) int64 {
+	return int64(uint32(stat.Cversion+stat.NumChildren) / 2)
 }

@@ -29,9 +29,9 @@ var errNewer = errors.New("the node is newer than its listing")
 // is deleted and relied on only together with that.
 type claim struct {
 	*recipe
-	id      string // names the token and fills the holder node; empty if neither can exist
-	unsure  bool   // they may have been made without a reply
-	exposed bool   // they have yet to get their ACL
+	id         string   // names the token and fills the holder node; empty if neither can exist
+	unsure     bool     // they may have been made without a reply
+	guessedACL []zk.ACL // nil once it is known to be right
 
 	holder  watch // set when try succeeds
 	guarded bool  // vacate may have left its guard
@@ -53,19 +53,15 @@ func (c *claim) try(l link) (*Hold, error) {
 		stat         *zk.Stat
 		err, readErr error
 	)
-	var exposed []string
-	if c.exposed {
-		exposed = []string{c.child(holderName), c.token()}
-	}
-	aclErr := c.protect(l, exposed, func() {
+	aclErr := c.protect(l, c.guessedACL, func() {
 		c.client.Overlap(
 			func() { c.holder, err = l.watchNode(c.child(holderName)) },
 			func() { c.content, stat, readErr = l.Get(c.path) })
-	})
+	}, holderName, tokenPrefix+c.id)
 	if err := cmp.Or(aclErr, err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
 	}
-	c.exposed = false
+	c.guessedACL = nil
 	if readErr != nil || string(c.holder.data) != c.id || c.holder.stat.EphemeralOwner != c.client.SessionID() {
 		return nil, cmp.Or(c.discard(l), errAgain)
 	}
@@ -101,7 +97,7 @@ func (c *claim) stake(l link) error {
 	}
 	c.id = c.client.UniqueID()
 	var err error
-	c.exposed = c.createAtOnce(l, func(acl []zk.ACL) {
+	c.guessedACL = c.createAtOnce(l, func(acl []zk.ACL) {
 		_, err = l.Multi(
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
 			createOp(c.token(), c.data, zk.FlagEphemeral, acl))
@@ -162,7 +158,7 @@ func (c *claim) removeHolder(l link) error {
 	if own, err := isOwn(); err != nil || !own && !c.guarded {
 		return err
 	}
-	acl, err := c.aclUnder(l, c.path)
+	acl, err := c.recentACL(l, c.path)
 	if err != nil {
 		return ignore(err, zk.ErrNoNode)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -21,10 +20,14 @@ func existsOp(path string) *zk.CheckVersionRequest {
 	return &zk.CheckVersionRequest{Path: path, Version: -1}
 }
 
-// commit applies a multi at most once. It makes an ephemeral receipt under dir in
-// the same multi, so after a lost reply the outcome is known for as long as the
+func receiptOp(path string, acl []zk.ACL) *zk.CreateRequest {
+	return createOp(path, nil, zk.FlagEphemeral, acl)
+}
+
+// commit applies a multi at most once. plan gives its operations, among them a
+// receiptOp, so after a lost reply the outcome is known for as long as the
 // session lives. The results are then lost too, and nil.
-func (r *recipe) commit(ctx context.Context, dir string, acl []zk.ACL, ops ...any) (results []zk.MultiResponse, err error) {
+func (r *recipe) commit(ctx context.Context, plan func(l link, receipt string) ([]any, error)) (results []zk.MultiResponse, err error) {
 	var (
 		receipt string
 		session int64
@@ -40,8 +43,12 @@ func (r *recipe) commit(ctx context.Context, dir string, acl []zk.ACL, ops ...an
 				return errSessionLostToo
 			}
 		}
-		receipt, session = path.Join(dir, receiptPrefix+r.client.UniqueID()), l.session
-		results, err = l.Multi(append(ops, createOp(receipt, nil, zk.FlagEphemeral, acl))...)
+		receipt, session, unsure = r.child(receiptPrefix+r.client.UniqueID()), l.session, false
+		ops, err := plan(l, receipt)
+		if err != nil {
+			return err
+		}
+		results, err = l.Multi(ops...)
 		unsure = l.inDoubt(err)
 		return err
 	})

@@ -41,11 +41,14 @@ func TestAnUpdateDoesNotLandOnAReapedNodesSuccessor(t *testing.T) {
 
 func TestAValueOutlivesAnybodysContainer(t *testing.T) {
 	for _, data := range [][]byte{nil, {}, []byte("0")} {
-		for children := range 4 {
+		for history := range 12 {
 			inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 				c := srv.Connect()
 				got(c.CreateContainer("/count", data, zk.FlagContainer, anyone)).must(t)
-				for range children {
+				for range history / 4 {
+					got(c.Set("/count", data, -1)).must(t)
+				}
+				for range history % 4 {
 					wantErr(t, c.Delete(got(c.Create("/count/n", nil, 0, anyone)).must(t), -1), nil)
 				}
 				for want := range int64(3) {
@@ -58,7 +61,7 @@ func TestAValueOutlivesAnybodysContainer(t *testing.T) {
 	}
 }
 
-func TestAValuesOwnNodeNeedsNoChild(t *testing.T) {
+func TestANodeThatTheClientMadeNeedsNoPin(t *testing.T) {
 	everywhere(t, func(t *testing.T, env *zktest.Env) {
 		c := env.Client()
 		for range 3 {

@@ -48,7 +48,7 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		if err != nil {
 			return err
 		}
-		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, r.client.SharedWatches()}
+		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.client.Memo().Watches}
 		switch err := attempt(l); {
 		case err == nil:
 			return nil

@@ -78,7 +78,7 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 }
 
 func (r *recipe) makeNode(l link, node string, flags int32) error {
-	acl, err := r.aclUnder(l, path.Dir(node))
+	acl, err := r.currentACL(l, path.Dir(node))
 	if err != nil {
 		return err
 	}

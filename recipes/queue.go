@@ -82,12 +82,11 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 
 func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, error) {
 	dir := q.backlog.dir
-	acl, err := q.awaitACLUnder(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
-	return q.commit(ctx, q.path, acl, unsealed, createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl))
+	return q.commit(ctx, func(l link, receipt string) ([]any, error) {
+		acl, err := q.currentACL(l, dir)
+		unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
+		return []any{unsealed, createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl), receiptOp(receipt, acl)}, err
+	})
 }
 
 // offer returns the next item to try.
@@ -96,7 +95,7 @@ func (q *Queue) offer(l link) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	acl, err := q.aclUnder(l, q.backlog.dir)
+	acl, err := q.recentACL(l, q.backlog.dir)
 	if err == nil {
 		return q.newItem(name, acl), nil
 	}

@@ -22,7 +22,14 @@ func (r *recipe) refuseRivals(l link, names []string, isPeer func(name string) b
 		if err != nil {
 			return err
 		}
-		if found && stat.EphemeralOwner != 0 {
+		if !found || stat.EphemeralOwner == 0 {
+			continue
+		}
+		_, parent, err := l.Exists(r.path)
+		if err != nil {
+			return err
+		}
+		if _, number, _ := splitSequence(name); number < childrenEverMade(parent) { // Else it only ends in digits.
 			return fmt.Errorf("%w: %.200q", ErrForeignNode, r.child(name))
 		}
 	}

@@ -39,6 +39,7 @@ func TestALockRefusesAPathWithAContenderOfAnotherKind(t *testing.T) {
 			}
 		}
 		got(recipes.NewGroup(c, "/lock").Join(t.Context(), "a", nil)).must(t) // A member is no rival.
+		got(c.Create("/lock/worker-1712345678", nil, zk.FlagEphemeral, anyone)).must(t)
 		unlock(t, kind.hold(t, c))
 	})
 }

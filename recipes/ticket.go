@@ -19,13 +19,13 @@ type ticket struct {
 	// mayRejoin, if set, can refuse another node after one that was or may have been made.
 	mayRejoin func(*ticket, link) error
 
-	stem    string // the node's name without its number, unique to this ticket
-	unsure  bool   // a create may have been applied without a reply
-	exposed bool   // the node has yet to get its ACL
-	bare    bool   // t has made parents, but no node under them yet
-	place          // has no name until the node is known
-	own     watch
-	lease   lease
+	stem       string   // the node's name without its number, unique to this ticket
+	unsure     bool     // a create may have been applied without a reply
+	guessedACL []zk.ACL // nil once it is known to be right
+	bare       bool     // t has made parents, but no node under them yet
+	place               // has no name until the node is known
+	own        watch
+	lease      lease
 }
 
 // turn blocks until t may hold. names is the line as t has just listed it.
@@ -75,20 +75,16 @@ func (t *ticket) stand(l link) (names []string, err error) {
 	if err := t.join(l); err != nil {
 		return nil, err
 	}
-	var exposed []string
-	if t.exposed {
-		exposed = []string{t.child(t.name)}
-	}
 	var listErr error
-	aclErr := t.protect(l, exposed, func() {
+	aclErr := t.protect(l, t.guessedACL, func() {
 		t.client.Overlap(
 			func() { t.own, err = l.watchNode(t.child(t.name)) },
 			func() { names, listErr = t.listPeers(l) })
-	})
+	}, t.name)
 	if err := cmp.Or(aclErr, err, listErr); err != nil {
 		return nil, err
 	}
-	t.exposed = false
+	t.guessedACL = nil
 	// A node of an earlier session is about to go, whoever made it.
 	if t.own.gone || t.own.stat.EphemeralOwner != t.client.SessionID() || !slices.Contains(names, t.name) {
 		t.lease.drop()
@@ -132,7 +128,7 @@ func (t *ticket) join(l link) error {
 			created string
 			err     error
 		)
-		t.exposed = t.createAtOnce(l, func(acl []zk.ACL) {
+		t.guessedACL = t.createAtOnce(l, func(acl []zk.ACL) {
 			created, err = l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl)
 		})
 		t.unsure = l.inDoubt(err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"path"
-	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -16,16 +15,13 @@ import (
 // Get and Update are linearizable, as long as nobody deletes the node during an
 // update: ZooKeeper's versions start again with each node.
 //
-// A node that no Value made may be a container, so its first update gives it a
-// child that keeps the server from reaping it. Remove it with [DeleteTree].
-type Value struct {
-	recipe
-	pinned atomic.Pointer[zk.Stat] // of the latest node that is known to have a pin
-}
+// A node that another client made may be a container, so an update first gives
+// it a child that keeps the server from reaping it. Remove it with [DeleteTree].
+type Value struct{ recipe }
 
 // NewValue returns the value at path. The first update makes the node.
 func NewValue(c zkclient.Client, path string, opts ...Option) *Value {
-	return &Value{recipe: newRecipe(c, path, opts)}
+	return &Value{newRecipe(c, path, opts)}
 }
 
 // Get returns the node, with every write that was made before the call. A
@@ -106,23 +102,24 @@ func (v *Value) overwrite(ctx context.Context, old Node, data []byte) error {
 	if err := v.pin(ctx, old); err != nil {
 		return err
 	}
-	acl, err := v.awaitACLUnder(ctx, v.path)
-	if err != nil {
-		return err
-	}
-	_, err = v.commit(ctx, v.path, acl, &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version})
+	set := &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version}
+	_, err := v.commit(ctx, func(l link, receipt string) ([]any, error) {
+		acl, err := v.recentACL(l, v.path)
+		return []any{set, receiptOp(receipt, acl)}, err
+	})
 	return err
 }
 
-// create leaves its receipt beside the node, whose own children are its signature.
 func (v *Value) create(ctx context.Context, data []byte) error {
-	parent := path.Dir(v.path)
-	acl, err := v.awaitACLUnder(ctx, parent)
-	if err != nil {
-		return err
+	results, err := v.commit(ctx, func(l link, receipt string) ([]any, error) {
+		acl, err := v.currentACL(l, path.Dir(v.path))
+		node := createOp(v.path, append([]byte{}, data...), zk.FlagPersistent, acl)
+		stamp := &zk.SetDataRequest{Path: receipt} // Its result has the zxid of the node, too.
+		return []any{node, receiptOp(receipt, acl), stamp}, err
+	})
+	if err == nil && len(results) > 0 {
+		v.client.Memo().Lasting.Add(v.path, results[2].Stat)
 	}
-	sign, unsign := v.signOps(acl)
-	_, err = v.commit(ctx, parent, acl, createOp(v.path, append([]byte{}, data...), zk.FlagPersistent, acl), sign, unsign)
 	return err
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/memo"
 	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/watch"
 	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -164,8 +164,8 @@ func (c *Client) Lease(session int64) (context.Context, context.CancelCauseFunc)
 	}
 }
 
-// SharedWatches is for package recipes.
-func (c *Client) SharedWatches() *watch.Table { return &c.f.shared }
+// Memo is for package recipes.
+func (c *Client) Memo() *memo.Memo { return &c.f.memo }
 
 // UniqueID returns 32 hex digits that no other call returns.
 func (c *Client) UniqueID() string {

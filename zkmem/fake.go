@@ -10,6 +10,7 @@ import (
 
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/memo"
 	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/watch"
 )
@@ -38,7 +39,7 @@ type fake struct {
 
 	credentials []proto.Request
 	watches     fakeWatches
-	shared      watch.Table
+	memo        memo.Memo
 	unsent      []*message // calls that wait for a session
 	pending     []*message // calls that wait for a reply
 	refused     int        // calls since its host crashed
@@ -174,8 +175,9 @@ func (f *fake) receive(m *message) {
 // real client finds that out through a session of its own, once after each pause.
 func (f *fake) hungUpOn() {
 	if f.paused && !f.s.closed && f.member != core.SideDoor {
-		f.paused = false
-		if latest, serves := f.s.cluster.Probe(f.member); serves && latest < f.lastZxid {
+		latest, serves := f.s.cluster.Probe(f.member)
+		f.paused = !serves
+		if serves && latest < f.lastZxid {
 			f.greeted(&proto.Handshake{})
 			return
 		}

@@ -27,7 +27,7 @@ type Connector struct {
 	servers  []string
 	attempts int
 	failures int  // servers given up since the last handshake or pause
-	paused   bool // a whole round has failed since the last handshake or probe
+	paused   bool // a whole round has failed since the last answer to a handshake or probe
 	socket   *socket
 
 	timeout      time.Duration // of the session: as granted, or before that a guess

@@ -75,11 +75,10 @@ func (c *Connector) keepCredentials(frame []byte) {
 // hasLostData reports whether a server that has hung up is behind the client for
 // good. An election or a lagging member hangs up too, so it asks: a write in a
 // session of its own gets a zxid above every one that the ensemble has given out.
-// To spare a troubled ensemble, it asks once for each whole round that has failed.
+// To spare a troubled ensemble, it wants one answer for each whole round that has failed.
 func (c *Connector) hasLostData(server string) bool {
 	c.mu.Lock()
 	seen, paused, timeout, credentials := c.lastZxid, c.paused, c.timeout, c.credentials
-	c.paused = false
 	c.mu.Unlock()
 	if seen == 0 || !paused {
 		return false
@@ -92,7 +91,13 @@ func (c *Connector) hasLostData(server string) bool {
 	defer conn.Close()
 	defer context.AfterFunc(c.ctx, func() { conn.Close() })()
 	latest, err := latestZxid(conn, timeout, credentials)
-	return err == nil && latest <= seen
+	if err != nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.paused = false
+	return latest <= seen
 }
 
 func latestZxid(conn net.Conn, timeout time.Duration, credentials []proto.Request) (int64, error) {

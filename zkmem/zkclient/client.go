@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/watch"
+	"github.com/zksim/zksim/internal/memo"
 )
 
 // ErrLeaseLapsed is the cause of a lease that ended because the server went
@@ -86,9 +86,9 @@ type Client interface {
 	// returns when both have. On a network they share their round trips.
 	Overlap(first, second func())
 
-	// SharedWatches is where package recipes keeps this client's watches, so
-	// that waits which give up leave nothing more behind than the first did.
-	SharedWatches() *watch.Table
+	// Memo is where package recipes keeps what its values on this client have
+	// in common, such as their watches. Other code has no use for it.
+	Memo() *memo.Memo
 }
 
 // Status is a client's view of its session at one moment.

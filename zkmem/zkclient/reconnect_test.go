@@ -267,3 +267,43 @@ func TestNothingGrowsWithReconnects(t *testing.T) {
 		}
 	})
 }
+
+func TestLostDataIsNoticedPastAServerThatOnlyHangsUp(t *testing.T) {
+	for broken := range 3 {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t)
+			var order []string
+			c := connectVia(t, srv.Servers(), func(network, address string, limit time.Duration) (net.Conn, error) {
+				if len(order) < 3 {
+					order = append(order, address)
+				}
+				conn, err := srv.Dial(network, address, limit)
+				if len(order) == 3 && address == order[broken] {
+					conn.Close()
+					return hangingUp(), nil
+				}
+				return conn, err
+			})
+			for range 10 {
+				_, err := c.Set("/", nil, -1)
+				must(t, err)
+			}
+			old := c.SessionID()
+			must(t, srv.RestartEmpty())
+			time.Sleep(timeout)
+			if status := c.Status(); status.SessionID == old || status.State != zk.StateHasSession {
+				t.Errorf("with server %d broken: %+v", broken, status)
+			}
+		})
+	}
+}
+
+// hangingUp is a peer that takes a handshake and closes.
+func hangingUp() net.Conn {
+	ours, theirs := net.Pipe()
+	go func() {
+		defer theirs.Close()
+		_, _ = theirs.Read(make([]byte, 256))
+	}()
+	return ours
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/memo"
 	"github.com/zksim/zksim/internal/transport"
-	"github.com/zksim/zksim/internal/watch"
 )
 
 // session follows a *zk.Conn's state, and sends the heartbeats that its leases need.
@@ -20,7 +20,7 @@ type session struct {
 	chroot    string
 	connector *transport.Connector // nil behind Wrap
 	wrapped   *wrapped             // nil behind Connect
-	watches   watch.Table
+	memo      memo.Memo
 
 	mu          sync.Mutex
 	conn        *zk.Conn
@@ -191,4 +191,4 @@ func (s *session) UniqueID() string {
 	return s.keeper.UniqueID()
 }
 
-func (s *session) SharedWatches() *watch.Table { return &s.watches }
+func (s *session) Memo() *memo.Memo { return &s.memo }

@@ -1,0 +1,48 @@
+// Package memo is what the recipes on one client remember together.
+package memo
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/watch"
+)
+
+// Memo belongs to a client. The zero value is empty.
+type Memo struct {
+	Watches watch.Table
+	Lasting NodeSet // nodes that the server will never reap
+}
+
+// maxNodes bounds a NodeSet. Forgetting a node costs only calls.
+const maxNodes = 1024
+
+// NodeSet has the nodes that were added last. A node that is made again is another node.
+type NodeSet struct {
+	mu    sync.Mutex
+	nodes []node
+}
+
+type node struct {
+	czxid, ctime int64
+	path         string
+}
+
+// Add notes the node at path that was made in the same write as the one whose Stat is given.
+func (s *NodeSet) Add(path string, stat *zk.Stat) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.nodes) == maxNodes {
+		s.nodes = slices.Delete(s.nodes, 0, maxNodes/2)
+	}
+	s.nodes = append(s.nodes, node{stat.Czxid, stat.Ctime, path})
+}
+
+// Has reports whether the node was added.
+func (s *NodeSet) Has(path string, stat *zk.Stat) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.nodes, node{stat.Czxid, stat.Ctime, path})
+}
