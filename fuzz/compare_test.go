@@ -101,7 +101,8 @@ func TestCompareCleansUpWhenCancelled(t *testing.T) {
 				cancel()
 			}
 		})
-		if cancel(); !errors.Is(err, context.Canceled) {
+		cancel()
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("cancelled at write %d: %v", sets, err)
 		}
 		requireEmptyRoot(t, env)

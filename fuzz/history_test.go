@@ -98,7 +98,8 @@ func (t *historyTally) add(h history) {
 		case e.Kind == readEntry && e.Version < latest[e.Node].Version && latest[e.Node].Return < e.Call:
 			t.staleReads++
 		case e.Kind == writeEntry:
-			if latest[e.Node] = e; e.Zxid>>32 > 1 {
+			latest[e.Node] = e
+			if e.Zxid>>32 > 1 {
 				t.laterEpoch++
 			}
 		}
@@ -218,7 +219,8 @@ func recordThroughFailovers(t *testing.T, servers []string, syncWaits bool, fail
 	}
 	var tally historyTally
 	tally.add(h.history)
-	if t.Logf("%+v", tally); min(tally.conflicts, tally.events, tally.laterEpoch) == 0 {
+	t.Logf("%+v", tally)
+	if min(tally.conflicts, tally.events, tally.laterEpoch) == 0 {
 		t.Error("the history lacks something that it should have")
 	}
 	// The checker can fail this very history: take away a write that was answered.

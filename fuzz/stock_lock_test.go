@@ -76,7 +76,8 @@ func TestStockLockIsGrantedTwiceOnARealServer(t *testing.T) {
 	go func() { aLocked <- zk.NewLock(a, "/lock", acl).Lock() }()
 	<-stalling.pingStuck
 	err := zk.NewLock(b, "/lock", acl).Lock()
-	if close(bHolds); err != nil {
+	close(bHolds)
+	if err != nil {
 		t.Fatal(err)
 	}
 

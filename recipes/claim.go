@@ -65,7 +65,8 @@ func (c *claim) try(l link) (*Hold, error) {
 	if readErr != nil || string(c.holder.data) != c.id || c.holder.stat.EphemeralOwner != c.client.SessionID() {
 		return nil, cmp.Or(c.discard(l), errAgain)
 	}
-	if c.czxid = stat.Czxid; c.listedAt != 0 && c.czxid > c.listedAt {
+	c.czxid = stat.Czxid
+	if c.listedAt != 0 && c.czxid > c.listedAt {
 		return nil, cmp.Or(c.discard(l), errNewer)
 	}
 	if stat.NumChildren > 2 {
@@ -102,7 +103,8 @@ func (c *claim) stake(l link) error {
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
 			createOp(c.token(), c.data, zk.FlagEphemeral, acl))
 	})
-	if c.unsure = l.inDoubt(err); err == nil || c.unsure {
+	c.unsure = l.inDoubt(err)
+	if err == nil || c.unsure {
 		return err
 	}
 	c.id = ""

@@ -114,7 +114,8 @@ func (l *load) count() {
 	l.repeat(func() error {
 		_, err := counter.Add(l.t.Context(), 1)
 		l.note(func() {
-			if l.open++; err == nil {
+			l.open++
+			if err == nil {
 				l.added++
 			}
 		})

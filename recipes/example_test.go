@@ -179,7 +179,8 @@ func ExampleQueue() {
 	defer stop()
 	check(queue.Put(ctx, []byte("stop")))
 	fmt.Println(work(ctx, queue, func(_ context.Context, task []byte) error {
-		if fmt.Println(string(task)); string(task) == "stop" {
+		fmt.Println(string(task))
+		if string(task) == "stop" {
 			stop()
 		}
 		return nil

@@ -91,7 +91,8 @@ func waiting[T any](ctx context.Context, t *testing.T, call func(context.Context
 
 func wantBlocked[T any](t *testing.T, done <-chan outcome[T]) {
 	t.Helper()
-	if synctest.Wait(); len(done) > 0 {
+	synctest.Wait()
+	if len(done) > 0 {
 		t.Fatalf("the call returned %+v, but should wait", <-done)
 	}
 }
@@ -108,7 +109,8 @@ func awaitChildren(t testing.TB, c zkclient.Client, node string, count int) {
 	for changes, err := range recipes.WatchTree(t.Context(), c, node) {
 		wantErr(t, err, nil)
 		for _, n := range changes {
-			if children[n.Path] = true; !n.Exists() || path.Dir(n.Path) != node {
+			children[n.Path] = true
+			if !n.Exists() || path.Dir(n.Path) != node {
 				delete(children, n.Path)
 			}
 		}
@@ -135,7 +137,8 @@ func ephemerals(t testing.TB, c zkclient.Client, root string) (paths []string) {
 
 func wantNoEphemerals(t *testing.T, srv *zkmem.Server) {
 	t.Helper()
-	if synctest.Wait(); strings.Contains(srv.Tree(), "(ephemeral") {
+	synctest.Wait()
+	if strings.Contains(srv.Tree(), "(ephemeral") {
 		t.Fatalf("nodes were left behind:\n%s", srv.Tree())
 	}
 }

@@ -119,7 +119,8 @@ func (h *Hold) verdict(err error) error {
 // came from the hold and ended with it, that lasts as long as ctx would have.
 func (h *Hold) endFor(ctx context.Context) (context.Context, context.CancelFunc) {
 	wasLive := ctx.Err() == nil
-	if h.end(ErrReleased); !wasLive || !errors.Is(context.Cause(ctx), ErrReleased) {
+	h.end(ErrReleased)
+	if !wasLive || !errors.Is(context.Cause(ctx), ErrReleased) {
 		return ctx, func() {}
 	}
 	leased, release := h.client.Lease(h.client.SessionID())
@@ -147,7 +148,8 @@ func lost(cause error) error { return fmt.Errorf("%w: %w", ErrLost, cause) }
 func (h *Hold) guard(l link, node watch) {
 	l.ctx = h.ctx
 	for {
-		if l.await(&node); h.ctx.Err() != nil { //nolint:errcheck // A reconnect, like an event, means reading again.
+		_ = l.await(&node) // A reconnect, like an event, means reading again.
+		if h.ctx.Err() != nil {
 			return
 		}
 		if node.fired() && node.gone {

@@ -32,7 +32,8 @@ func (i *Item) take(l link) (err error) {
 	}
 	i.Data = i.claim.content
 	go func() {
-		if i.hold.guard(l, i.claim.holder); errors.Is(context.Cause(i.hold.ctx), ErrNodeDeleted) {
+		i.hold.guard(l, i.claim.holder)
+		if errors.Is(context.Cause(i.hold.ctx), ErrNodeDeleted) {
 			i.news.post(i.name)
 		}
 	}()

@@ -65,7 +65,8 @@ func awaitFront(t *ticket, l link, names []string) error {
 		var err, farErr error
 		wasNear, wasFar := near, far
 		watchNear := func() { near, err = t.watchPlace(l, o.near, wasNear, wasFar) }
-		if far = (watch{}); o.ahead == 1 {
+		far = (watch{})
+		if o.ahead == 1 {
 			watchNear()
 		} else {
 			t.client.Overlap(watchNear, func() { far, farErr = t.watchPlace(l, o.far, wasNear, wasFar) })
@@ -78,10 +79,12 @@ func awaitFront(t *ticket, l link, names []string) error {
 		}
 
 		names = names[:0]
-		if near.fired(); !near.gone {
+		near.fired()
+		if !near.gone {
 			names = append(names, o.near.name)
 		}
-		if far.fired(); !far.gone {
+		far.fired()
+		if !far.gone {
 			names = append(names, o.far.name)
 		}
 		if o.ahead > 2 {

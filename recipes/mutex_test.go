@@ -28,7 +28,8 @@ func TestFirstComeFirstServedWithoutAHerd(t *testing.T) {
 			for _, w := range append(srv.Watches(node.Node), srv.Watches("/lock")...) {
 				woken[w.Session] = true
 			}
-			if delete(woken, node.Session); len(woken) > 2 {
+			delete(woken, node.Session)
+			if len(woken) > 2 {
 				t.Fatalf("a release would wake %d waiters", len(woken))
 			}
 			wantBlocked(t, waiter)

@@ -29,7 +29,8 @@ func (r *roster) update(l link, dir string, nodes []string) (members []Member, d
 	differs = len(latest) != len(*r)
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		entry, old := latest[name], (*r)[name]
-		if entry.data = old.data; entry.name != old.name {
+		entry.data = old.data
+		if entry.name != old.name {
 			c, err := l.contender(dir + "/" + entry.name)
 			if c == nil {
 				return nil, false, cmp.Or(err, errAgain)

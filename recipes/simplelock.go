@@ -42,7 +42,8 @@ func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err er
 			bare = true
 			return cmp.Or(s.makePath(l, s.path, zk.FlagContainer), errAgain)
 		case errors.Is(err, ErrLocked):
-			if bare = false; wait {
+			bare = false
+			if wait {
 				return l.awaitChange(s.child(holderName))
 			}
 		}

@@ -120,7 +120,8 @@ func (m *mirror) readData(l link, path string) (watch, error) {
 	if written, known := m.written[path]; known != node.Exists() || known && written != node.written() {
 		m.changes = append(m.changes, node)
 	}
-	if m.written[path] = node.written(); !node.Exists() {
+	m.written[path] = node.written()
+	if !node.Exists() {
 		delete(m.written, path)
 	}
 	w.data = nil // It is the caller's.

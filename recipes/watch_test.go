@@ -42,7 +42,8 @@ func TestWatchedTree(t *testing.T) {
 		reach := func(want map[string]string) {
 			for !maps.Equal(mirror, want) {
 				for _, n := range next() {
-					if mirror[n.Path[len(root):]] = string(n.Data); !n.Exists() {
+					mirror[n.Path[len(root):]] = string(n.Data)
+					if !n.Exists() {
 						delete(mirror, n.Path[len(root):])
 					}
 				}
@@ -130,7 +131,8 @@ func TestGroup(t *testing.T) {
 		env.Expire(a.SessionID())
 		admin := env.Client()
 		for n, err := range recipes.NewValue(admin, old).Watch(t.Context()) {
-			if wantErr(t, err, nil); !n.Exists() {
+			wantErr(t, err, nil)
+			if !n.Exists() {
 				break
 			}
 		}

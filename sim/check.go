@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/zksim/zksim/internal/goruntime"
 )
 
 // Check searches as [Explore] does, and fails t with the report and a command
@@ -28,7 +30,8 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 	result := explore(t, s, cfg)
 	f := result.Failure
 	if f == nil {
-		if t.Logf("sim: passed %v", result); cfg.exhaustive && !result.Exhausted {
+		t.Logf("sim: passed %v", result)
+		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}
 		return
@@ -60,13 +63,15 @@ func claimReplay(t *testing.T, cfg *config) bool {
 	wanted, _ := strconv.Atoi(label)
 	if !known {
 		t.Cleanup(func() {
-			if checksSoFar.Delete(t); *count < wanted {
+			checksSoFar.Delete(t)
+			if *count < wanted {
 				t.Errorf("sim: %v: it is for check %d of a test, and this one makes %d", ErrStaleToken, wanted, *count)
 			}
 		})
 	}
-	if *count++; *count > 1 {
-		cfg.label = strconv.Itoa(*count)
+	*count++
+	if *count > 1 {
+		cfg.Label = strconv.Itoa(*count)
 	}
 	return *count >= wanted
 }
@@ -82,7 +87,7 @@ func replayCommand(t *testing.T, token, caller string) string {
 	name, _, _ := strings.Cut(caller[slash:], ".")
 	pkg := caller[:slash] + strings.ReplaceAll(strings.TrimSuffix(name, "_test"), "%2e", ".")
 	tool := "go"
-	if _, overlaid := any(t).(overlay); overlaid {
+	if goruntime.OverlayOf(t) != nil {
 		tool = "zksim"
 	}
 	return fmt.Sprintf("ZKSIM_REPLAY=%s %s test -run '%s' %s", token, tool, pattern, pkg)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -47,4 +48,14 @@ func ExampleExplore() {
 			t.Errorf("not caught in %v", result)
 		}
 	}
+}
+
+func TestThePackageExample(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		for _, name := range []string{"a", "b"} {
+			w.Go(name, func(p *sim.Process) error {
+				return recipes.CreatePath(p.Context(), p.Client(), "/app/"+name)
+			})
+		}
+	})
 }

@@ -39,7 +39,8 @@ func TestWhatEachFaultCanDo(t *testing.T) {
 			o.took = time.Since(start)
 			p.Sleep(time.Minute)
 			o.landed, _, _ = w.Admin().Exists("/x")
-			if o.expired = p.Client().SessionID() != session; c.seen(o) {
+			o.expired = p.Client().SessionID() != session
+			if c.seen(o) {
 				return errBug
 			}
 			return nil
@@ -80,7 +81,8 @@ func TestACrashUnwindsTheProcessAndLeavesItsNodesForAWhile(t *testing.T) {
 		var problem error
 		w.Go("a", func(p *sim.Process) error {
 			_, err := p.Client().Create("/a", nil, zk.FlagEphemeral, open)
-			if p.Sleep(time.Minute); err != nil || p.Context().Err() == nil {
+			p.Sleep(time.Minute)
+			if err != nil || p.Context().Err() == nil {
 				return nil
 			}
 			crashes, crashedAt = crashes+1, time.Now()

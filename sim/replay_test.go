@@ -58,7 +58,8 @@ func TestAFailureThatDoesNotRepeatIsStillReported(t *testing.T) {
 	runs := 0
 	f := mustFail(t, alone(func(_ *sim.World, p *sim.Process) error {
 		_, _, _ = p.Client().Get("/")
-		if runs++; runs == 1 {
+		runs++
+		if runs == 1 {
 			_, _, _ = p.Client().Children("/")
 			return errBug
 		}

@@ -2,9 +2,12 @@ package sim
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
+
+	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/trace"
 )
 
 // Result is what a search covered and found.
@@ -24,7 +27,7 @@ type Result struct {
 // String says what the search covered, on one line.
 func (r Result) String() string {
 	var faults []string
-	for kind := Disconnect; kind <= Expire; kind++ {
+	for kind := Disconnect; kind <= sched.LastFault; kind++ {
 		if n := r.Faults[kind]; n > 0 {
 			faults = append(faults, fmt.Sprintf("%d %v", n, kind))
 		}
@@ -33,55 +36,25 @@ func (r Result) String() string {
 		faults = []string{"none"}
 	}
 	text := fmt.Sprintf("%s, %s, %v of virtual time, seed %d; faults: %s",
-		plural(r.Runs, "run"), plural(r.Steps, "step"), r.VirtualTime.Round(time.Second), r.Seed, strings.Join(faults, ", "))
+		trace.Plural(r.Runs, "run"), trace.Plural(r.Steps, "step"), r.VirtualTime.Round(time.Second), r.Seed, strings.Join(faults, ", "))
 	if r.Exhausted {
 		text += "; no schedule is left"
 	}
 	if r.Skipped > 0 {
-		text += fmt.Sprintf(`; %s skipped, as time could not pass during a wait on a sync.Mutex ("zksim test" runs those too)`, plural(r.Skipped, "run"))
+		text += fmt.Sprintf(`; %s skipped, as time could not pass during a wait on a sync.Mutex ("zksim test" runs those too)`, trace.Plural(r.Skipped, "run"))
 	}
 	return text
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-type tally struct {
-	runs, steps, skipped int
-	faults               faultCounts
-	elapsed              time.Duration
-}
-
-func (t *tally) add(o *outcome) {
-	one := tally{runs: 1, steps: o.steps, faults: o.faults, elapsed: o.elapsed}
-	if o.skipped {
-		one.skipped = 1
-	}
-	t.merge(&one)
-}
-
-func (t *tally) merge(other *tally) {
-	t.runs, t.steps, t.skipped = t.runs+other.runs, t.steps+other.steps, t.skipped+other.skipped
-	t.elapsed += min(other.elapsed, math.MaxInt64-t.elapsed)
-	for kind, n := range other.faults {
-		t.faults[kind] += n
-	}
-}
-
-func (s *search) result() Result {
-	t := &s.total
-	r := Result{
-		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted, Seed: s.cfg.seed,
-		Faults: make(map[Fault]int), VirtualTime: t.elapsed, Skipped: t.skipped,
-	}
-	for kind, n := range t.faults {
+func newResult(r search.Result) Result {
+	faults := make(map[Fault]int)
+	for kind, n := range r.Faults {
 		if n > 0 {
-			r.Faults[Fault(kind)] = n
+			faults[Fault(kind)] = n
 		}
 	}
-	return r
+	return Result{
+		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Failure: newFailure(r.Failure),
+		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Skipped: r.Skipped,
+	}
 }

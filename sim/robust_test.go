@@ -67,7 +67,8 @@ func TestMisbehaviourGetsAClearFailure(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := mustFail(t, c.scenario, sim.StepLimit(1000))
-			if wantText(t, f.String(), c.want...); errors.Is(f.Err, sim.ErrNondeterministic) {
+			wantText(t, f.String(), c.want...)
+			if errors.Is(f.Err, sim.ErrNondeterministic) {
 				t.Error(f)
 			}
 		})
@@ -155,7 +156,8 @@ func TestAnInvariantSeesEveryStep(t *testing.T) {
 			return nil
 		})
 	}, noFaults)
-	if wantIs(t, f, errBug); len(f.Trace) != 2 {
+	wantIs(t, f, errBug)
+	if len(f.Trace) != 2 {
 		t.Fatal(f)
 	}
 }

@@ -87,7 +87,8 @@ func TestUntilEndsASearch(t *testing.T) {
 			cancel()
 		}
 	}))
-	if cancel(); result.Runs > 100 || result.Failure != nil {
+	cancel()
+	if result.Runs > 100 || result.Failure != nil {
 		t.Fatal(result)
 	}
 }
@@ -98,7 +99,8 @@ func foundWithMostSeeds(t *testing.T, s sim.Scenario, faults int) {
 	for seed := range uint64(10) {
 		if f := sim.Explore(t, s, sim.Seed(seed)).Failure; f != nil {
 			wantIs(t, f, errBug)
-			if found++; faultSteps(f) != faults {
+			found++
+			if faultSteps(f) != faults {
 				t.Errorf("want it shrunk to %d faults: %v", faults, f)
 			}
 		}
@@ -184,7 +186,8 @@ func TestAStaleReadNeedsAnEnsemble(t *testing.T) {
 				return err
 			})
 			w.Go("reader", func(p *sim.Process) error {
-				if <-written; sync {
+				<-written
+				if sync {
 					_, _ = p.Client().Sync("/config")
 				}
 				_, _, err := p.Client().Get("/config")

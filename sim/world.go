@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -11,35 +12,28 @@ import (
 type Scenario func(w *World)
 
 // World is one run's server and processes.
-type World struct{ r *run }
+type World sched.World
+
+func (w *World) inner() *sched.World { return (*sched.World)(w) }
 
 // Go adds a process with a client of its own. An error or a panic fails the
 // run, unless the process has crashed. A process may add another.
-func (w *World) Go(name string, run func(p *Process) error) { w.r.addProcess(name, run) }
+func (w *World) Go(name string, run func(p *Process) error) {
+	w.inner().Go(name, func(p *sched.Process) error { return run((*Process)(p)) })
+}
 
 // Admin is a client for set-up and checks. Its calls apply at once, on every
 // member, and no fault or ACL stops them.
-func (w *World) Admin() zkclient.Client { return w.r.net.Admin() }
+func (w *World) Admin() zkclient.Client { return w.inner().Admin() }
 
 // Server is the run's server, for questions such as Tree and Watches. Leave the
 // faults to the search.
-func (w *World) Server() *zkmem.Server {
-	w.r.serverExposed.Store(true)
-	return w.r.net.Server()
-}
+func (w *World) Server() *zkmem.Server { return (*zkmem.Server)(w.inner().Server()) }
 
 // Invariant adds a check to make after every step. It must not block.
-func (w *World) Invariant(check func() error) {
-	w.r.mu.Lock()
-	defer w.r.mu.Unlock()
-	w.r.invariants = append(w.r.invariants, check)
-}
+func (w *World) Invariant(check func() error) { w.inner().Invariant(check) }
 
 // Finally adds a check to make once every process has returned or crashed, the
 // faults have healed and the sessions of crashed processes have expired. It
 // must not block.
-func (w *World) Finally(check func() error) {
-	w.r.mu.Lock()
-	defer w.r.mu.Unlock()
-	w.r.finals = append(w.r.finals, check)
-}
+func (w *World) Finally(check func() error) { w.inner().Finally(check) }

@@ -162,7 +162,8 @@ func inBackground(call func() error) <-chan error {
 
 func wantBlocked(t testing.TB, result <-chan error) {
 	t.Helper()
-	if synctest.Wait(); len(result) > 0 {
+	synctest.Wait()
+	if len(result) > 0 {
 		t.Fatalf("the call returned %v, but should wait", <-result)
 	}
 }

@@ -125,3 +125,15 @@ func TestEachCaseStartsFromTheFixture(t *testing.T) {
 		})
 	}
 }
+
+func TestThePackageExample(t *testing.T) {
+	srv := zkmem.Start(t)
+	c := srv.Connect()
+	if _, err := c.Create("/leader", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
+		t.Fatal(err)
+	}
+	srv.Expire(c.SessionID())
+	if tree := srv.Tree(); tree != "" {
+		t.Errorf("left behind:\n%s", tree)
+	}
+}

@@ -87,7 +87,8 @@ func TestLeaseEndsBeforeTheSession(t *testing.T) {
 			t.Errorf("seed %d: the fake lapsed at %v and expired at %v, the adapter at %v and %v", seed, lapsed, expired, stockLapsed, stockExpired)
 		}
 		if expired != 0 {
-			if expiries++; lapsed == 0 || expired-lapsed < sessionTimeout-leaseLength {
+			expiries++
+			if lapsed == 0 || expired-lapsed < sessionTimeout-leaseLength {
 				t.Errorf("seed %d: the lease ended at %v, the session at %v", seed, lapsed, expired)
 			}
 		}

@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/fake"
+	"github.com/zksim/zksim/internal/server"
 )
 
 // MaxMembers is the size of the largest ensemble.
-const MaxMembers = 15
+const MaxMembers = server.MaxMembers
 
 // MaxTick keeps the longest session timeout within the protocol's 32 bits.
 const MaxTick = 24 * time.Hour
@@ -21,9 +22,7 @@ const MaxTick = 24 * time.Hour
 type Option func(*config)
 
 type config struct {
-	core.Config
-	log      *slog.Logger
-	record   bool
+	server.Config
 	snapshot *Snapshot
 }
 
@@ -60,11 +59,11 @@ func SuperDigest(digest string) Option {
 func NoTTLNodes() Option { return func(c *config) { c.NoTTL = true } }
 
 // RecordCalls keeps every request for [Server.Calls].
-func RecordCalls() Option { return func(c *config) { c.record = true } }
+func RecordCalls() Option { return func(c *config) { c.Record = true } }
 
 // Logger logs sessions and rejected frames, and at debug level every request.
 // Its handler must not call the server.
-func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+func Logger(log *slog.Logger) Option { return func(c *config) { c.Log = log } }
 
 // From starts the server with a snapshot's tree, in constant time.
 func From(snapshot *Snapshot) Option { return func(c *config) { c.snapshot = snapshot } }
@@ -79,7 +78,7 @@ type clientConfig struct {
 }
 
 // DefaultSessionTimeout is what a fake client asks for.
-const DefaultSessionTimeout = 10 * time.Second
+const DefaultSessionTimeout = fake.DefaultSessionTimeout
 
 // SessionTimeout sets the timeout that a fake client asks for.
 func SessionTimeout(d time.Duration) ClientOption { return func(c *clientConfig) { c.timeout = d } }

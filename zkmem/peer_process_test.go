@@ -80,7 +80,8 @@ func serveIdly(listener net.Listener) {
 			reply.Xid, reply.Op = int32(binary.BigEndian.Uint32(head[4:])), proto.Op(binary.BigEndian.Uint32(head[8:]))
 		}
 		_, _ = in.Discard(wire.LengthSize + int(binary.BigEndian.Uint32(head))) // The next Peek fails too.
-		if out = wire.AppendReply(out, &reply); in.Buffered() == 0 {
+		out = wire.AppendReply(out, &reply)
+		if in.Buffered() == 0 {
 			_, _ = conn.Write(out)
 			out = out[:0]
 		}

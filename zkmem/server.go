@@ -1,5 +1,15 @@
 // Package zkmem is an in-process ZooKeeper for tests.
 //
+//	srv := zkmem.Start(t)
+//	c := srv.Connect()
+//	if _, err := c.Create("/leader", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
+//		t.Fatal(err)
+//	}
+//	srv.Expire(c.SessionID())
+//	if tree := srv.Tree(); tree != "" {
+//		t.Errorf("left behind:\n%s", tree)
+//	}
+//
 // One [Server] has three doors. [Server.Connect] returns a fake client that
 // passes plain Go values; [Server.Dial] takes a stock client in memory; and
 // [Server.Addr] takes any client, in any language, over TCP. Faults
@@ -11,57 +21,27 @@
 package zkmem
 
 import (
-	"log/slog"
-	"sync"
+	"net"
 	"time"
 
-	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/fake"
+	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Server is a ZooKeeper server, or an ensemble. It is safe for concurrent use.
-type Server struct {
-	start time.Time
-	log   *slog.Logger // nil for none
+type Server server.Server
 
-	// mu guards all below, and every link, client and host of the server.
-	mu      sync.Mutex
-	now     time.Duration // since start, as of taking mu
-	cluster *core.Cluster
-	closed  bool
-
-	alarms   alarms
-	upkeep   alarm // for the cluster's expiries and sweeps
-	steering *Steering
-
-	links      map[int64][]*link // by the session they have or ask for
-	ready      []*link           // those that may have something to deliver
-	fakes      map[*fake]struct{}
-	opened     int // connections so far
-	deliveries int // messages that clients have taken
-	rotated    int // clients so far that left the choice of member to us
-
-	cut        map[int64]bool // partitioned sessions; zero stands for new ones
-	injections []*injection
-	waiters    []*waiter
-	recording  bool
-	calls      []Call
-	traffic    []traffic // by member
-
-	listeners []*listener
-	sockets   sync.WaitGroup // every goroutine that serves TCP
-}
+func (s *Server) inner() *server.Server { return (*server.Server)(s) }
 
 // New returns a running server. It opens no socket and starts no goroutine.
 func New(opts ...Option) *Server {
-	cfg := config{Config: core.Config{Start: time.Now(), Tick: 2 * time.Second, Members: 1}}
+	var cfg config
+	cfg.Start, cfg.Tick, cfg.Members = time.Now(), server.DefaultTick, 1
 	for _, opt := range opts {
 		opt(&cfg)
 	}
-	s := &Server{
-		start: cfg.Start, log: cfg.log, cluster: core.New(cfg.Config), recording: cfg.record,
-		links: make(map[int64][]*link), fakes: make(map[*fake]struct{}), traffic: make([]traffic, cfg.Members),
-	}
-	s.upkeep.ring = s.advance
+	s := (*Server)(server.New(cfg.Config))
 	if cfg.snapshot != nil {
 		s.Restore(cfg.snapshot)
 	}
@@ -82,9 +62,7 @@ func Start(t TB, opts ...Option) *Server {
 	t.Cleanup(func() {
 		t.Helper()
 		s.Close()
-		s.lock()
-		defer s.unlock()
-		for _, unfired := range s.injections {
+		for _, unfired := range s.inner().Injector().Unfired() {
 			t.Errorf("zkmem: no request matched %s", unfired)
 		}
 	})
@@ -93,66 +71,56 @@ func Start(t TB, opts ...Option) *Server {
 
 // Close closes every connection and every fake that s made, wakes every
 // blocked call, and returns once s has no goroutine left.
-func (s *Server) Close() {
-	s.lock()
-	s.closed = true
-	for _, ln := range s.listeners {
-		ln.close()
+func (s *Server) Close() { s.inner().Close() }
+
+// Client is the fake: a [zkclient.Client] that behaves as one from
+// [zkclient.Connect] does, with no bytes or goroutine between it and the server.
+// Its methods are described on [zkclient.Client] and *zk.Conn.
+type Client struct{ zkclient.Client }
+
+// Connect returns a fake client with a live session. If the server is stopped
+// or cut off, the client keeps trying as a real one would.
+func (s *Server) Connect(opts ...ClientOption) *Client {
+	cfg := clientConfig{timeout: DefaultSessionTimeout}
+	for _, opt := range opts {
+		opt(&cfg)
 	}
-	for f := range s.fakes {
-		f.shutDown()
+	if cfg.placed {
+		s.Member(cfg.member) // It panics if there is none.
 	}
-	for _, l := range s.linksOf(AllSessions) {
-		l.abort()
+	srv := s.inner()
+	srv.Loop().Lock()
+	defer srv.Loop().Unlock()
+	next := srv.NextMember()
+	if !cfg.placed {
+		cfg.member = next
 	}
-	s.unlock()
-	s.sockets.Wait()
+	return &Client{fake.Connect(srv, cfg.member, cfg.timeout)}
 }
 
-// lock first rings what is overdue, so that no caller sees a state which the
-// clock has already ended, however late the timer's goroutine runs.
-func (s *Server) lock() {
-	s.mu.Lock()
-	s.now = time.Since(s.start)
-	for s.steering == nil && s.alarms.ringNext(s.now) {
-		s.settle()
-	}
+// Servers returns the addresses to give zk.Connect along with [Server.Dial]:
+// one for each member, in order. There are at least three, since with fewer
+// go-zookeeper sleeps a second before it reconnects.
+func (s *Server) Servers() []string { return s.inner().Servers() }
+
+// Dial is a zk.Dialer that connects in memory, and works inside
+// testing/synctest. An address that is not from Servers leads to any member.
+func (s *Server) Dial(_, address string, _ time.Duration) (net.Conn, error) {
+	return s.inner().Dial(address)
 }
 
-func (s *Server) unlock() {
-	s.settle()
-	s.mu.Unlock()
-}
+// Listen serves TCP on address, until Close. On an ensemble it leads to the first member.
+func (s *Server) Listen(address string) (net.Addr, error) { return s.Member(0).Listen(address) }
 
-// settle carries out all that follows from what was done under the lock.
-func (s *Server) settle() {
-	for i := 0; i < len(s.ready); i++ {
-		s.ready[i].flow()
-		s.ready[i] = nil
-	}
-	s.ready = s.ready[:0]
-	s.wakeWaiters()
+// Addr returns a loopback "host:port" of the server, and listens there on first
+// use. It panics if it cannot. On an ensemble it leads to the first member.
+func (s *Server) Addr() string { return s.Member(0).Addr() }
 
-	due := s.cluster.Due()
-	if s.closed {
-		due = core.Never
+// Addrs returns the Addr of each member.
+func (s *Server) Addrs() []string {
+	addrs := make([]string, s.Members())
+	for i := range addrs {
+		addrs[i] = s.Member(i).Addr()
 	}
-	s.alarms.set(&s.upkeep, due)
-	if s.steering != nil {
-		s.steering.noteAlarms()
-	} else {
-		s.keepTimer()
-	}
-}
-
-func (s *Server) advance() {
-	expired, reaped := s.cluster.Advance(s.now)
-	if s.steering != nil {
-		s.steering.noteUpkeep(expired, reaped)
-	}
-	if s.log != nil {
-		for _, session := range expired {
-			s.log.Info("session expired", "session", sessionText(session))
-		}
-	}
+	return addrs
 }

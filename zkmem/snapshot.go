@@ -18,18 +18,13 @@ type Snapshot struct {
 // Snapshot copies the tree, in a time that does not depend on how many
 // persistent nodes it has.
 func (s *Server) Snapshot() *Snapshot {
-	s.lock()
-	defer s.unlock()
-	return &Snapshot{image: s.cluster.Image(s.now)}
+	return &Snapshot{image: s.inner().Inspect().Image()}
 }
 
 // Restore replaces the tree with a snapshot's, in constant time, and expires
 // every session. To start a server from a snapshot, see [From].
 func (s *Server) Restore(snapshot *Snapshot) {
-	image := snapshot.copy()
-	s.lock()
-	defer s.unlock()
-	s.cluster.Reset(image, false, s.now)
+	s.inner().Restore(snapshot.copy())
 }
 
 func (snap *Snapshot) copy() core.Image {

@@ -200,7 +200,8 @@ func TestClientThatStopsReadingEventsIsDropped(t *testing.T) {
 		c.send(addWatchFrame("/", 1))
 		c.frame()
 		for events := 0; srv.Connections() > 1; events++ {
-			if setData(t, other, path, ""); events > 200 {
+			setData(t, other, path, "")
+			if events > 200 {
 				t.Fatal("100 MB of events are waiting")
 			}
 		}

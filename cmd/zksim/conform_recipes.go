@@ -41,7 +41,8 @@ func tryMutex(t *trial) string {
 			mutex := recipes.NewMutex(c, t.env.Path("mutex"))
 			for first := true; first || t.working.Err() == nil; first = false {
 				hold, err := mutex.Lock(t.ctx)
-				if t.expect(err); err != nil {
+				t.expect(err)
+				if err != nil {
 					return
 				}
 				admit(hold)
@@ -110,7 +111,8 @@ func (l *ledger) consume(taking context.Context, c zkclient.Client) {
 	queue := recipes.NewQueue(c, l.queuePath)
 	for {
 		item, err := queue.Take(taking)
-		if l.expect(err, context.Canceled); err != nil {
+		l.expect(err, context.Canceled)
+		if err != nil {
 			return
 		}
 		l.work(c)
@@ -149,7 +151,8 @@ func (l *ledger) drain() {
 		if len(items) == 0 {
 			return
 		}
-		if idle++; progress > before {
+		idle++
+		if progress > before {
 			idle, before = 0, progress
 		} else if idle > looks {
 			l.fail(fmt.Errorf("items that were put but never delivered: %d, such as %s", len(items), items[0]))

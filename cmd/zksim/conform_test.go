@@ -114,7 +114,8 @@ func TestEveryCutIsHealed(t *testing.T) {
 			t.Error("the shorter cut ended the longer one")
 		}
 		time.Sleep(time.Minute)
-		if run.cut(t.Context(), session, time.Second); env.Heal(session) {
+		run.cut(t.Context(), session, time.Second)
+		if env.Heal(session) {
 			t.Error("a later cut was left in place")
 		}
 	}, zktest.InMemory())

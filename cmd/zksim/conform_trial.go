@@ -109,7 +109,8 @@ func (t *trial) cut(ctx context.Context, session int64, length time.Duration) {
 	sleep(ctx, length)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.cuts[session]--; t.cuts[session] == 0 {
+	t.cuts[session]--
+	if t.cuts[session] == 0 {
 		t.env.Heal(session)
 	}
 }

@@ -79,7 +79,8 @@ func (p *printer) add(v verdict) {
 	if p.terminal != nil {
 		fmt.Fprint(p.terminal, clearLine)
 	}
-	if p.verdicts = append(p.verdicts, v); p.json {
+	p.verdicts = append(p.verdicts, v)
+	if p.json {
 		p.addJSON(v)
 		return
 	}

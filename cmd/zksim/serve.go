@@ -97,7 +97,8 @@ func listenOnAll(srv *zkmem.Server, first string) (addrs []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if addrs = append(addrs, addr.String()); port != 0 {
+		addrs = append(addrs, addr.String())
+		if port != 0 {
 			port++
 		}
 	}

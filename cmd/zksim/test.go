@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/cmd/zksim/internal/overlay"
+	"github.com/zksim/zksim/internal/goruntime/overlay"
 )
 
 func newTestCommand() *cobra.Command {

@@ -33,7 +33,8 @@ func (cl *Cluster) Pin(s *Session) {
 		return
 	}
 	s.pinned = true
-	if cl.unpinned--; cl.unpinned == 0 {
+	cl.unpinned--
+	if cl.unpinned == 0 {
 		cl.nextExpiry = Never
 	}
 }

@@ -92,7 +92,8 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		return cl.connect(c, req.Hello, reply, now)
 	}
 	if req.Op == proto.OpAuth {
-		if reply.Err = c.who.authenticate(req.Path, req.Data, cl.cfg.SuperDigest); reply.Err != proto.OK {
+		reply.Err = c.who.authenticate(req.Path, req.Data, cl.cfg.SuperDigest)
+		if reply.Err != proto.OK {
 			return AnswerAndHangUp
 		}
 		return Answer
@@ -118,7 +119,8 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 	case ordered:
 		cl.write(c, req, reply, now)
 	case req.Op == proto.OpSync:
-		if cl.catchUp(c.member); c.closed {
+		cl.catchUp(c.member)
+		if c.closed {
 			return HangUp
 		}
 		reply.Path = req.Path
@@ -155,7 +157,8 @@ func (cl *Cluster) answer(c *Conn, req *proto.Request, reply *proto.Reply) bool 
 			reply.Err = proto.BadArguments
 		}
 	case proto.OpCheckWatches, proto.OpRemoveWatches:
-		if reply.Err = proto.BadArguments; req.Flags >= proto.WatchTypeChild && req.Flags <= proto.WatchTypeAny {
+		reply.Err = proto.BadArguments
+		if req.Flags >= proto.WatchTypeChild && req.Flags <= proto.WatchTypeAny {
 			reply.Err = c.findWatches(req.Path, req.Flags, req.Op == proto.OpRemoveWatches)
 		}
 	case proto.OpGetEphemerals:

@@ -97,7 +97,8 @@ func (cl *Cluster) catchUp(m *member) {
 // SetLag makes a member apply writes only when it must or is told to, or, if
 // lags is false, catch up and keep up.
 func (cl *Cluster) SetLag(member int, lags bool) {
-	if cl.members[member].lags = lags; !lags {
+	cl.members[member].lags = lags
+	if !lags {
 		cl.catchUp(&cl.members[member])
 	}
 }

@@ -47,7 +47,8 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 			c.watch(watchKey{n.Path, childTable}, OneShot)
 		}
 	case proto.OpGetACL:
-		if reply.ACL = n.ACL; !c.who.may(zk.PermAdmin, n.ACL) {
+		reply.ACL = n.ACL
+		if !c.who.may(zk.PermAdmin, n.ACL) {
 			reply.ACL = withoutSecrets(n.ACL)
 		}
 	case proto.OpGetAllChildrenNumber:
@@ -69,7 +70,8 @@ func (c *Conn) multiRead(tree *Tree, req *proto.Request, reply *proto.Reply) {
 		op.Watch = false
 		result := &reply.Results[i]
 		result.Op = op.Op
-		if result.Err = c.read(tree, &op, result); result.Err != proto.OK {
+		result.Err = c.read(tree, &op, result)
+		if result.Err != proto.OK {
 			result.Op = proto.OpError
 		}
 		size += len(result.Data) + 4*len(result.Names) // Each name has a length before it.

@@ -23,7 +23,7 @@ const (
 	Commit
 )
 
-// IsHeartbeat reports whether req is a ping, or a heartbeat under any chroot.
+// IsHeartbeat reports whether req is a heartbeat, under any chroot.
 func IsHeartbeat(req *proto.Request) bool {
 	switch {
 	case req.Op == proto.OpSync:
@@ -31,7 +31,7 @@ func IsHeartbeat(req *proto.Request) bool {
 	case req.Op == proto.OpMulti && len(req.Ops) == 1:
 		return req.Ops[0].Op == proto.OpCheck && strings.HasSuffix(req.Ops[0].Path, HeartbeatPath)
 	}
-	return req.Op == proto.OpPing
+	return false
 }
 
 // NextHeartbeat says which heartbeat to send next, and when. That may be past, or Never.

@@ -86,7 +86,8 @@ const (
 func FailedMulti(ops, culprit int, cause Code) []Reply {
 	results := make([]Reply, ops)
 	for i := range results {
-		if results[i].Op = OpError; i > culprit {
+		results[i].Op = OpError
+		if i > culprit {
 			results[i].Err = RuntimeInconsistency
 		}
 	}
@@ -108,4 +109,16 @@ func IsSequential(flags int32) bool {
 // units, so all beyond the first plane fail.
 func ForbiddenInPath(r rune) bool {
 	return r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0)
+}
+
+// Failure is the reply's error, or that of the operation which failed a multi.
+func (r *Reply) Failure() Code {
+	if r.Op == OpMulti {
+		for i := range r.Results {
+			if code := r.Results[i].Err; code != OK {
+				return code
+			}
+		}
+	}
+	return r.Err
 }

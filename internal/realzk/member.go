@@ -92,7 +92,8 @@ func freePorts(n int) ([]int, error) {
 	for _, offset := range rand.Perm(count) {
 		if held, err := net.Listen("tcp", loopback(first+offset)); err == nil {
 			held.Close()
-			if ports = append(ports, first+offset); len(ports) == n {
+			ports = append(ports, first+offset)
+			if len(ports) == n {
 				return ports, nil
 			}
 		}

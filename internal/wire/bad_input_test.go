@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/fuzz/script"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/script"
 	"github.com/zksim/zksim/internal/wire"
 	"github.com/zksim/zksim/zkmem"
 )
@@ -135,7 +135,8 @@ func FuzzDecodeRequest(f *testing.F) {
 		}
 		// The request must not share the frame's memory, nor depend on what follows its body.
 		clear(frame)
-		if wire.DecodeRequest(append(bytes.Clone(input), 0xff), &again); !reflect.DeepEqual(req, again) {
+		wire.DecodeRequest(append(bytes.Clone(input), 0xff), &again)
+		if !reflect.DeepEqual(req, again) {
 			t.Fatalf("%+v, and then %+v", req, again)
 		}
 	})

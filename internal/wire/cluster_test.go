@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/fuzz/script"
 	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/script"
 	"github.com/zksim/zksim/zkmem"
 )
 
@@ -53,7 +53,8 @@ func startReal(t testing.TB, settings script.Op) *cluster {
 func awaitReadOnly(t testing.TB, addrs []string) {
 	deadline := time.Now().Add(patience)
 	for !slices.ContainsFunc(addrs, func(addr string) bool { return realzk.Ask(addr, "isro") == "ro" }) {
-		if time.Sleep(patience / 1000); time.Now().After(deadline) {
+		time.Sleep(patience / 1000)
+		if time.Now().After(deadline) {
 			t.Fatal("no member has gone read-only")
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/script"
 )
 
 var (

@@ -92,7 +92,8 @@ func DecodeHandshake(frame []byte, req *proto.Request) bool {
 	r := reader{rest: frame}
 	r.int32() // The protocol version is ignored.
 	hello := &proto.Handshake{LastZxid: r.int64(), Timeout: r.int32(), SessionID: r.int64(), Password: r.buffer()}
-	if hello.HasReadOnly = len(r.rest) > 0; hello.HasReadOnly {
+	hello.HasReadOnly = len(r.rest) > 0
+	if hello.HasReadOnly {
 		hello.ReadOnly = r.bool()
 	}
 	*req = proto.Request{Op: proto.OpConnect, Hello: hello}
@@ -117,7 +118,8 @@ func DecodeRequest(frame []byte, req *proto.Request) bool {
 		return false
 	}
 	dry := reader{rest: r.rest, dry: true}
-	switch dry.body(req); {
+	dry.body(req)
+	switch {
 	case !dry.bad:
 		r.parts = dry.parts
 		r.body(req)
@@ -172,7 +174,8 @@ func (r *reader) multi(req *proto.Request) {
 	for !r.bad {
 		part = proto.Request{Op: proto.Op(r.int32())}
 		done := r.bool()
-		if r.int32(); done {
+		r.int32()
+		if done {
 			return
 		}
 		allowed := part.Op.IsWrite() && part.Op != proto.OpMulti && part.Op != proto.OpSetACL

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/script"
 )
 
 var opcodes = map[string]int32{
@@ -41,7 +41,8 @@ func pack(fields ...any) (out []byte) {
 		case string:
 			field, tail = int32(len(value)), []byte(value)
 		case []byte:
-			if field, tail = int32(len(value)), value; value == nil {
+			field, tail = int32(len(value)), value
+			if value == nil {
 				field = int32(-1)
 			}
 		case raw:
@@ -147,7 +148,8 @@ func next[T any](r *reply) (value T) {
 
 func (r *reply) buffer() []byte {
 	n := int(next[int32](r))
-	if r.short = r.short || n > r.Len(); n < 0 {
+	r.short = r.short || n > r.Len()
+	if n < 0 {
 		return nil
 	}
 	return append([]byte{}, r.Next(n)...)

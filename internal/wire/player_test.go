@@ -16,7 +16,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/script"
 )
 
 const patience = 30 * time.Second
@@ -183,7 +183,8 @@ func (p *player) exchange(a *actor, ops ...script.Op) {
 	xids := make([]int32, len(ops))
 	for i, op := range ops {
 		a.xid++
-		if xids[i] = a.xid; op.Has("xid") {
+		xids[i] = a.xid
+		if op.Has("xid") {
 			xids[i] = op.Int32("xid")
 		}
 		frames = append(frames, request(p.view, op, xids[i], p.lastZxid)...)
@@ -246,7 +247,8 @@ func (p *player) heard(a *actor, r *reply) bool {
 	}
 	r.Next(len(header))
 	event, state := next[zk.EventType](r), next[zk.State](r)
-	if p.say("%s%s", p.view.Event(a.name, event, r.string()), r.flaws()); state != zk.StateSyncConnected {
+	p.say("%s%s", p.view.Event(a.name, event, r.string()), r.flaws())
+	if state != zk.StateSyncConnected {
 		p.say("in state %d", state)
 	}
 	return true

@@ -77,7 +77,8 @@ func doubleBarrier(roles []Role) sim.Scenario {
 			if err := unless(round.Leave(a.Context()), recipes.ErrLost); err != nil || a.Context().Err() != nil {
 				return err
 			}
-			if left++; slices.ContainsFunc(rounds, func(r *recipes.Round) bool { return r.Context().Err() == nil }) {
+			left++
+			if slices.ContainsFunc(rounds, func(r *recipes.Round) bool { return r.Context().Err() == nil }) {
 				return errors.New("left while another works")
 			}
 			return nil

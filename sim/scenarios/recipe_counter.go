@@ -32,7 +32,8 @@ func counter(roles []Role) sim.Scenario {
 			if err := add(a.patience(), c, digit); err != nil {
 				return err
 			}
-			if a.Sleep(a.Works); a.Variant {
+			a.Sleep(a.Works)
+			if a.Variant {
 				return get(a.Context(), c)
 			}
 			return add(a.Context(), c, digit)

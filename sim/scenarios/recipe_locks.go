@@ -74,7 +74,8 @@ func takeTurns(lock acquirer) func([]Role) sim.Scenario {
 							return fmt.Errorf("fence %d holds after fence %d", hold.Fence(), rival.Fence())
 						}
 					}
-					if all = append(all, hold); !shared {
+					all = append(all, hold)
+					if !shared {
 						writers = append(writers, hold)
 					}
 					a.Sleep(a.Works)
@@ -132,7 +133,8 @@ func election(roles []Role) sim.Scenario {
 		watcher(w, func(p *sim.Process) iter.Seq2[*recipes.Contender, error] {
 			return recipes.NewElection(p.Client(), "/leader").Observe(p.Context())
 		}, func(next *recipes.Contender) error {
-			if leader = next; next == nil {
+			leader = next
+			if next == nil {
 				return nil
 			} else if next.Fence <= fence {
 				return fmt.Errorf("the observer went back to %s", next.Data)

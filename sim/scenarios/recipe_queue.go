@@ -86,7 +86,8 @@ func (r *queueRun) consume(a actor, q *recipes.Queue) error {
 	for ; shift.Err() == nil; ctx, a.Role = shift, (Role{}) {
 		item, err := r.take(ctx, a, q)
 		if err == nil {
-			if a.Sleep(a.Works); a.Variant {
+			a.Sleep(a.Works)
+			if a.Variant {
 				err = item.Release(a.Context())
 			} else {
 				err = r.ack(a.Context(), item)

@@ -40,7 +40,8 @@ func play(w *sim.World, roles []Role, act func(actor) error) cast {
 	processes := make(cast, len(roles))
 	for i, role := range roles {
 		w.Go(string(rune('a'+i)), func(p *sim.Process) error {
-			if processes[i] = p; role.Arrives > 0 {
+			processes[i] = p
+			if role.Arrives > 0 {
 				p.Sleep(role.Arrives)
 			}
 			return act(actor{p, role, i})
@@ -112,7 +113,8 @@ func watcher[T any](w *sim.World, watch func(*sim.Process) iter.Seq2[T, error], 
 				if err == nil {
 					err = see(state)
 				}
-				if failure = err; err != nil {
+				failure = err
+				if err != nil {
 					return
 				}
 			}

@@ -45,7 +45,8 @@ func group(roles []Role) sim.Scenario {
 				return errors.New("joined, but is not listed")
 			}
 			stays[a.index] = a.Variant
-			if a.Sleep(a.Works); a.Variant {
+			a.Sleep(a.Works)
+			if a.Variant {
 				return nil
 			}
 			if err := membership.Leave(a.Context()); err != nil || !slices.Contains(listed(), a.Name()) {
@@ -92,7 +93,8 @@ func watchedValue(roles []Role) sim.Scenario {
 			if err := write(a.patience()); err != nil {
 				return err
 			}
-			if a.Sleep(a.Works); a.Variant {
+			a.Sleep(a.Works)
+			if a.Variant {
 				return recipes.DeleteTree(a.Context(), a.Client(), "/config")
 			}
 			return write(a.Context())
@@ -104,7 +106,8 @@ func watchedValue(roles []Role) sim.Scenario {
 		watcher(w, func(p *sim.Process) iter.Seq2[recipes.Node, error] {
 			return recipes.NewValue(p.Client(), "/config").Watch(p.Context())
 		}, func(node recipes.Node) error {
-			if seen = node; !node.Exists() {
+			seen = node
+			if !node.Exists() {
 				return nil
 			} else if node.Stat.Mzxid <= latest {
 				return fmt.Errorf("the watcher went back to %q", node.Data)
@@ -133,7 +136,8 @@ func watchedTree(roles []Role) sim.Scenario {
 			if err := want(recipes.CreatePath(ctx, c, branch+"/old"), branch+"/old", true); err != nil {
 				return err
 			}
-			if a.Sleep(a.Works); !a.Variant {
+			a.Sleep(a.Works)
+			if !a.Variant {
 				_, _ = c.Set(branch, []byte("written"), -1) // The watcher must be right either way.
 				return nil
 			}
@@ -144,7 +148,8 @@ func watchedTree(roles []Role) sim.Scenario {
 			return recipes.WatchTree(p.Context(), p.Client(), "/tree")
 		}, func(changes []recipes.Node) error {
 			for _, node := range changes {
-				if seen[node.Path] = string(node.Data); !node.Exists() {
+				seen[node.Path] = string(node.Data)
+				if !node.Exists() {
 					delete(seen, node.Path)
 				}
 			}

@@ -181,7 +181,8 @@ func TestConnectWaitsForTheServer(t *testing.T) {
 		defer c.Close()
 		cancel()
 		takeLease(t, c)
-		if synctest.Wait(); len(srv.Sessions()) != 1 || !strings.Contains(log.String(), "connection refused") {
+		synctest.Wait()
+		if len(srv.Sessions()) != 1 || !strings.Contains(log.String(), "connection refused") {
 			t.Errorf("sessions: %v; log: %s", srv.Sessions(), &log)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/server"
 	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/zkmem"
 )
@@ -24,20 +25,20 @@ type cluster struct {
 	dialer  transport.Dialer
 	relays  sync.WaitGroup
 
-	mu       sync.Mutex
-	changed  sync.Cond
-	links    map[*relay]struct{}
-	known    map[int64]*proto.Handshake // the sessions not known to have ended
-	cut      map[int64]bool             // zero stands for new sessions
-	expiring map[int64]bool
-	failures []error
-	closed   bool
+	mu         sync.Mutex
+	changed    sync.Cond
+	links      map[*relay]struct{}
+	known      map[int64]*proto.Handshake // the sessions not known to have ended
+	partitions server.Partitions
+	expiring   map[int64]bool
+	failures   []error
+	closed     bool
 }
 
 func newCluster(servers []string, tlsConfig *tls.Config) *cluster {
 	cl := &cluster{
 		servers: servers, links: make(map[*relay]struct{}), known: make(map[int64]*proto.Handshake),
-		cut: make(map[int64]bool), expiring: make(map[int64]bool),
+		expiring: make(map[int64]bool),
 	}
 	cl.dialer.TLS = tlsConfig
 	cl.changed.L = &cl.mu
@@ -47,8 +48,8 @@ func newCluster(servers []string, tlsConfig *tls.Config) *cluster {
 // reach fails at once where nothing listens, which a client would take for an outage.
 func (cl *cluster) reach(ctx context.Context) error {
 	var errs []error
-	for _, server := range cl.servers {
-		conn, err := cl.dialer.Connect(ctx, server, dialTimeout)
+	for _, address := range cl.servers {
+		conn, err := cl.dialer.Connect(ctx, address, dialTimeout)
 		if err == nil {
 			return conn.Close()
 		}
@@ -84,25 +85,15 @@ func (cl *cluster) Disconnect(session int64) bool {
 func (cl *cluster) Partition(session int64) bool {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	if session == zkmem.AllSessions {
-		cl.cut[0] = true
-	}
 	ids := cl.sessions(session)
-	for _, id := range ids {
-		cl.cut[id] = true
-	}
+	cl.partitions.Cut(session, ids)
 	return len(ids) > 0
 }
 
 func (cl *cluster) Heal(session int64) bool {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	before := len(cl.cut)
-	maps.DeleteFunc(cl.cut, func(id int64, _ bool) bool { return id == session || session == zkmem.AllSessions })
-	healed := len(cl.cut) < before
-	if healed {
-		delete(cl.cut, 0)
-	}
+	healed := len(cl.partitions.Heal(session)) > 0
 	cl.changed.Broadcast()
 	return healed
 }

@@ -95,7 +95,7 @@ func (r *relay) carry(from, to net.Conn, handshake func(frame []byte)) {
 	})
 }
 
-func (r *relay) held() bool { return r.cl.cut[r.session] || r.cl.expiring[r.session] }
+func (r *relay) held() bool { return r.cl.partitions.Has(r.session) || r.cl.expiring[r.session] }
 
 func (r *relay) awaitFlow() {
 	r.cl.mu.Lock()

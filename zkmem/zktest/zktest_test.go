@@ -44,7 +44,8 @@ func awaitAfter(t *testing.T, c zkclient.Client, fault func(int64) bool, session
 	}
 	for event := range events {
 		if event.State == states[0] {
-			if states = states[1:]; len(states) == 0 {
+			states = states[1:]
+			if len(states) == 0 {
 				return
 			}
 		}

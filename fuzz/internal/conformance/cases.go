@@ -3,7 +3,7 @@ package conformance
 import (
 	"embed"
 
-	"github.com/zksim/zksim/fuzz/script"
+	"github.com/zksim/zksim/internal/script"
 )
 
 //go:embed cases/*.txt

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/zksim/zksim/fuzz/internal/conformance"
-	"github.com/zksim/zksim/fuzz/script"
 	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/script"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
 
@@ -96,7 +96,8 @@ func agree(t *testing.T, doors ...string) {
 			for i, verb := range g.Verbs() {
 				actions[fmt.Sprint(i, verb)] = func(t *rapid.T) {
 					step, err := g.Step(verb, players[0])
-					if story.Steps = append(story.Steps, step); err != nil {
+					story.Steps = append(story.Steps, step)
+					if err != nil {
 						t.Fatalf("%s: %v, in\n%v", doors[0], err, story)
 					}
 					for i, play := range players[1:] {

@@ -1,0 +1,114 @@
+package fake
+
+import (
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/watch"
+)
+
+// Congested is for network.ClientEnd.
+func (*connection) Congested() bool { return false }
+
+// Receive is for network.ClientEnd.
+func (f *connection) Receive(message network.Message) {
+	switch m := message.(type) {
+	case *call:
+		f.heardAt = f.loop.Now()
+		f.replied(m)
+	case *server.Message:
+		f.watches.notify(m.Reply.Event, m.Reply.Path)
+		m.Recycle()
+	default:
+		f.heardAt = f.loop.Now()
+		f.hungUpOn()
+		return
+	}
+	if !f.hears {
+		f.LinkChanged()
+	}
+}
+
+func (f *connection) replied(m *call) {
+	switch op := m.Reply.Op; {
+	case op == proto.OpConnect:
+		f.greeted(m.Reply.Hello)
+		m.recycle()
+	case op == proto.OpClose:
+		f.ShutDown()
+	case op == proto.OpAuth && m.finished && m.err == nil && m.Reply.Err != proto.OK:
+		f.lose(zk.ErrConnectionClosed) // Credentials that were sent again have been refused.
+	case op == proto.OpSetWatches && m.Reply.Err != proto.OK:
+		f.lose(zk.ErrConnectionClosed)
+	default:
+		f.answered(m)
+	}
+}
+
+// hungUpOn takes the session to have expired if the server has lost its data. The
+// real client finds that out through a session of its own, once after each pause.
+func (f *connection) hungUpOn() {
+	if f.paused && !f.s.Closed() && f.member != core.SideDoor {
+		latest, serves := f.s.Cluster().Probe(f.member)
+		f.paused = !serves
+		if serves && latest < f.lastZxid {
+			f.greeted(&proto.Handshake{})
+			return
+		}
+	}
+	f.lose(zk.ErrConnectionClosed)
+}
+
+func (f *connection) greeted(hello *proto.Handshake) {
+	f.keeper.SetSession(hello.SessionID)
+	f.password, f.failures, f.paused = hello.Password, 0, false
+	if hello.SessionID == 0 {
+		f.lastZxid = 0
+		f.watchLease()
+		f.announce(zk.StateExpired)
+		f.watches.invalidate(zk.ErrSessionExpired)
+		f.lose(zk.ErrSessionExpired)
+		return
+	}
+	f.asked = time.Duration(hello.Timeout) * time.Millisecond
+	f.expected = f.asked
+	f.keeper.SetTimeout(f.asked)
+	f.keeper.Greeted(hello.SessionID, f.loop.Now())
+	f.attached, f.attachedAt = true, f.loop.Now()
+	f.announce(zk.StateHasSession)
+
+	for _, req := range slices.Concat(f.credentials, watch.Restore(f.watches, f.lastZxid)) {
+		f.sendOwn(req)
+	}
+	for _, m := range f.unsent {
+		f.send(m)
+	}
+	f.unsent = nil
+}
+
+func (f *connection) answered(m *call) {
+	if m.Req.Op != proto.OpSetWatches { // More of them may be to come.
+		f.lastZxid = max(f.lastZxid, m.Reply.Zxid)
+	}
+	if m.Req.Watch {
+		m.watch = f.watches.add(&m.Req, m.Reply.Err)
+	}
+	if trip, viaLeader := tripOf(m.Req.Op); viaLeader && m.Reply.Failure() == proto.OK {
+		f.keeper.Answered(trip, m.stamp, f.loop.Now())
+		f.watchLease()
+	}
+	if !m.finished {
+		if m.Req.Op == proto.OpAuth && m.Reply.Err == proto.OK {
+			f.credentials = append(f.credentials, m.Req)
+			f.keeper.SetIdentified()
+		}
+		f.pending = without(f.pending, m)
+		m.finish(nil)
+	}
+}

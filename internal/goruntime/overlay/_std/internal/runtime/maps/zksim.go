@@ -1,0 +1,6 @@
+package maps
+
+import _ "unsafe"
+
+//go:linkname zksimMapSeed
+func zksimMapSeed() uint64

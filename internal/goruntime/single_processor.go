@@ -1,0 +1,73 @@
+package goruntime
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// garbageLimit is how many bytes a search on one processor allocates between collections.
+const garbageLimit = 64 << 20
+
+// runtimeTurn is held by the one search that has the runtime to itself.
+var runtimeTurn sync.Mutex
+
+// SingleProcessor runs the whole program on one processor, and collects garbage only
+// between runs, so that goroutines take their turns in a repeatable order.
+type SingleProcessor struct {
+	mu        sync.Mutex
+	restore   func() // nil unless entered
+	collected uint64
+}
+
+// Enter reports whether s was not entered before.
+func (s *SingleProcessor) Enter() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.restore != nil {
+		return false
+	}
+	runtimeTurn.Lock()
+	processors, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(-1)
+	s.restore = func() {
+		runtime.GOMAXPROCS(processors)
+		debug.SetGCPercent(percent)
+		runtimeTurn.Unlock()
+	}
+	s.collected = allocated()
+	return true
+}
+
+// Leave gives the runtime back.
+func (s *SingleProcessor) Leave() {
+	if s.restore != nil {
+		s.restore()
+	}
+}
+
+// Entered reports whether Enter was called.
+func (s *SingleProcessor) Entered() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.restore != nil
+}
+
+// Collect precedes each run.
+func (s *SingleProcessor) Collect() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.restore == nil {
+		return
+	}
+	if total := allocated(); total-s.collected > garbageLimit {
+		runtime.GC()
+		s.collected = total
+	}
+}
+
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}

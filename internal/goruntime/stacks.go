@@ -1,0 +1,149 @@
+package goruntime
+
+import (
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Goroutine is one entry of a stack dump.
+type Goroutine struct {
+	ID, bubble int64
+	State      string
+	stack      string
+}
+
+// Frame is a line on a stack.
+type Frame struct {
+	Function, File string
+	Line           int
+}
+
+var (
+	headerPattern  = regexp.MustCompile(`^goroutine (\d+) .*?\[(.*), synctest bubble (\d+)`)
+	framePattern   = regexp.MustCompile(`(?m)^(?:created by )?(\S+?)(?:\([^()]*\)| in goroutine \d+)?\n\t(.*):(\d+)`)
+	creatorPattern = regexp.MustCompile(`in goroutine (\d+)\n`)
+)
+
+func parseGoroutine(text string) Goroutine {
+	header, stack, _ := strings.Cut(text, "\n")
+	g := Goroutine{ID: idIn(header), stack: stack}
+	if m := headerPattern.FindStringSubmatch(header); m != nil {
+		g.State = m[2]
+		g.bubble, _ = strconv.ParseInt(m[3], 10, 64)
+	}
+	return g
+}
+
+func idIn(header string) int64 {
+	number, _, _ := strings.Cut(strings.TrimPrefix(header, "goroutine "), " ")
+	id, _ := strconv.ParseInt(number, 10, 64)
+	return id
+}
+
+// GoroutineID is the caller's.
+func GoroutineID() int64 {
+	var header [32]byte
+	return idIn(string(header[:runtime.Stack(header[:], false)]))
+}
+
+// OwnBubble identifies the caller's bubble.
+func OwnBubble() int64 {
+	var header [128]byte
+	return parseGoroutine(string(header[:runtime.Stack(header[:], false)])).bubble
+}
+
+func dump() string {
+	for size := 64 << 10; ; size *= 4 {
+		buf := make([]byte, size)
+		if n := runtime.Stack(buf, true); n < size {
+			return string(buf[:n])
+		}
+	}
+}
+
+// InBubble returns the goroutines of a bubble, less the caller.
+func InBubble(bubble int64) []Goroutine { return pickBubble(dump(), bubble) }
+
+// bubbleOf returns the goroutines that share a bubble with the given one.
+func bubbleOf(id int64) []Goroutine {
+	text := dump()
+	start := strings.Index(text, fmt.Sprintf("\ngoroutine %d ", id))
+	return pickBubble(text, parseGoroutine(text[start+1:]).bubble)
+}
+
+func pickBubble(text string, bubble int64) []Goroutine {
+	var all []Goroutine
+	mark := "synctest bubble " + strconv.FormatInt(bubble, 10)
+	_, others, _ := strings.Cut(text, "\n\n")
+	for entry := range strings.SplitSeq(others, "\n\n") {
+		if header, _, _ := strings.Cut(entry, "\n"); strings.Contains(header, mark) {
+			if g := parseGoroutine(entry); g.bubble == bubble {
+				all = append(all, g)
+			}
+		}
+	}
+	return all
+}
+
+// WaitsOnMutex reports a wait that synctest does not count as idle.
+func (g Goroutine) WaitsOnMutex() bool {
+	return strings.HasPrefix(g.State, "sync.Mutex") || strings.HasPrefix(g.State, "sync.RWMutex")
+}
+
+func (g Goroutine) isBlocked() bool {
+	return strings.Contains(g.State, "(durable)") || g.WaitsOnMutex()
+}
+
+// isBusy is false for one that waits, even on the outside world.
+func (g Goroutine) isBusy() bool {
+	return !g.isBlocked() && !slices.ContainsFunc([]string{"chan ", "select", "IO wait", "sync.", "syscall"},
+		func(wait string) bool { return strings.HasPrefix(g.State, wait) })
+}
+
+// Creator is the ID of the goroutine that started g.
+func (g Goroutine) Creator() (id int64) {
+	if m := creatorPattern.FindStringSubmatch(g.stack); m != nil {
+		id, _ = strconv.ParseInt(m[1], 10, 64)
+	}
+	return id
+}
+
+// Frames are innermost first, and end with the go statement.
+func (g Goroutine) Frames() []Frame {
+	var frames []Frame
+	for _, m := range framePattern.FindAllStringSubmatch(g.stack, -1) {
+		line, _ := strconv.Atoi(m[3])
+		frames = append(frames, Frame{m[1], m[2], line})
+	}
+	return frames
+}
+
+// Callers is the caller's stack.
+func Callers() []uintptr {
+	pcs := make([]uintptr, 48)
+	return pcs[:runtime.Callers(2, pcs)]
+}
+
+// FramesOf resolves what Callers gave.
+func FramesOf(pcs []uintptr) []Frame {
+	var frames []Frame
+	for list, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
+		var f runtime.Frame
+		f, more = list.Next()
+		frames = append(frames, Frame{f.Function, f.File, f.Line})
+	}
+	return frames
+}
+
+// GrowStack gives a new goroutine room while that is cheap. Left to grow by
+// itself, deep in a call, it would take a tenth of a run's time.
+//
+//go:noinline
+func GrowStack(index int) byte {
+	var room [5 << 10]byte
+	return room[index]
+}

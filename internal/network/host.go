@@ -1,0 +1,165 @@
+package network
+
+import (
+	"iter"
+
+	"github.com/zksim/zksim/internal/loop"
+)
+
+// Stall is the state of one direction of a link.
+type Stall uint8
+
+const (
+	// Flowing delivers.
+	Flowing Stall = iota
+	// Silent holds what is sent.
+	Silent
+	// Blocked holds what is sent, and can block the sender too.
+	Blocked
+)
+
+// Condition is what ails a host. The zero value is nothing.
+type Condition struct {
+	Stalls [2]Stall // Up is what the host sends, and Down what it is sent
+	Paused bool     // both directions are blocked, and its timers are held back
+}
+
+// Host is a machine. Its links fail together.
+type Host struct {
+	loop   *loop.Loop
+	policy policy
+	timers loop.Group
+	stalls [2]Stall
+	serial uint64  // of its latest link or timer
+	dials  int     // links that it has dialled
+	links  [2]list // by the direction in which it sends: dialled, then accepted
+}
+
+// Init makes h a host whose links deliver at once.
+func (h *Host) Init(l *loop.Loop) {
+	*h = Host{loop: l, policy: atOnce{}, timers: loop.Group{Host: -1}}
+}
+
+// Index counts a scheduler's hosts in the order they were made. It is -1 for any other.
+func (h *Host) Index() int { return h.timers.Host }
+
+// nextSerial gives an order that is the same in every run, even if hosts race.
+func (h *Host) nextSerial() uint64 {
+	h.serial++
+	return uint64(h.Index()+1)<<32 | h.serial
+}
+
+// Timer returns a timer that a pause of h holds back.
+func (h *Host) Timer(fire func(), owner loop.Describer) loop.Timer {
+	return loop.Timer{Fire: fire, Order: h.nextSerial(), Group: &h.timers, Owner: owner}
+}
+
+// Batch is the [Envelope.Batch] of a message that h sends now.
+func (h *Host) Batch() uint64 { return h.policy.batch() }
+
+// Dialled yields the links that h has opened, oldest first. The one that is yielded may be closed.
+func (h *Host) Dialled() iter.Seq[*Link] { return h.links[Up].all(Up) }
+
+// Accepted is Dialled for the links that others have opened to h.
+func (h *Host) Accepted() iter.Seq[*Link] { return h.links[Down].all(Down) }
+
+// Links yields Dialled, and then Accepted.
+func (h *Host) Links() iter.Seq[*Link] {
+	return func(yield func(*Link) bool) {
+		for side := range h.links {
+			for l := range h.links[side].all(Direction(side)) {
+				if !yield(l) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SetCondition applies to h's links, present and future.
+func (h *Host) SetCondition(c Condition) {
+	h.stalls = c.Stalls
+	if c.Paused {
+		h.stalls = [2]Stall{Blocked, Blocked}
+	}
+	h.loop.SetPaused(&h.timers, c.Paused)
+	h.ReviewLinks()
+}
+
+// Recover ends h's stalls and pause at once, and drops the timers that came due meanwhile.
+func (h *Host) Recover() { h.stalls, h.timers = [2]Stall{}, loop.Group{Host: h.Index()} }
+
+// ReviewLinks has each of h's links look at what it may deliver now.
+func (h *Host) ReviewLinks() {
+	for l := range h.Links() {
+		l.changed()
+	}
+}
+
+// Disconnect breaks h's links, and loses what is in flight.
+func (h *Host) Disconnect() {
+	for l := range h.Links() {
+		l.Sever()
+	}
+}
+
+// Activity is what a scheduler may want to know of a host's links.
+type Activity struct {
+	Open   int // links that it has dialled and not closed
+	Dials  int // grows with each new link
+	Unread int // messages on their way to it
+}
+
+// Activity describes h now.
+func (h *Host) Activity() Activity {
+	a := Activity{Dials: h.dials}
+	for l := range h.Dialled() {
+		a.Unread += l.queues[Down].len()
+		if !l.clientClosed {
+			a.Open++
+		}
+	}
+	return a
+}
+
+// list is a host's links of one side. A server may have very many, so it is a linked list.
+type list struct{ first, last *Link }
+
+// neighbours is a link's place in a list.
+type neighbours struct{ before, after *Link }
+
+func (ls *list) add(l *Link, side Direction) {
+	l.neighbours[side] = neighbours{before: ls.last}
+	if ls.last == nil {
+		ls.first = l
+	} else {
+		ls.last.neighbours[side].after = l
+	}
+	ls.last = l
+}
+
+// remove leaves l's own pointers, so that a walk which has reached l can go on.
+func (ls *list) remove(l *Link, side Direction) {
+	n := l.neighbours[side]
+	if n.before == nil {
+		ls.first = n.after
+	} else {
+		n.before.neighbours[side].after = n.after
+	}
+	if n.after == nil {
+		ls.last = n.before
+	} else {
+		n.after.neighbours[side].before = n.before
+	}
+}
+
+// all leaves out the links that are added meanwhile.
+func (ls *list) all(side Direction) iter.Seq[*Link] {
+	return func(yield func(*Link) bool) {
+		for l, last := ls.first, ls.last; l != nil; l = l.neighbours[side].after {
+			if !l.isGone() && !yield(l) || l == last {
+				return
+			}
+		}
+	}
+}

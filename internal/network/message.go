@@ -1,0 +1,83 @@
+// Package network is hosts, the links between them, and what can go wrong with
+// those. It carries messages that it cannot read, and knows no protocol.
+//
+// Delivery is the policy of the host that dialled: at once, or when a
+// [Scheduler] says so. Unless a method says that it takes the loop's lock, the
+// caller holds that.
+package network
+
+import "slices"
+
+// Direction is one half of a link.
+type Direction uint8
+
+// Up leads from the client, which dialled, to the server. Down leads back.
+const (
+	Up Direction = iota
+	Down
+)
+
+func (d Direction) reverse() Direction { return 1 - d }
+
+// Message is what travels on a link. A type becomes one by embedding [Envelope].
+type Message interface{ envelope() *Envelope }
+
+// Envelope is all that the network knows of a message.
+type Envelope struct {
+	Size int
+	// Background traffic, such as a heartbeat, takes no step of a simulation. It
+	// overtakes the rest, so that a race with it changes nothing.
+	Background bool
+	// BlocksSender is set while the sender's write waits for delivery.
+	BlocksSender bool
+	// Messages that a link got within one step share a batch, and may arrive in
+	// any order. Zero is no batch.
+	Batch  uint64
+	Caller *Caller // nil if unknown
+}
+
+func (e *Envelope) envelope() *Envelope { return e }
+
+// Caller is who sent a message.
+type Caller struct {
+	Goroutine int64 // it orders racing messages that are otherwise alike
+	Stack     []uintptr
+}
+
+// EOF is the last message in a direction.
+var EOF Message = new(Envelope)
+
+// queue is first in, first out, and reuses its memory.
+type queue struct {
+	items []Message
+	head  int
+	bytes int
+}
+
+func (q *queue) all() []Message { return q.items[q.head:] }
+
+func (q *queue) len() int { return len(q.items) - q.head }
+
+func (q *queue) push(m Message) {
+	if len(q.items) == cap(q.items) && q.head > len(q.items)/2 {
+		q.items, q.head = slices.Delete(q.items, 0, q.head), 0
+	}
+	q.items = append(q.items, m)
+	q.bytes += m.envelope().Size
+}
+
+// take removes the message at index i, and keeps the order of the rest.
+func (q *queue) take(i int) Message {
+	all := q.all()
+	m := all[i]
+	if i > 0 {
+		copy(all[1:i+1], all[:i])
+	}
+	all[0] = nil
+	q.head++
+	if q.head == len(q.items) {
+		q.items, q.head = q.items[:0], 0
+	}
+	q.bytes -= m.envelope().Size
+	return m
+}

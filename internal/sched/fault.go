@@ -1,0 +1,185 @@
+package sched
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/internal/network"
+)
+
+// Fault is a kind of fault.
+type Fault uint8
+
+// The kinds, which package sim describes. Zero is none.
+const (
+	Disconnect Fault = iota + 1
+	Delay
+	Partition
+	Crash
+	Failover
+	Pause
+	Expire
+	LastFault = Expire
+)
+
+// faultKind is all that is particular to one kind of fault.
+type faultKind struct {
+	name        string
+	hitsMembers bool          // and not processes
+	variants    []Ways        // the sets of directions that it can stall
+	stall       network.Stall // what it does to those
+	apply       func(*run, Step)
+	heal        func(*run, Step) // nil for one that does not last
+	begins      func(*run, Step) string
+	ends        func(Step) string
+}
+
+var faultKinds [LastFault + 1]faultKind
+
+func init() { // The functions refer back to the table.
+	faultKinds = [...]faultKind{
+		Disconnect: {
+			name:   "disconnect",
+			apply:  func(r *run, s Step) { r.processes[s.Who].machine.Disconnect() },
+			begins: describeDisconnect,
+		},
+		Delay: {
+			name: "delay", variants: []Ways{Up, Down}, stall: network.Blocked,
+			apply: updateCondition, heal: updateCondition, ends: describeStallEnd,
+			begins: func(_ *run, s Step) string { return fmt.Sprintf("delay: its %s stall for %v", s.Ways, s.Span) },
+		},
+		Partition: {
+			name: "partition", variants: []Ways{Up | Down, Up, Down}, stall: network.Silent,
+			apply: updateCondition, heal: updateCondition, ends: describeStallEnd,
+			begins: func(_ *run, s Step) string {
+				return fmt.Sprintf("partition: its %s do not get through for %v", s.Ways, s.Span)
+			},
+		},
+		Crash: {
+			name:   "crash",
+			apply:  crash,
+			begins: func(*run, Step) string { return "crash" },
+		},
+		Failover: {
+			name: "failover", hitsMembers: true,
+			apply:  func(r *run, s Step) { r.zk.Server().StopMember(int(s.Who)) },
+			heal:   func(r *run, s Step) { r.fail(r.zk.Server().RestartMember(int(s.Who))) },
+			begins: describeFailover,
+			ends:   func(Step) string { return "is back" },
+		},
+		Pause: {
+			name:  "pause",
+			apply: updateCondition, heal: updateCondition,
+			begins: func(_ *run, s Step) string { return fmt.Sprintf("pause for %v", s.Span) },
+			ends:   func(Step) string { return "the pause ends" },
+		},
+		Expire: {
+			name:   "expire",
+			apply:  func(r *run, s Step) { r.processes[s.Who].machine.Expire() },
+			begins: func(*run, Step) string { return "expire: the server ends its session" },
+		},
+	}
+}
+
+func describeDisconnect(r *run, s Step) string {
+	if lost := r.net.InFlight(r.processes[s.Who].machine.Host()); len(lost) > 0 {
+		return "disconnect, which loses " + strings.Join(lost, " and ")
+	}
+	return "disconnect"
+}
+
+func describeFailover(r *run, s Step) string {
+	if r.Setting.Members > 1 && r.zk.Server().Inspect().Leader() == int(s.Who) {
+		return fmt.Sprintf("failover: the leader stops for %v", s.Span)
+	}
+	return fmt.Sprintf("failover: it stops for %v", s.Span)
+}
+
+func describeStallEnd(s Step) string { return fmt.Sprintf("the %v of its %v ends", s.Fault, s.Ways) }
+
+func crash(r *run, s Step) {
+	p := r.processes[s.Who]
+	p.Client() // Its session is to end even if it has not been used.
+	p.crash()
+	r.faults.dropAllOf(s.Actor())
+}
+
+// updateCondition sets a process's links as its faults, which may overlap, require.
+func updateCondition(r *run, s Step) {
+	condition, p := r.faults.conditionOf(s.Actor()), r.processes[s.Who]
+	r.mu.Lock()
+	p.paused = condition.Paused
+	r.mu.Unlock()
+	p.machine.SetCondition(condition)
+}
+
+// Valid reports whether f is one of the kinds.
+func (f Fault) Valid() bool { return f >= Disconnect && f <= LastFault }
+
+func (f Fault) String() string {
+	if !f.Valid() {
+		return fmt.Sprintf("Fault(%d)", f)
+	}
+	return faultKinds[f].name
+}
+
+// MarshalText gives the name of f.
+func (f Fault) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// UnmarshalText reads the name of a fault.
+func (f *Fault) UnmarshalText(text []byte) error {
+	var names []string
+	for kind := Disconnect; kind <= LastFault; kind++ {
+		if strings.EqualFold(string(text), kind.String()) {
+			*f = kind
+			return nil
+		}
+		names = append(names, kind.String())
+	}
+	return fmt.Errorf("%q is not a fault; the kinds are %s", text, strings.Join(names, ", "))
+}
+
+// HitsMembers reports whether f aims at a member of the ensemble, and not at a process.
+func (f Fault) HitsMembers() bool { return faultKinds[f].hitsMembers }
+
+// Lasts reports whether f has a span.
+func (f Fault) Lasts() bool { return faultKinds[f].heal != nil }
+
+var noStall = []Ways{0}
+
+// Variants are the sets of directions that f can stall.
+func (f Fault) Variants() []Ways {
+	if variants := faultKinds[f].variants; variants != nil {
+		return variants
+	}
+	return noStall
+}
+
+// Ways is a set of directions.
+type Ways uint8
+
+// The directions, as a process sees them.
+const (
+	Up   Ways = 1 << network.Up
+	Down Ways = 1 << network.Down
+)
+
+func (w Ways) String() string { return [...]string{"", "requests", "replies", "messages"}[w] }
+
+// KeySpans are the lengths of fault that differ in kind: past a ping but not a
+// stock client's read timeout, past that but not the session's, and past both.
+func KeySpans(timeout time.Duration) [3]time.Duration {
+	return [...]time.Duration{timeout / 2, timeout * 3 / 4, timeout * 3 / 2}
+}
+
+// FaultCounts has a number for each kind.
+type FaultCounts [LastFault + 1]int
+
+// Total is their sum.
+func (c *FaultCounts) Total() (sum int) {
+	for _, n := range c {
+		sum += n
+	}
+	return sum
+}

@@ -1,0 +1,113 @@
+package sched
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/server"
+)
+
+// LongestSpan keeps sums of durations far from overflow.
+const LongestSpan = 10 * 365 * 24 * time.Hour
+
+// Setting is what a run depends on besides its choices, and so what a token holds.
+type Setting struct {
+	Members    int
+	Stock      bool
+	StuckAfter time.Duration
+	StepLimit  int
+}
+
+// Validate names what is out of range.
+func (s Setting) Validate() error {
+	switch {
+	case s.Members < 1 || s.Members > server.MaxMembers:
+		return fmt.Errorf("an ensemble has 1 to %d members, not %d", server.MaxMembers, s.Members)
+	case s.StuckAfter <= 0 || s.StuckAfter > LongestSpan:
+		return fmt.Errorf("the time after which a run is stuck must be positive and under ten years, not %v", s.StuckAfter)
+	case s.StepLimit < 1:
+		return fmt.Errorf("the step limit must be at least 1, not %d", s.StepLimit)
+	}
+	return nil
+}
+
+// Job is one run to make.
+type Job struct {
+	Setting  Setting
+	Scenario func(*World)
+	Chooser  Chooser
+	Seed     uint64 // for select and map order, under the overlay
+	// NewObserver, if set, is called before each attempt at the run.
+	NewObserver func() Observer
+	HaltAt      int // if not zero, the run ends just short of this step
+}
+
+// Outcome is what came of a run.
+type Outcome struct {
+	Err    error
+	Stacks []goruntime.Goroutine // that Err concerns
+	Advice string                // on what to do about Err
+
+	Choices  []Choice
+	Names    []string // of the processes, if the run failed
+	Seed     uint64
+	Steps    int
+	Faults   FaultCounts
+	Elapsed  time.Duration
+	Longest  time.Duration // stretch of time with no step, but for the last of a stuck run
+	Dialled  bool          // some process used a stock client
+	Skipped  bool          // its faults needed time to pass during a wait on a mutex, or might have
+	Observer Observer
+}
+
+// Why a run can fail, other than by the scenario's own errors.
+var (
+	ErrStuck    = errors.New("stuck")
+	ErrLivelock = errors.New("a livelock")
+	ErrHang     = errors.New("the run hangs")
+	ErrMutex    = errors.New("a goroutine waits on a sync.Mutex")
+
+	errLeak    = errors.New("a goroutine was left behind")
+	errGoexit  = errors.New("its goroutine was ended, as by t.Fatal; return an error instead")
+	errNothing = errors.New("the scenario starts no process, so it checks nothing")
+)
+
+// Blame says which part of a scenario an error came from.
+type Blame struct {
+	Role, Name string
+	Err        error
+}
+
+// ProcessRole is the Role of a process.
+const ProcessRole = "process"
+
+func (b *Blame) Error() string { return fmt.Sprintf("%s %s: %v", b.Role, b.Name, b.Err) }
+
+func (b *Blame) Unwrap() error { return b.Err }
+
+// PanicError is a panic in the scenario's code.
+type PanicError struct {
+	value  any
+	Frames []goruntime.Frame
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.value) }
+
+func (e *PanicError) Unwrap() error {
+	err, _ := e.value.(error)
+	return err
+}
+
+// guard runs a user's function, and tells done how it ended, however it did.
+func guard(f func() error, done func(error)) {
+	err := errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = &PanicError{value, goruntime.FramesOf(goruntime.Callers())}
+		}
+		done(err)
+	}()
+	err = f()
+}

@@ -1,0 +1,123 @@
+package sched
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/zksteer"
+)
+
+// Observer is told what happens in a run. All but Note are called by the
+// scheduler, while every other goroutine is blocked.
+type Observer interface {
+	// Chosen precedes the events of each choice. One for time to pass may have none, or many.
+	Chosen()
+	Happened(Scene, Event)
+	// Note is a line that a process has logged.
+	Note(process, text string)
+	// StepEnded follows a step, and each look at the run while time passes.
+	StepEnded(Scene)
+	// Finished precedes the unwinding of the run.
+	Finished(Scene, error)
+}
+
+// Nobody is the Process or Member of an [Event] in which none takes part.
+const Nobody = -1
+
+// Event is one line of a trace. It is reported just before a step that was
+// chosen, and just after one that time has brought.
+type Event struct {
+	Kind            StepKind
+	Process, Member int
+	Text            string // what the message, fault or timeout is; for a start, the goroutine's name
+
+	Starts  bool          // a goroutine starts
+	Slept   time.Duration // by one that wakes
+	IsCall  bool          // a request that comes of a call
+	Callers []uintptr     // of that call, Yield or Sleep, if known
+}
+
+// Scene is a run as an [Observer] may look at it.
+type Scene struct{ r *run }
+
+// Setting is the run's.
+func (s Scene) Setting() Setting { return s.r.Setting }
+
+// Now is the virtual time since the run began.
+func (s Scene) Now() time.Duration { return s.r.clock.now }
+
+// IdleFor is the time since a process last moved.
+func (s Scene) IdleFor() time.Duration { return s.r.clock.now - s.r.clock.movedAt }
+
+// Cluster is for questions.
+func (s Scene) Cluster() *zksteer.Cluster { return s.r.zk }
+
+// Participant is a process as a [Scene] shows it.
+type Participant struct {
+	Name                       string
+	Crashed, Running, Sleeping bool
+	Sessions                   []int64
+}
+
+// Participants are the processes so far.
+func (s Scene) Participants() []Participant {
+	all := make([]Participant, len(s.r.processes))
+	for i, p := range s.r.processes {
+		all[i] = Participant{p.name, p.crashed, p.goroutines > 0, len(p.waiters) > 0, p.machine.State().Sessions}
+	}
+	return all
+}
+
+// Goroutines returns those that a process was given, and those that they have started.
+func (s Scene) Goroutines(process int) []goruntime.Goroutine {
+	s.r.mu.Lock()
+	defer s.r.mu.Unlock()
+	own := s.r.processes[process].goroutineIDs
+	return slices.DeleteFunc(goruntime.InBubble(s.r.bubble), func(g goruntime.Goroutine) bool {
+		return !slices.Contains(own, g.ID) && !slices.Contains(own, g.Creator())
+	})
+}
+
+func (r *run) report(e Event) { r.outcome.Observer.Happened(Scene{r}, e) }
+
+func eventOf(s Step) Event {
+	if s.onMember() {
+		return Event{Kind: s.Kind, Process: Nobody, Member: int(s.Who)}
+	}
+	return Event{Kind: s.Kind, Process: int(s.Who), Member: Nobody}
+}
+
+// reportChoice precedes a step. o is nil unless the step is an option.
+func (r *run) reportChoice(s Step, o *Option) {
+	r.outcome.Observer.Chosen()
+	e := eventOf(s)
+	switch s.Kind {
+	case StepTime:
+		return
+	case StepFault:
+		e.Text = faultKinds[s.Fault].begins(r, s)
+	case StepApply:
+		e.Text = r.zk.DescribeNext(e.Member)
+	case StepResume:
+		e.Text, e.Starts, e.Slept, e.Callers = o.waiter.name, o.Starts, o.waiter.slept, o.waiter.callers
+	default:
+		e.Member, e.Text, e.Callers = zksteer.MemberOf(o.move), r.net.Describe(o.move), o.move.Callers()
+		e.IsCall = s.Kind == StepRequest && r.net.Traits(o.move).IsCall
+	}
+	r.report(e)
+}
+
+func (r *run) reportHealing(fault Step) {
+	e := eventOf(fault)
+	e.Kind, e.Text = StepTime, faultKinds[fault.Fault].ends(fault)
+	r.report(e)
+}
+
+func (r *run) reportTimeout(t zksteer.Timeout) {
+	e := Event{Kind: StepTime, Process: t.Machine, Member: Nobody, Text: t.Text}
+	if t.Machine == zksteer.NoMachine {
+		e.Process, e.Member = Nobody, max(r.zk.Server().Inspect().Leader(), 0)
+	}
+	r.report(e)
+}

@@ -1,0 +1,126 @@
+package sched
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/zksteer"
+)
+
+// fairShare is how many steps in a row the plainest schedule gives one actor.
+const fairShare = 100
+
+// listOptions finds what can happen next.
+func (r *run) listOptions() {
+	r.moves = r.net.Moves(r.moves[:0])
+	r.options = r.options[:0]
+	moves := r.moves
+	r.mu.Lock()
+	for who, p := range r.processes {
+		for ; len(moves) > 0 && moves[0].Link.ClientHost() == p.machine.Host(); moves = moves[1:] {
+			kind := [...]StepKind{network.Up: StepRequest, network.Down: StepReply}[moves[0].Direction]
+			r.options = append(r.options, Option{Step: Step{Kind: kind, Who: int32(who), Slot: int32(moves[0].Slot)}, move: &moves[0]})
+		}
+		slot := int32(0)
+		for _, w := range p.waiters {
+			if w.at <= r.clock.now && !p.paused {
+				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, waiter: w})
+				slot++
+			}
+		}
+	}
+	r.mu.Unlock()
+	for member := 0; member < r.Setting.Members && r.Setting.Members > 1; member++ {
+		if r.zk.IsBehind(member) {
+			r.options = append(r.options, Option{Step: Step{Kind: StepApply, Who: int32(member)}})
+		}
+	}
+	if len(r.options) == 0 {
+		r.options = append(r.options, Option{Step: Step{Kind: StepTime}})
+	}
+}
+
+func (r *run) idle() bool { return r.options[0].Kind == StepTime }
+
+// view is a run as a [View].
+type view run
+
+func (v *view) Options() []Option { return v.options }
+
+// Plainest lets each actor go on until it waits or yields, and then it is the next one's turn.
+func (v *view) Plainest() int {
+	for i := range v.options {
+		o := &v.options[i]
+		goesOn := v.streak < fairShare && (o.Kind != StepResume || v.streak == 0)
+		if actor := o.Actor(); actor > v.turn || actor == v.turn && goesOn {
+			return i
+		}
+	}
+	return 0
+}
+
+func (v *view) Traits(option int) network.Traits {
+	if move := v.options[option].move; move != nil {
+		return v.net.Traits(move)
+	}
+	return network.Traits{}
+}
+
+func (v *view) Member(option int) (int, bool) {
+	o := &v.options[option]
+	if o.move != nil {
+		return zksteer.MemberOf(o.move), true
+	}
+	return int(o.Who), o.Kind == StepApply
+}
+
+func (v *view) Taken() int { return len(v.outcome.Choices) }
+
+func (v *view) Turn() int32 { return v.turn }
+
+func (v *view) Faults() int { return v.outcome.Faults.Total() }
+
+func (v *view) Now() time.Duration { return v.clock.now }
+
+func (v *view) NextWake() (time.Duration, bool) { return v.clock.nextWake() }
+
+func (v *view) Members() int { return v.Setting.Members }
+
+func (v *view) Processes() int { return len(v.processes) }
+
+func (v *view) Process(who int32) ProcessState {
+	p := v.processes[who]
+	return ProcessState{p.machine.State().Activity, p.started, p.goroutines > 0, len(p.waiters) > 0}
+}
+
+func (v *view) CanSuffer(s Step) bool {
+	if s.onMember() {
+		return int(s.Who) < v.Members() && !v.faults.has(s)
+	}
+	if int(s.Who) >= len(v.processes) {
+		return false
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	p := v.processes[s.Who]
+	if !p.started || p.crashed || s.Fault == Pause && p.paused {
+		return false
+	}
+	// One that has returned may still be cleaning up.
+	hasTraffic := func(o Option) bool { return o.move != nil && o.Who == s.Who }
+	return p.goroutines > 0 || s.Fault != Crash && slices.ContainsFunc(v.options, hasTraffic)
+}
+
+func (v *view) SessionTimeout(s Step) time.Duration {
+	if s.onMember() {
+		s.Who = 0
+	}
+	return v.processes[s.Who].machine.State().Timeout
+}
+
+func (v *view) Touched() network.Access { return v.touched }
+
+func (v *view) AdminCalls() int64 { return v.zk.AdminCalls() }
+
+func (v *view) ServerIsWatched() bool { return len(v.invariants) > 0 || v.serverExposed.Load() }

@@ -1,0 +1,104 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/zksim/zksim/internal/sched"
+)
+
+const (
+	defaultRuns       = 1000
+	defaultBudget     = 2
+	defaultStuckAfter = 24 * time.Hour
+	defaultStepLimit  = 100_000
+)
+
+// Config has a field for each option of package sim.
+type Config struct {
+	Setting    sched.Setting
+	Runs       int
+	RunsGiven  bool
+	Seed       uint64
+	Budget     int
+	Kinds      []sched.Fault
+	Exhaustive bool
+	Isolated   bool
+	Unreduced  bool // for tests of the reduction
+	Workers    int
+	Shard      int
+	Shards     int
+	Replay     *string
+	Label      string
+	Draw       func(n int) int
+	Until      context.Context
+	Progress   func(Result)
+}
+
+// Defaults is the configuration with no option given.
+func Defaults() *Config {
+	return &Config{
+		Setting: sched.Setting{Members: 1, StuckAfter: defaultStuckAfter, StepLimit: defaultStepLimit},
+		Runs:    defaultRuns, Seed: rand.Uint64N(1e9), Budget: defaultBudget,
+		Workers: 1, Shard: 1, Shards: 1, Until: context.Background(),
+	}
+}
+
+// Complete follows the options. It adds what depends on them and on the
+// environment, and names what is out of range.
+func (c *Config) Complete() error {
+	if len(c.Kinds) == 0 {
+		c.Kinds = []sched.Fault{sched.Disconnect, sched.Delay, sched.Partition, sched.Crash}
+		if c.Setting.Members > 1 {
+			c.Kinds = append(c.Kinds, sched.Failover)
+		}
+	}
+	slices.Sort(c.Kinds)
+	c.Kinds = slices.Compact(c.Kinds)
+	return errors.Join(c.readEnvironment(), c.validate())
+}
+
+func (c *Config) readEnvironment() (err error) {
+	if token := os.Getenv("ZKSIM_REPLAY"); token != "" {
+		c.Replay = &token
+	}
+	if text := os.Getenv("ZKSIM_SEED"); text != "" {
+		if c.Seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+			return fmt.Errorf("ZKSIM_SEED=%q is not a whole number", text)
+		}
+	}
+	if text := os.Getenv("ZKSIM_RUNS"); text != "" {
+		runs, err := strconv.Atoi(text)
+		if err != nil || runs < 1 {
+			return fmt.Errorf("ZKSIM_RUNS=%q is not a positive whole number", text)
+		}
+		c.Runs = runs // It puts no cap on an exhaustive search that had none.
+	}
+	return nil
+}
+
+func (c *Config) validate() error {
+	switch {
+	case c.Runs < 1:
+		return fmt.Errorf("the number of runs must be at least 1, not %d", c.Runs)
+	case c.Budget < 0:
+		return fmt.Errorf("the fault budget cannot be negative, as %d is", c.Budget)
+	case !c.Kinds[0].Valid() || !c.Kinds[len(c.Kinds)-1].Valid():
+		return fmt.Errorf("not all of %v are kinds of fault", c.Kinds)
+	case c.Workers < 1:
+		return fmt.Errorf("the number of workers must be at least 1, not %d", c.Workers)
+	case c.Shard < 1 || c.Shard > c.Shards:
+		return fmt.Errorf("there is no shard %d of %d; they count from 1", c.Shard, c.Shards)
+	case c.Shards > c.Runs:
+		return fmt.Errorf("%d runs are too few for %d shards", c.Runs, c.Shards)
+	case c.Exhaustive && c.Shards > 1:
+		return errors.New("an exhaustive search cannot be sharded")
+	}
+	return c.Setting.Validate()
+}

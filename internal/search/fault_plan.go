@@ -1,0 +1,195 @@
+package search
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/sched"
+)
+
+// plannedFault strikes before its victim's nth moment of some kind, or the
+// first after that at which it can.
+type plannedFault struct {
+	kind    sched.Fault
+	moment  moment
+	victim  int32
+	nth     int
+	follows bool // nth counts from the previous fault, whose victim it takes
+	midway  bool // if idle, some time passes first
+}
+
+// planSweep gives a share of the runs to trying, one by one, every pair of
+// places at which a process can lose a message. Chance would try some twice
+// and others never.
+func (c *random) planSweep() bool {
+	const period = 5
+	processes := uint64(len(c.moments) - 1)
+	if c.index%period >= 2 || c.cfg.Budget < 2 || processes == 0 || !slices.Contains(c.cfg.Kinds, sched.Disconnect) {
+		return false
+	}
+	kind, turn := [...]moment{writeReply, anyCall}[c.index%period], uint64((c.index-plainRuns)/period)
+	victim := int32(turn % processes)
+	places := uint64(c.moments.of(victim, kind) + 1) // A retry makes one more.
+	pairs := places * (places/2 + 1)
+	turn /= processes
+	if turn >= pairs {
+		return false
+	}
+	const prime = 1<<31 - 1 // So the walk visits each pair once.
+	pair := (turn*prime + sched.Mix(c.cfg.Seed)>>32) % pairs
+	first := pair % places
+	for _, nth := range [...]uint64{first, (first + pair/places) % places} {
+		c.plan = append(c.plan, plannedFault{kind: sched.Disconnect, moment: kind, victim: victim, nth: int(nth)})
+	}
+	return true
+}
+
+// planSwarm varies the mix from run to run: a bug that needs two faults tends
+// to need two alike, or two close together.
+func (c *random) planSwarm() {
+	count := c.cfg.Budget
+	if c.rng.IntN(2) == 0 {
+		count = c.rng.IntN(count + 1)
+	}
+	alike := c.rng.IntN(2) == 0
+	var f plannedFault
+	for i := range min(count, c.cfg.Setting.StepLimit) {
+		if i == 0 || !alike {
+			f = c.drawFault()
+		}
+		f.nth, f.midway = c.ordinal(max(c.moments.of(anyone, f.moment)-1+i, 0)), c.rng.IntN(2) == 0
+		f.follows = i > 0 && c.rng.IntN(3) == 0
+		if f.follows {
+			f.nth = c.rng.IntN(1 + c.rng.IntN(6))
+		}
+		c.plan = append(c.plan, f)
+	}
+}
+
+func (c *random) drawFault() plannedFault {
+	f := plannedFault{kind: c.cfg.Kinds[c.rng.IntN(len(c.cfg.Kinds))], victim: anyone}
+	kinds := []moment{writeReply, anyReply, anyCall, idle, idle, anyStep}
+	if f.kind == sched.Disconnect { // While idle it loses nothing.
+		kinds = []moment{writeReply, writeReply, anyReply, anyCall, anyStep}
+	}
+	f.moment = kinds[c.rng.IntN(len(kinds))]
+	if c.moments.of(anyone, f.moment) == 0 {
+		f.moment = anyStep
+	}
+	return f
+}
+
+// faultBefore returns the fault that is due before o, or the wait that leads up to it.
+func (c *random) faultBefore(v sched.View, o candidate) (sched.Step, bool) {
+	for i := range c.plan {
+		f := &c.plan[i]
+		counted := f.victim
+		if f.moment == idle || f.moment == anyStep {
+			counted = anyone
+		}
+		if f.follows || f.nth > c.seen.of(counted, f.moment) || !f.moment.fits(v, o) || counted != anyone && counted != o.Actor() {
+			continue
+		}
+		s, ok := c.target(v, f, o)
+		if !ok {
+			continue
+		}
+		if f.midway && sched.Idle(v) {
+			f.midway = false
+			if wait := c.lead(v, v.SessionTimeout(s)); wait > 0 {
+				return sched.Step{Kind: sched.StepTime, Span: wait}, true
+			}
+		}
+		c.plan = slices.Delete(c.plan, i, i+1)
+		if i < len(c.plan) && c.plan[i].follows {
+			c.follow(&c.plan[i], s)
+		}
+		return s, true
+	}
+	return sched.Step{}, false
+}
+
+func (c *random) follow(next *plannedFault, previous sched.Step) {
+	next.follows = false
+	if !previous.Fault.HitsMembers() && previous.Fault != sched.Crash {
+		next.victim = previous.Who
+	}
+	switch {
+	case next.nth == 0 && c.rng.IntN(2) == 0:
+		next.moment = anyStep // At once.
+	case next.moment == idle || next.moment == anyStep:
+		next.nth += c.seen.of(anyone, next.moment)
+	default:
+		next.nth += c.seen.of(next.victim, next.moment)
+	}
+}
+
+// target completes a fault. It hits the process whose message is in flight, or
+// while idle, more often than not, one that sleeps: that is how work is simulated.
+func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step, bool) {
+	s := sched.Step{Kind: sched.StepFault, Fault: f.kind}
+	candidates := sched.Targets(v, f.kind)
+	switch {
+	case f.kind.HitsMembers():
+		s.Who = c.rng.Int32N(candidates)
+		if member, involved := v.Member(o.index); involved && c.rng.IntN(2) == 0 {
+			s.Who = int32(member)
+		}
+	case f.victim != anyone:
+		s.Who = f.victim
+	case o.Kind == sched.StepTime || o.Kind == sched.StepApply:
+		s.Who = c.rng.Int32N(candidates)
+		for tries := c.rng.Int32N(2) * candidates; tries > 0 && !v.Process(s.Who).Waiting; tries-- {
+			s.Who = (s.Who + 1) % candidates
+		}
+	default:
+		s.Who = o.Who
+	}
+	for tried := int32(1); !v.CanSuffer(s); tried++ {
+		s.Who = (s.Who + 1) % candidates
+		if tried == candidates {
+			return s, false
+		}
+	}
+	if f.kind.Lasts() {
+		variants := f.kind.Variants()
+		s.Ways, s.Span = variants[c.rng.IntN(len(variants))], c.span(v.SessionTimeout(s))
+	}
+	return s, true
+}
+
+// lead is how long to wait so that a fault is under way when the next sleeper wakes.
+func (c *random) lead(v sched.View, timeout time.Duration) time.Duration {
+	before := c.span(timeout) * 9 / 10
+	next, ok := v.NextWake()
+	if !ok {
+		return before.Truncate(time.Millisecond)
+	}
+	if gap := next - v.Now(); before >= gap {
+		before = time.Duration(c.rng.Int64N(int64(gap) + 1))
+	}
+	return (next - v.Now() - before).Truncate(time.Millisecond)
+}
+
+// span is a fault's length: mostly a key one, else near a timeout, else any.
+func (c *random) span(timeout time.Duration) time.Duration {
+	between := func(low, high time.Duration) time.Duration {
+		return max(time.Millisecond, (low + time.Duration(c.rng.Int64N(int64(high-low)))).Truncate(time.Millisecond))
+	}
+	switch keys := sched.KeySpans(timeout); c.rng.IntN(10) {
+	case 0:
+		return between(0, timeout/3)
+	case 1:
+		return between(timeout/3, timeout*2/3+timeout/20) // the read timeout and the lease
+	case 2:
+		return between(timeout*2/3, timeout+timeout/4) // the session timeout
+	case 3:
+		return between(timeout, 3*timeout)
+	case 4, 5:
+		return keys[0]
+	case 6:
+		return keys[1]
+	default:
+		return keys[2]
+	}
+}

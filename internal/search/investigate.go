@@ -1,0 +1,170 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/trace"
+)
+
+const usualCauses = `The usual causes:
+  - state that outlives a run, such as a variable declared outside the scenario
+  - random numbers, or the real world: files, sockets, the environment
+  - a range over a map, or a select with several cases ready ("zksim test" controls both)
+  - two goroutines or timers that race within one step (start them with Process.Go)`
+
+// confirmations is how often a failure must repeat, since one that is up to
+// chance may well do so once.
+const confirmations = 5
+
+// pollingTries is how often a search that polls replays before it gives up. Who
+// gets a sync.Mutex next depends on how long they have waited in real time.
+const pollingTries = 10
+
+// investigate turns a run that failed into a report: it repeats the run,
+// shrinks it, and repeats the shrunk one for its trace.
+func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
+	if errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, ErrNondeterministic) || errors.Is(found.Err, sched.ErrMutex) {
+		// To repeat the last step would only hang again.
+		j := s.replayJob(s.tokenOf(found), true)
+		j.HaltAt = len(found.Choices)
+		traced := *found
+		if len(found.Choices) > 0 {
+			traced.Observer = rn.Run(j).Observer
+		}
+		if errors.Is(found.Err, ErrNondeterministic) {
+			traced.Stacks, traced.Advice = nil, usualCauses
+		}
+		return s.failure(&traced, found)
+	}
+	best := found
+	if s.cfg.Draw == nil {
+		for range confirmations {
+			if _, same := s.repeat(rn, found, false); same {
+				continue
+			}
+			if again, same := s.repeat(rn, found, true); !same {
+				return s.nondeterminism(found, again)
+			}
+			return s.nondeterminism(found, nil)
+		}
+		best = new(shrink(s, rn, *found))
+	}
+	again, same := s.repeat(rn, best, true)
+	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.
+		again, same = s.repeat(rn, found, true)
+	}
+	if !same {
+		return s.nondeterminism(found, again)
+	}
+	return s.failure(again, found)
+}
+
+func (s *search) tokenOf(o *sched.Outcome) *token {
+	return newToken(s.cfg.Setting, s.shared.Overlaid(), o)
+}
+
+func (s *search) replayJob(t *token, traced bool) sched.Job {
+	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Seed: t.seed}
+	if traced {
+		j.NewObserver = func() sched.Observer { return trace.NewRecorder(t.length) }
+	}
+	return j
+}
+
+// repeat replays a run, and reports whether it went the same way.
+func (s *search) repeat(rn *sched.Runner, o *sched.Outcome, traced bool) (again *sched.Outcome, same bool) {
+	t := s.tokenOf(o)
+	j := s.replayJob(t, traced)
+	if !traced {
+		j.Setting.StuckAfter = patience(s, o)
+	}
+	return s.attempt(rn, j, t)
+}
+
+func (s *search) attempt(rn *sched.Runner, j sched.Job, t *token) (again *sched.Outcome, same bool) {
+	for tries := 1; ; tries++ {
+		o := rn.Run(j)
+		o.Choices = slices.Clone(o.Choices)
+		same = o.Err != nil && digest(&o) == t.digest
+		if same || !s.shared.Polls() || tries == pollingTries {
+			return &o, same
+		}
+	}
+}
+
+// nondeterminism reports a failure that did not repeat. With no again, it repeated only at times.
+func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
+	report := *found
+	difference := "one replay failed the same way, and another did not"
+	if again != nil {
+		report.Observer, difference = again.Observer, firstDifference(found, again)
+	}
+	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, ErrNondeterministic)
+	report.Stacks = nil
+	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, usualCauses)
+	return s.failure(&report, found)
+}
+
+func firstDifference(found, again *sched.Outcome) string {
+	for i, c := range found.Choices {
+		if i < len(again.Choices) && again.Choices[i] == c {
+			continue
+		}
+		who := "the server"
+		if c.Kind != sched.StepTime && int(c.Actor()) < len(found.Names) {
+			who = found.Names[c.Who]
+		}
+		return fmt.Sprintf("step %d was the first that differed. In the run that failed it was a %v step of %s; the trace is the replay's",
+			again.Observer.(*trace.Recorder).NumberOf(i), c.Kind, who)
+	}
+	ending := "did not fail"
+	if again.Err != nil {
+		ending = fmt.Sprintf("failed with %q", again.Err)
+	}
+	return fmt.Sprintf("the first difference came after step %d: the replay %s", again.Observer.(*trace.Recorder).NumberOf(len(found.Choices))-1, ending)
+}
+
+// replay repeats a token's run. It never passes: the token stands for a failure.
+func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
+	t, err := parseToken(text)
+	switch {
+	case err != nil:
+		return &trace.Report{Err: err}
+	case t.overlaid && !s.shared.Overlaid():
+		return &trace.Report{Err: fmt.Errorf(`%w: it was made under "zksim test", and replays only there`, ErrStaleToken)}
+	}
+	s.cfg.Setting = t.Setting
+	o, same := s.attempt(rn, s.replayJob(t, true), t)
+	s.total.add(o)
+	switch {
+	case same:
+	case o.Err == nil:
+		o.Err = fmt.Errorf("%w: the run no longer fails as it did. If the code has changed, search again without the token", ErrStaleToken)
+	default:
+		o.Err = fmt.Errorf("%w: the run now fails in another way: %w", ErrStaleToken, o.Err)
+	}
+	failure := s.failure(o, o)
+	failure.Token = text
+	return failure
+}
+
+// failure builds the report on shown, a traced run that was shrunk from found.
+func (s *search) failure(shown, found *sched.Outcome) *trace.Report {
+	report := trace.NewReport(shown)
+	report.FoundSteps = found.Steps
+	if len(shown.Choices) == 0 {
+		return report
+	}
+	source := shown
+	if errors.Is(shown.Err, ErrNondeterministic) {
+		source = found
+	}
+	report.Token = s.tokenOf(source).String()
+	if s.cfg.Label != "" {
+		report.Token = s.cfg.Label + "." + report.Token
+	}
+	return report
+}

@@ -1,0 +1,135 @@
+package search
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/zksim/zksim/internal/sched"
+)
+
+type strategy uint8
+
+const (
+	// uniform finds races between neighbouring steps.
+	uniform strategy = iota
+	// lingering is uniform, but slow to resume a goroutine that has yielded, and
+	// so finds what overlaps with its work.
+	lingering
+	// lottery is partial order sampling: the actor with the highest rank goes,
+	// and then draws a new one.
+	lottery
+	// priorities is PCT: ranks are fixed, but at a few steps the one who goes
+	// drops to the bottom. It holds a process back for long.
+	priorities
+)
+
+// plainRuns come first and are uniform, as the commonest bugs show soonest so.
+const plainRuns = 60
+
+// fairAfter is the step from which every other choice is uniform, so that a
+// process which spins while it waits for another cannot starve it.
+const fairAfter = 2000
+
+// random draws a strategy and a plan of faults for each run, then follows them.
+type random struct {
+	noFeedback
+	cfg     *Config
+	moments moments // of the first run, which has no fault
+	index   int
+	pcg     rand.PCG
+	rng     *rand.Rand
+
+	strategy  strategy
+	ranks     map[int32]int
+	demotions []int
+	plan      []plannedFault
+	seen      moments
+}
+
+func newRandom(cfg *Config, c moments) *random {
+	ch := &random{cfg: cfg, moments: c, ranks: make(map[int32]int)}
+	ch.rng = rand.New(&ch.pcg)
+	return ch
+}
+
+// Begin depends only on the seed, the index and the moments, so any worker can make any run.
+func (c *random) Begin() {
+	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(uint64(c.index)+1))
+	c.strategy, c.demotions, c.seen, c.plan = uniform, c.demotions[:0], c.seen[:0], c.plan[:0]
+	clear(c.ranks)
+	if c.index == 0 {
+		return
+	}
+	if c.index < plainRuns {
+		c.planSwarm()
+		return
+	}
+	c.strategy = [...]strategy{uniform, uniform, lingering, lingering, lottery, lottery, priorities}[c.rng.IntN(7)]
+	if c.strategy == priorities {
+		for range [...]int{0, 1, 1, 1, 2, 2, 3}[c.rng.IntN(7)] {
+			c.demotions = append(c.demotions, c.ordinal(c.moments.of(anyone, anyStep)))
+		}
+	}
+	if !c.planSweep() {
+		c.planSwarm()
+	}
+}
+
+// ordinal picks a number up to n. Early moments get more than their share, lest
+// a long tail of polling drown them.
+func (c *random) ordinal(n int) int {
+	if c.rng.IntN(4) == 0 {
+		n = min(n, 24)
+	}
+	return c.rng.IntN(n + 1)
+}
+
+func (c *random) Choose(v sched.View) (sched.Step, bool) {
+	next := upcoming(v, c.pick(v))
+	if s, ok := c.faultBefore(v, next); ok {
+		return s, true
+	}
+	if c.index == 0 || len(c.plan) > 0 {
+		c.seen.count(v, next)
+	}
+	return next.Step, true
+}
+
+func (c *random) pick(v sched.View) int {
+	options, at := v.Options(), v.Taken()
+	if c.strategy == lottery {
+		delete(c.ranks, v.Turn())
+	} else if slices.Contains(c.demotions, at) {
+		c.ranks[v.Turn()] = -at
+	}
+	if len(options) == 1 {
+		return 0
+	}
+	i := c.rng.IntN(len(options))
+	switch {
+	case c.strategy == uniform || at%2 == 0 && at > max(fairAfter, 2*c.moments.of(anyone, anyStep)):
+	case c.strategy == lingering:
+		for tries := 0; tries < 16 && options[i].Kind == sched.StepResume && !options[i].Starts && c.rng.IntN(8) > 0; tries++ {
+			i = c.rng.IntN(len(options))
+		}
+	default:
+		// Starting at a random option makes a fair choice among one actor's.
+		from, best := i, c.rank(options[i].Actor())
+		for n := range options {
+			j := (from + n) % len(options)
+			if rank := c.rank(options[j].Actor()); rank > best {
+				i, best = j, rank
+			}
+		}
+	}
+	return i
+}
+
+func (c *random) rank(actor int32) int {
+	rank, ok := c.ranks[actor]
+	if !ok {
+		rank = 1 + c.rng.IntN(1<<30)
+		c.ranks[actor] = rank
+	}
+	return rank
+}

@@ -1,0 +1,117 @@
+// Package search decides which runs to make: at random, exhaustively, from a
+// token or as a property tester draws them. It shrinks the first that fails.
+package search
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/trace"
+)
+
+// Errors that package sim describes.
+var (
+	ErrNondeterministic = errors.New("nondeterminism")
+	ErrStaleToken       = errors.New("the token no longer fits")
+)
+
+// search is one call of Explore.
+type search struct {
+	cfg      *Config
+	scenario func(*sched.World)
+	shared   *sched.Shared
+
+	total     tally
+	exhausted bool
+}
+
+func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
+	s := &search{cfg: cfg, scenario: scenario, shared: &sched.Shared{T: t}}
+	if s.shared.Overlaid() {
+		s.shared.Solo.Enter()
+		cfg.Workers = 1
+	}
+	return s
+}
+
+// Explore searches for a run of scenario that fails. cfg must have been completed.
+func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
+	s := newSearch(t, scenario, cfg)
+	defer s.shared.Solo.Leave()
+	rn := sched.NewRunner(s.shared)
+	defer rn.Close()
+
+	failure := s.explore(rn)
+	result := s.result()
+	result.Failure = failure
+	return result
+}
+
+func (s *search) explore(rn *sched.Runner) *trace.Report {
+	if s.cfg.Replay != nil {
+		s.shared.Solo.Enter()
+		return s.replay(rn, *s.cfg.Replay)
+	}
+	found := s.find(rn)
+	if found == nil {
+		return nil
+	}
+	wasShared := s.shared.Solo.Enter()
+	failure := s.investigate(rn, found)
+	if wasShared && s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
+		return s.retrySolo(rn, found, failure)
+	}
+	return failure
+}
+
+// find returns the first run that fails, or nil.
+func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
+	switch {
+	case s.cfg.Draw != nil:
+		found = drawOnce(s, rn)
+	case s.cfg.Exhaustive:
+		found = exhaust(s, rn)
+	default:
+		found = sample(s, rn)
+	}
+	if found != nil {
+		found.Choices = slices.Clone(found.Choices)
+	}
+	return found
+}
+
+// retrySolo searches again on one processor, where goroutines that raced within
+// a step take their turns in a fixed order. A failure is never forgotten.
+func (s *search) retrySolo(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
+	before := s.total
+	s.total, s.cfg.Workers = tally{}, 1
+	if again := s.find(rn); again != nil {
+		if second := s.investigate(rn, again); !errors.Is(second.Err, ErrNondeterministic) {
+			return second
+		}
+	} else if errors.Is(found.Err, ErrNondeterministic) {
+		return nil // Only the walk of an exhaustive search was upset.
+	}
+	s.total, s.exhausted = before, false
+	return first
+}
+
+func (s *search) job(c sched.Chooser) sched.Job {
+	return sched.Job{Setting: s.cfg.Setting, Scenario: s.scenario, Chooser: c}
+}
+
+func (s *search) report() {
+	if s.cfg.Progress != nil {
+		s.cfg.Progress(s.result())
+	}
+}
+
+func (s *search) result() Result {
+	t := &s.total
+	return Result{
+		Runs: t.runs, Steps: t.steps, Skipped: t.skipped, Exhausted: s.exhausted,
+		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed,
+	}
+}

@@ -1,0 +1,193 @@
+package server
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
+)
+
+// Conn is a link, with the server's end of it.
+type Conn struct {
+	network.Link
+	// Divert, if set, answers every request in place of the server. It reports whether to hang up.
+	Divert func(*Message) (hangUp bool)
+
+	s       *Server
+	core    *core.Conn
+	member  int
+	from    netip.AddrPort
+	session int64  // that it has or asks for
+	fault   *Fault // injected for the request that is about to be received
+
+	openedAt, heardAt time.Duration
+	figures           connFigures
+}
+
+// Member is the index of the member, or core.SideDoor.
+func (c *Conn) Member() int { return c.member }
+
+// Session is nil until a handshake has succeeded.
+func (c *Conn) Session() *core.Session { return c.core.Session() }
+
+// Claimed is the session that c has or asks for, or zero.
+func (c *Conn) Claimed() int64 { return c.session }
+
+// OpenedAt is when c was dialled.
+func (c *Conn) OpenedAt() time.Duration { return c.openedAt }
+
+// HeardAt is when the server last took a request.
+func (c *Conn) HeardAt() time.Duration { return c.heardAt }
+
+// Requests counts those that were answered.
+func (c *Conn) Requests() int64 { return c.figures.received }
+
+// Request is how a client hands one over.
+func (c *Conn) Request(carrier Carrier) {
+	if req := &carrier.Contents().Req; req.Op == proto.OpConnect {
+		c.claim(req.Hello.SessionID)
+	}
+	c.Send(network.Up, carrier)
+}
+
+// claim files c under a session, for faults to find.
+func (c *Conn) claim(session int64) {
+	if session != c.session {
+		c.s.conns.remove(c)
+		c.session = session
+		c.s.conns.add(c)
+		c.CutQuietly(c.s.partitions.Has(session))
+	}
+}
+
+// Screen is for network.ServerEnd.
+func (c *Conn) Screen(m network.Message) {
+	c.fault = &noFault
+	if c.s.injector.armed() && m != network.EOF && c.Divert == nil {
+		c.fault = c.s.injector.screen(c, m.(Carrier).Contents())
+	}
+}
+
+// Receive is for network.ServerEnd.
+func (c *Conn) Receive(carrier network.Message) {
+	c.heardAt = c.s.loop.Now()
+	if carrier == network.EOF {
+		c.CloseServer()
+		return
+	}
+	m := carrier.(Carrier).Contents()
+	if c.Divert != nil {
+		hangUp := c.Divert(m)
+		c.Send(network.Down, carrier)
+		if hangUp {
+			c.CloseServer()
+		}
+		return
+	}
+	c.serve(carrier, m)
+	c.s.waits.wake()
+}
+
+func (c *Conn) serve(carrier network.Message, m *Message) {
+	s, effect := c.s, c.fault.Effect
+	outcome := core.Answer
+	switch {
+	case m.Size > proto.MaxPacket:
+		outcome = core.HangUp
+	case effect == LoseRequest:
+		c.Sever()
+		return
+	case effect == ReturnError:
+		c.fault.refuse(c, m)
+	case m.Background:
+		if !c.answerHeartbeat(m) {
+			return
+		}
+	default:
+		outcome = s.cluster.Handle(c.core, &m.Req, &m.Reply, s.loop.Now())
+	}
+	if m.Req.Op == proto.OpConnect && outcome == core.Answer && c.Session() != nil {
+		c.greeted()
+	}
+	if outcome != core.HangUp {
+		s.journal.note(c, m, s.loop.Now())
+		c.Send(network.Down, carrier)
+	}
+	if effect == LoseReply {
+		c.Sever()
+	} else if outcome != core.Answer {
+		c.CloseServer()
+	}
+}
+
+func (c *Conn) greeted() {
+	c.claim(c.Session().ID)
+	if hook := c.s.hooks.Greeted; hook != nil {
+		hook(c)
+	}
+}
+
+// answerHeartbeat gives one no more effect than those that a fake does not send.
+// It may have overtaken an event, so it must not tell the client of a zxid.
+func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
+	if !c.s.cluster.Heartbeat(c.core, c.s.loop.Now()) {
+		return false
+	}
+	m.Reply = proto.Reply{Xid: m.Req.Xid, Op: m.Req.Op, Path: m.Req.Path}
+	if m.Req.Op == proto.OpMulti {
+		m.Reply.Results = proto.FailedMulti(1, 0, proto.NoNode)
+	}
+	return true
+}
+
+// Closed is for network.ServerEnd.
+func (c *Conn) Closed() { c.s.cluster.Drop(c.core) }
+
+// Gone is for network.ServerEnd.
+func (c *Conn) Gone() { c.s.conns.remove(c) }
+
+// corePeer is a Conn as the core sees it.
+type corePeer Conn
+
+func (p *corePeer) Notify(event zk.EventType, path string) {
+	c, m := (*Conn)(p), newMessage()
+	m.Reply = proto.Reply{Xid: proto.EventXid, Zxid: -1, Op: proto.OpEvent, Event: event, Path: path}
+	c.s.journal.noteEvent(c)
+	c.Send(network.Down, m)
+}
+
+func (p *corePeer) HangUp() { p.CloseServer() }
+
+// connIndex has every connection that either end has open.
+type connIndex struct {
+	bySession map[int64][]*Conn
+	opened    int
+}
+
+func (x *connIndex) add(c *Conn) { x.bySession[c.session] = append(x.bySession[c.session], c) }
+
+func (x *connIndex) remove(c *Conn) {
+	rest := slices.DeleteFunc(x.bySession[c.session], func(other *Conn) bool { return other == c })
+	if len(rest) == 0 {
+		delete(x.bySession, c.session)
+	} else {
+		x.bySession[c.session] = rest
+	}
+}
+
+// of returns a copy, so the caller may close them.
+func (x *connIndex) of(session int64) []*Conn {
+	if session != AllSessions {
+		return slices.Clone(x.bySession[session])
+	}
+	all := slices.Concat(slices.Collect(maps.Values(x.bySession))...)
+	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.Serial(), b.Serial()) })
+	return all
+}

@@ -1,0 +1,160 @@
+package server
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/describe"
+)
+
+// Inspector answers questions on a server. Its methods take the lock.
+type Inspector struct{ s *Server }
+
+// Tree returns the tree as text.
+func (in Inspector) Tree(nameSession func(int64) string) string {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	var text strings.Builder
+	tree := s.cluster.Tree()
+	for n := range tree.Walk(tree.Get("/")) {
+		if core.IsBuiltIn(n.Path) {
+			continue
+		}
+		text.WriteString(describe.Path(n.Path))
+		if len(n.Data) > 0 {
+			text.WriteString(" " + describe.Data(n.Data))
+		}
+		switch n.Kind {
+		case core.Ephemeral:
+			fmt.Fprintf(&text, " (ephemeral, session %s)", nameSession(n.Owner))
+		case core.Container:
+			text.WriteString(" (container)")
+		case core.TTL:
+			fmt.Fprintf(&text, " (ttl %dms)", n.TTL)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+// Owner returns the session that owns an ephemeral node, or zero.
+func (in Inspector) Owner(path string) int64 {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	if n := s.cluster.Tree().Get(path); n != nil {
+		return n.Owner
+	}
+	return 0
+}
+
+// Session describes a live session.
+type Session struct {
+	ID         int64
+	Timeout    time.Duration
+	Connected  bool
+	Member     int // where it is connected
+	Ephemerals []string
+}
+
+// Sessions returns the live sessions, oldest first.
+func (in Inspector) Sessions() []Session {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	var sessions []Session
+	for _, live := range s.cluster.Sessions() {
+		session := Session{ID: live.ID, Timeout: live.Timeout}
+		for _, c := range s.conns.bySession[live.ID] {
+			if !c.ServerClosed() && c.Session() != nil {
+				session.Connected, session.Member = true, c.member
+			}
+		}
+		for _, n := range s.cluster.Tree().Ephemerals(live.ID) {
+			session.Ephemerals = append(session.Ephemerals, n.Path)
+		}
+		sessions = append(sessions, session)
+	}
+	return sessions
+}
+
+// Connections is the number of open connections, of every kind.
+func (in Inspector) Connections() int {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	open := 0
+	for _, c := range s.conns.of(AllSessions) {
+		if !c.ServerClosed() {
+			open++
+		}
+	}
+	return open
+}
+
+// WatchKind is what a watch waits for.
+type WatchKind string
+
+// The kinds of watch.
+const (
+	DataWatch       WatchKind = "data" // set by Get or Exists
+	ChildWatch      WatchKind = "child"
+	PersistentWatch WatchKind = "persistent"
+	RecursiveWatch  WatchKind = "recursive"
+)
+
+// Watch is a watch that has yet to fire.
+type Watch struct {
+	Session int64
+	Path    string
+	Kind    WatchKind
+}
+
+// Watches returns the watches on path, or on every path if it is empty.
+func (in Inspector) Watches(path string) []Watch {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	var watches []Watch
+	for _, w := range s.cluster.Watches(path) {
+		watch := Watch{w.Session, w.Path, DataWatch}
+		switch {
+		case w.Mode == core.Lasting:
+			watch.Kind = PersistentWatch
+		case w.Mode == core.Recursive:
+			watch.Kind = RecursiveWatch
+		case w.Children:
+			watch.Kind = ChildWatch
+		}
+		// A lasting watch has an entry in each of two tables.
+		if len(watches) == 0 || watches[len(watches)-1] != watch {
+			watches = append(watches, watch)
+		}
+	}
+	return watches
+}
+
+// Leader is the index of the leading member, or -1.
+func (in Inspector) Leader() int {
+	in.s.loop.Lock()
+	defer in.s.loop.Unlock()
+	return in.s.cluster.Leader()
+}
+
+// Image copies the tree.
+func (in Inspector) Image() core.Image {
+	in.s.loop.Lock()
+	defer in.s.loop.Unlock()
+	return in.s.cluster.Image(in.s.loop.Now())
+}
+
+// Calls returns the requests answered so far, which the caller must not change, and whether any are kept.
+func (in Inspector) Calls() (calls []Call, recording bool) {
+	in.s.loop.Lock()
+	defer in.s.loop.Unlock()
+	return slices.Clip(in.s.journal.calls), in.s.journal.recording
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/proto"
+)
+
+// traffic is the figures that the four-letter words give, for a connection or a member.
+type traffic struct {
+	received, sent                    int64
+	latest, fastest, slowest, overall time.Duration
+}
+
+func (t *traffic) answer(latency time.Duration) {
+	if t.received == 0 {
+		t.fastest = latency
+	}
+	t.received++
+	t.sent++
+	t.latest, t.fastest, t.slowest, t.overall = latency, min(t.fastest, latency), max(t.slowest, latency), t.overall+latency
+}
+
+func (t *traffic) average() time.Duration { return t.overall / time.Duration(max(t.received, 1)) }
+
+type connFigures struct {
+	traffic
+	lastOp   proto.Op
+	lastXid  int32
+	lastZxid int64
+}
+
+// Call is a request that was answered.
+type Call struct {
+	Session int64
+	Op      Op
+	Path    string
+	Data    []byte
+	Watch   bool
+	Ops     []Call
+	Err     error
+	Text    string
+}
+
+func newCall(session int64, req *proto.Request, reply *proto.Reply) Call {
+	c := Call{
+		Session: session, Op: Op(req.Op.String()), Path: req.Path, Watch: req.Watch,
+		Err: reply.Failure().Err(), Text: describe.Request(req) + ": " + describe.Reply(reply),
+	}
+	if req.Op != proto.OpAuth {
+		c.Data = req.Data
+	}
+	for i := range reply.Results {
+		c.Ops = append(c.Ops, newCall(session, &req.Ops[i], &reply.Results[i]))
+	}
+	return c
+}
+
+// journal keeps the figures, the record of calls and the log.
+type journal struct {
+	log       *slog.Logger
+	recording bool
+	calls     []Call
+	members   []traffic
+}
+
+func (j *journal) noteEvent(c *Conn) {
+	c.figures.sent++
+	if c.member != core.SideDoor {
+		j.members[c.member].sent++
+	}
+}
+
+// note follows the answer to a request.
+func (j *journal) note(c *Conn, m *Message, now time.Duration) {
+	c.figures.answer(now - m.Sent)
+	if c.member != core.SideDoor {
+		j.members[c.member].answer(now - m.Sent)
+	}
+	c.figures.lastOp, c.figures.lastZxid = m.Req.Op, m.Reply.Zxid
+	if m.Req.Xid > 0 {
+		c.figures.lastXid = m.Req.Xid
+	}
+	if m.Background || m.Req.Op == proto.OpPing {
+		return
+	}
+	if j.recording && m.Req.Op != proto.OpConnect {
+		j.calls = append(j.calls, newCall(c.session, &m.Req, &m.Reply))
+	}
+	if j.log == nil {
+		return
+	}
+	level := slog.LevelDebug
+	if m.Req.Op == proto.OpConnect || m.Req.Op == proto.OpClose {
+		level = slog.LevelInfo
+	}
+	if ctx := context.Background(); j.log.Enabled(ctx, level) {
+		j.log.Log(ctx, level, describe.Request(&m.Req), "session", describe.Session(c.session), "from", c.from, "reply", describe.Reply(&m.Reply))
+	}
+}

@@ -1,0 +1,97 @@
+package trace
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/zksteer"
+)
+
+const module = "github.com/zksim/zksim/"
+
+func isIn(f goruntime.Frame, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+}
+
+// isPlumbing is true of Go's own code, the simulator, the server and the clients.
+func isPlumbing(f goruntime.Frame) bool {
+	if strings.HasSuffix(f.File, "_test.go") {
+		return false
+	}
+	return zksteer.InStockConnection(f.Function) || isIn(f,
+		"runtime.", "runtime/", "panic", "internal/", "sync.", "time.", "context.", "io.", "bufio.", "testing.", "testing/",
+		module+"sim.", module+"zkmem.", module+"zkmem/", module+"internal/")
+}
+
+func isLibrary(f goruntime.Frame) bool {
+	return isIn(f, module+"recipes.") || zksteer.InStockClient(f.Function)
+}
+
+func place(f goruntime.Frame) string { return path.Base(f.File) + ":" + strconv.Itoa(f.Line) }
+
+// source is the line that a reader will look for: the user's own, if it is on
+// the stack, or else that of the recipe or library.
+func source(frames []goruntime.Frame) string {
+	frames = slices.DeleteFunc(frames, isPlumbing)
+	if len(frames) == 0 {
+		return ""
+	}
+	own := slices.IndexFunc(frames, func(f goruntime.Frame) bool { return !isLibrary(f) })
+	return place(frames[max(own, 0)])
+}
+
+// sources returns the distinct sources of goroutines, sorted.
+func sources(all []goruntime.Goroutine) (places []string) {
+	for _, g := range all {
+		if place := source(g.Frames()); place != "" {
+			places = append(places, place)
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// stockCaller finds the line behind a stock client's request, which another
+// goroutine has sent: it is where the process's one caller is blocked.
+func stockCaller(all []goruntime.Goroutine) string {
+	callers := slices.DeleteFunc(all, func(g goruntime.Goroutine) bool {
+		return !slices.ContainsFunc(g.Frames(), func(f goruntime.Frame) bool { return zksteer.AwaitsStockReply(f.Function) })
+	})
+	return strings.Join(sources(callers), " or ")
+}
+
+// stacksText shows the goroutines that run the user's code, or if there are
+// none those of libraries, with nothing that changes from run to run.
+func stacksText(all []goruntime.Goroutine) string {
+	isUsers := func(g goruntime.Goroutine) bool {
+		return slices.ContainsFunc(g.Frames(), func(f goruntime.Frame) bool { return !isPlumbing(f) })
+	}
+	isScheduler := func(f goruntime.Frame) bool { return isIn(f, "testing", module+"internal/sched.(*run)") }
+	anyUsers := slices.ContainsFunc(all, isUsers)
+	var texts []string
+	for _, g := range all {
+		frames := g.Frames()
+		if anyUsers {
+			frames = slices.DeleteFunc(frames, isPlumbing)
+		}
+		if len(frames) == 0 || slices.ContainsFunc(frames, isScheduler) {
+			continue
+		}
+		state, _, _ := strings.Cut(strings.Replace(g.State, " (durable)", "", 1), ",")
+		texts = append(texts, "goroutine ["+state+"]:\n"+framesText(frames))
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, "")
+}
+
+func framesText(frames []goruntime.Frame) string {
+	var text strings.Builder
+	for _, f := range frames {
+		fmt.Fprintf(&text, "    %s  %s\n", path.Base(f.Function), place(f))
+	}
+	return text.String()
+}

@@ -1,0 +1,77 @@
+package trace
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"html/template"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/sched"
+)
+
+//go:embed report.html
+var pageSource string
+
+const laneWidth = 84
+
+type page struct {
+	*Report
+	Title, Length string
+	Lanes         []lane
+	Width         int
+	Omitted       int
+	Rows          []row
+}
+
+type lane struct {
+	Name string
+	X    int
+}
+
+type row struct {
+	Step
+	Number   int
+	Time     time.Duration
+	From, To int // equal unless the step is a message
+}
+
+// HTML is the report as one web page that loads nothing else: a lane for each
+// process and server, and the tree at the selected step.
+func (report *Report) HTML() []byte {
+	p := page{Report: report, Title: report.Err.Error(), Length: report.length(), Omitted: max(len(report.Steps)-treesKept, 0)}
+	var processes, servers []string
+	for _, s := range report.Steps {
+		processes, servers = append(processes, s.Process), append(servers, s.Server)
+	}
+	processes, servers = distinct(processes), distinct(servers)
+	for i, name := range slices.Concat(processes, servers) {
+		p.Lanes = append(p.Lanes, lane{name, i*laneWidth + laneWidth/2})
+	}
+	p.Width = len(p.Lanes) * laneWidth
+	for i, s := range report.Steps[p.Omitted:] {
+		var process, server int
+		if s.Process != "" {
+			process = p.Lanes[slices.Index(processes, s.Process)].X
+		}
+		if s.Server != "" {
+			server = p.Lanes[len(processes)+slices.Index(servers, s.Server)].X
+		}
+		r := row{s, p.Omitted + i + 1, s.Time.Round(time.Millisecond), cmp.Or(process, server), cmp.Or(server, process)}
+		if s.Kind == sched.StepReply {
+			r.From, r.To = r.To, r.From
+		}
+		p.Rows = append(p.Rows, r)
+	}
+	var out bytes.Buffer
+	if err := template.Must(template.New("report").Parse(pageSource)).Execute(&out, p); err != nil {
+		panic(err) // The template is ours.
+	}
+	return out.Bytes()
+}
+
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}

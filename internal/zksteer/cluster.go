@@ -1,0 +1,132 @@
+// Package zksteer is ZooKeeper as a scheduler sees it: a server whose links
+// deliver, whose members apply writes and whose timers fire only when told to,
+// and what each of its messages means. Its methods take the loop's lock.
+package zksteer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/fake"
+	"github.com/zksim/zksim/internal/loop"
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/zkmem/zkclient"
+)
+
+// Cluster is a steered server.
+type Cluster struct {
+	srv      *server.Server
+	loop     *loop.Loop
+	timers   *loop.Manual
+	net      *network.Scheduler
+	identify func() *network.Caller
+
+	machines []*Machine
+	admin    *fake.Client
+	fired    []Timeout
+}
+
+// New makes a steered server. It calls wake, which must not block, when there
+// may be a new move or an earlier timer. It calls identify, if that is not nil,
+// within each call of a fake.
+func New(members int, wake func(), identify func() *network.Caller) *Cluster {
+	srv := server.New(server.Config{Config: core.Config{Start: time.Now(), Tick: server.DefaultTick, Members: members}})
+	c := &Cluster{srv: srv, loop: srv.Loop(), identify: identify}
+	c.timers = loop.Drive(c.loop, wake)
+	c.net = network.NewScheduler(c.loop, protocol{c}, wake)
+	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession})
+	for i := range members {
+		srv.Cluster().SetLag(i, members > 1)
+	}
+	return c
+}
+
+// Server is the server that c steers.
+func (c *Cluster) Server() *server.Server { return c.srv }
+
+// Network has the links of c's machines.
+func (c *Cluster) Network() *network.Scheduler { return c.net }
+
+// Admin is a client that no fault or ACL stops, and whose calls apply at once on every member.
+func (c *Cluster) Admin() zkclient.Client {
+	c.loop.Lock()
+	defer c.loop.Unlock()
+	if c.admin == nil {
+		c.admin = fake.Connect(c.srv, core.SideDoor, fake.DefaultSessionTimeout)
+	}
+	return c.admin
+}
+
+// AdminCalls counts the requests that Admin has made.
+func (c *Cluster) AdminCalls() int64 {
+	c.loop.Hold()
+	defer c.loop.Release()
+	if c.admin == nil || c.admin.Conn() == nil {
+		return 0
+	}
+	return c.admin.Conn().Requests()
+}
+
+// Settled reports whether every session has its connection, and every fake its session.
+func (c *Cluster) Settled() bool {
+	if slices.ContainsFunc(c.srv.Inspect().Sessions(), func(s server.Session) bool { return !s.Connected }) {
+		return false
+	}
+	c.loop.Hold()
+	defer c.loop.Release()
+	return fake.AllAttached(c.srv)
+}
+
+// Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
+func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
+	awaited := c.srv.Waits().Any()
+	touched, quiet = c.net.Take(m)
+	return touched, quiet && !awaited
+}
+
+// MemberOf is the member at the far end of a move's link.
+func MemberOf(m *network.Move) int { return m.Link.Server().(*server.Conn).Member() }
+
+// IsBehind reports whether a member has a write to apply. Call it while every other goroutine is blocked.
+func (c *Cluster) IsBehind(member int) bool {
+	c.loop.Hold()
+	defer c.loop.Release()
+	writes, _ := c.srv.Cluster().Backlog(member)
+	return writes > 0
+}
+
+// ApplyNext has a member that is behind apply one write.
+func (c *Cluster) ApplyNext(member int) {
+	c.loop.Hold()
+	defer c.loop.Unlock()
+	c.srv.Cluster().ApplyNext(member)
+}
+
+// DescribeNext says what ApplyNext would do.
+func (c *Cluster) DescribeNext(member int) string {
+	c.loop.Hold()
+	defer c.loop.Release()
+	if _, path := c.srv.Cluster().Backlog(member); path != "" {
+		return "applies the write to " + describe.Path(path)
+	}
+	return "applies a write"
+}
+
+func (c *Cluster) noteSession(conn *server.Conn) {
+	if index := conn.ClientHost().Index(); index >= 0 {
+		c.machines[index].noteSession(conn)
+	}
+}
+
+// machineOf is the machine that has had a session, or nil.
+func (c *Cluster) machineOf(session int64) *Machine {
+	for _, m := range c.machines {
+		if slices.Contains(m.sessions, session) {
+			return m
+		}
+	}
+	return nil
+}

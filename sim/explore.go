@@ -1,0 +1,22 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/search"
+)
+
+// Explore searches for a run of s that fails, and returns what it found. It
+// leaves t alone, and needs it only to open bubbles; do not call it inside one.
+func Explore(t *testing.T, s Scenario, opts ...Option) Result {
+	cfg, err := newConfig(opts)
+	if err != nil {
+		return Result{Failure: &Failure{Err: err}}
+	}
+	return explore(t, s, cfg)
+}
+
+func explore(t *testing.T, s Scenario, cfg *config) Result {
+	return newResult(search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg))
+}
