@@ -1,6 +1,7 @@
 package realzk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,11 +23,12 @@ type member struct {
 	args      []string
 	process   *os.Process // nil while killed
 	done      chan struct{}
+	frozen    bool
 }
 
 const settings = `tickTime=%d
 initLimit=%d
-syncLimit=%[2]d
+syncLimit=%d
 dataDir=%s
 clientPortAddress=127.0.0.1
 clientPort=%d
@@ -36,32 +38,55 @@ admin.enableServer=false
 4lw.commands.whitelist=*
 `
 
-// peerPatience is how long members wait for each other, whatever the tick.
+// peerPatience is how long members wait for each other, whatever the tick,
+// unless SyncLimit says otherwise.
 const peerPatience = 10 * time.Second
 
-func configure(dir string, cfg config) ([]*member, error) {
+// configure writes each member's directory. With a network, it starts the relays too.
+func configure(dir string, cfg config, relays *network) ([]*member, error) {
 	ports, err := freePorts(3 * cfg.members)
 	if err != nil {
 		return nil, err
 	}
-	var peers []byte
-	for i := 0; i < cfg.members && cfg.members > 1; i++ {
-		peers = fmt.Appendf(peers, "server.%d=127.0.0.1:%d:%d\n", i+1, ports[3*i+1], ports[3*i+2])
+	direct := make([]peerPorts, cfg.members)
+	for i := range direct {
+		direct[i] = peerPorts{quorum: ports[3*i+1], election: ports[3*i+2]}
 	}
+	views := slices.Repeat([][]peerPorts{direct}, cfg.members)
+	if relays != nil {
+		views, err = relays.startRelays(direct)
+		if err != nil {
+			return nil, err
+		}
+	}
+	initLimit := max(int(peerPatience/cfg.tick), 2)
+	syncLimit := cmp.Or(cfg.syncLimit, initLimit)
 	members := make([]*member, cfg.members)
 	for i := range members {
 		m := &member{dir: filepath.Join(dir, strconv.Itoa(i)), addr: loopback(ports[3*i]), args: javaArgs(cfg)}
-		text := fmt.Appendf(nil, settings, cfg.tick.Milliseconds(), max(peerPatience/cfg.tick, 2), m.dir, ports[3*i])
+		text := fmt.Appendf(nil, settings, cfg.tick.Milliseconds(), initLimit, syncLimit, m.dir, ports[3*i])
 		if err := errors.Join(
 			os.Mkdir(m.dir, 0o700),
 			os.WriteFile(filepath.Join(m.dir, "myid"), []byte(strconv.Itoa(i+1)), 0o600),
-			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), slices.Concat(text, peers, cfg.settings), 0o600),
+			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), slices.Concat(text, serverLines(views[i]), cfg.settings), 0o600),
 		); err != nil {
 			return nil, err
 		}
 		members[i] = m
 	}
 	return members, nil
+}
+
+// serverLines lists an ensemble for zoo.cfg. A standalone server has no list.
+func serverLines(view []peerPorts) []byte {
+	if len(view) == 1 {
+		return nil
+	}
+	var lines []byte
+	for i, ports := range view {
+		lines = fmt.Appendf(lines, "server.%d=%s:%d\n", i+1, loopback(ports.quorum), ports.election)
+	}
+	return lines
 }
 
 func javaArgs(cfg config) []string {
@@ -125,7 +150,7 @@ func (m *member) kill() {
 	if m.process != nil {
 		_ = m.process.Kill() // It fails only if the process is gone already.
 		<-m.done
-		m.process = nil
+		m.process, m.frozen = nil, false
 	}
 }
 
@@ -148,6 +173,14 @@ func (m *member) mode() string {
 	_, rest, _ := strings.Cut(Ask(m.addr, "srvr"), "Mode: ")
 	mode, _, _ := strings.Cut(rest, "\n")
 	return mode
+}
+
+// followers is how many a leader counts as up to date.
+func (m *member) followers() int {
+	_, rest, _ := strings.Cut(Ask(m.addr, "mntr"), "zk_synced_followers\t")
+	figure, _, _ := strings.Cut(rest, "\n")
+	count, _ := strconv.Atoi(figure) // A standalone server has no such figure, and no followers.
+	return count
 }
 
 // Ask sends a four-letter word to a server and returns its answer, which is

@@ -1,12 +1,16 @@
 // Package realzk runs a real ZooKeeper for a test: the one that Debian's
 // zookeeper package installs, on free loopback ports. Where it is missing the
 // test is skipped, or fails if CI=true.
+//
+// A member can be killed, wiped or frozen. With [Relayed], the links between
+// members can be cut as well.
 package realzk
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +36,8 @@ type Option func(*config)
 type config struct {
 	members    int
 	tick       time.Duration
+	syncLimit  int
+	relayed    bool
 	benchmark  bool
 	settings   []byte
 	properties []string
@@ -42,6 +48,13 @@ func Members(n int) Option { return func(c *config) { c.members = n } }
 
 // Tick sets tickTime, by default 2 s.
 func Tick(d time.Duration) Option { return func(c *config) { c.tick = d } }
+
+// SampleSyncLimit is the syncLimit in ZooKeeper's sample configuration.
+const SampleSyncLimit = 5
+
+// SyncLimit sets for how many ticks a leader and a follower put up with each
+// other's silence. The default is as many as make 10 s.
+func SyncLimit(ticks int) Option { return func(c *config) { c.syncLimit = ticks } }
 
 // ForBenchmark makes the server quick to answer rather than quick to start: its
 // data is kept in memory (/dev/shm), and Java has its usual heap and compiler.
@@ -74,7 +87,9 @@ func Require(t testing.TB, files ...string) {
 // that got it, so call them on that test's goroutine.
 type Cluster struct {
 	t       testing.TB
+	tick    time.Duration
 	members []*member
+	network *network // nil unless Relayed
 }
 
 // Start returns a cluster that is serving, and removes it when the test ends.
@@ -91,6 +106,7 @@ type Shared struct {
 	once    sync.Once
 	dir     string
 	members []*member
+	network *network
 	err     error
 }
 
@@ -108,7 +124,7 @@ func (s *Shared) Get(t testing.TB) *Cluster {
 	t.Helper()
 	Require(t, Java, Jar)
 	s.once.Do(func() { s.err = s.start() })
-	c := &Cluster{t, s.members}
+	c := &Cluster{t: t, tick: s.cfg.tick, members: s.members, network: s.network}
 	c.check(s.err)
 	return c
 }
@@ -121,7 +137,10 @@ func (s *Shared) start() (err error) {
 	if s.dir, err = os.MkdirTemp(parent, "realzk"); err != nil {
 		return err
 	}
-	if s.members, err = configure(s.dir, s.cfg); err != nil {
+	if s.cfg.relayed {
+		s.network = newNetwork()
+	}
+	if s.members, err = configure(s.dir, s.cfg, s.network); err != nil {
 		return err
 	}
 	for _, m := range s.members {
@@ -137,6 +156,9 @@ func (s *Shared) start() (err error) {
 func (s *Shared) Close() {
 	for _, m := range s.members {
 		m.kill()
+	}
+	if s.network != nil {
+		s.network.close()
 	}
 	os.RemoveAll(s.dir)
 }
@@ -157,8 +179,20 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
-// Leader waits until every running member serves, and returns the index of the
-// one that leads. It is -1 if too few are running for a quorum.
+// Others returns the index of every member but one.
+func (c *Cluster) Others(member int) []int {
+	var others []int
+	for i := range c.members {
+		if i != member {
+			others = append(others, i)
+		}
+	}
+	return others
+}
+
+// Leader waits until every running member serves under one leader, and returns
+// its index. It is -1 if too few are running for a quorum. A frozen member does
+// not count as running, but one that is cut off does: Heal first.
 func (c *Cluster) Leader() int {
 	c.t.Helper()
 	leader, err := awaitLeader(c.members)
@@ -172,6 +206,13 @@ func (c *Cluster) Pid(member int) int { return c.members[member].process.Pid }
 // Kill ends a member with SIGKILL, and returns once it is gone.
 func (c *Cluster) Kill(member int) { c.members[member].kill() }
 
+// Wipe kills a member and deletes its data, as the loss of its disk would.
+func (c *Cluster) Wipe(member int) {
+	c.t.Helper()
+	c.Kill(member)
+	c.check(os.RemoveAll(filepath.Join(c.members[member].dir, "version-2")))
+}
+
 // Restart starts a member on the same ports and data, killing it first if it
 // is running. Given a quorum, it returns once every running member serves.
 func (c *Cluster) Restart(member int) {
@@ -183,9 +224,9 @@ func (c *Cluster) Restart(member int) {
 
 func awaitLeader(members []*member) (int, error) {
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
-		leader, running, serving := -1, 0, 0
+		leader, running, following := -1, 0, 0
 		for i, m := range members {
-			if m.process == nil {
+			if m.process == nil || m.frozen {
 				continue
 			}
 			if m.exited() {
@@ -195,15 +236,15 @@ func awaitLeader(members []*member) (int, error) {
 			switch m.mode() {
 			case "leader", "standalone":
 				leader = i
-				serving++
 			case "follower":
-				serving++
+				following++
 			}
 		}
 		if running <= len(members)/2 {
 			return -1, nil
 		}
-		if leader >= 0 && serving == running {
+		// A follower may not have noticed yet that the leader has dropped it.
+		if leader >= 0 && following == running-1 && members[leader].followers() >= following {
 			return leader, nil
 		}
 	}
