@@ -1,0 +1,59 @@
+package ensemble
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/zksim/zksim/zkmem"
+)
+
+// TestMixedVersions plays each script in testdata/mixed between a process built
+// from the release and one built from the working tree, in both casts.
+//
+// A line names a process, a or b, then a command and the answer. The answer
+// "blocks" means none yet; a later line with no command collects it.
+func TestMixedVersions(t *testing.T) {
+	released := buildPeer(t, checkOutRelease(t))
+	current := buildPeer(t, moduleRoot)
+	scripts, err := filepath.Glob("testdata/mixed/*.txt")
+	check(t, err)
+	if len(scripts) == 0 {
+		t.Fatal("no scripts")
+	}
+	for _, script := range scripts {
+		name := strings.TrimSuffix(filepath.Base(script), ".txt")
+		t.Run(name+"/a is released", func(t *testing.T) { play(t, script, released, current) })
+		t.Run(name+"/b is released", func(t *testing.T) { play(t, script, current, released) })
+	}
+}
+
+func play(t *testing.T, script, programA, programB string) {
+	const path = "/shared/recipe"
+	text, err := os.ReadFile(script)
+	check(t, err)
+	server := zkmem.Start(t)
+	peers := map[string]*peer{"a": startPeer(t, programA, server), "b": startPeer(t, programB, server)}
+	for i, line := range strings.Split(string(text), "\n") {
+		if line == "" || strings.HasPrefix(line, "#") {
+			continue
+		}
+		step, want, _ := strings.Cut(line, " -> ")
+		name, command, _ := strings.Cut(step, " ")
+		p := peers[name]
+		if command != "" {
+			verb, argument, _ := strings.Cut(command, " ")
+			p.send(verb, path, argument)
+		}
+		var got string
+		if want == blocks {
+			got = p.answerUnlessBlocked()
+		} else {
+			got = p.answer()
+		}
+		if got != want {
+			t.Fatalf("%s:%d: %s -> %s; want %s\n%s", script, i+1, step, got, want, server.Tree())
+		}
+	}
+}
