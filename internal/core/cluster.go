@@ -7,14 +7,10 @@
 package core
 
 import (
-	"math"
 	"time"
 
 	"github.com/zksim/zksim/internal/proto"
 )
-
-// Never is the time of something that is not going to happen.
-const Never = time.Duration(math.MaxInt64)
 
 // Config is what zoo.cfg would say.
 type Config struct {
@@ -35,23 +31,21 @@ type Cluster struct {
 
 	members []member
 	leader  int    // noLeader without a quorum
-	side    member // serves the SideDoor
+	admin   member // serves the SideDoor
 
-	sessions    map[int64]*Session
-	lastSession int64
-	unpinned    int
-	nextExpiry  time.Duration // no session expires before this
-	lastSweep   time.Duration
-	nextReap    time.Duration // cached, as it is asked for after every request
+	sessions    sessionTracker
+	lastSession int64 // the latest id given out
+	reaper      reaper
 }
 
 // New returns a cluster that is serving a fresh tree.
 func New(cfg Config) *Cluster {
 	cl := &Cluster{
 		cfg: cfg, tree: NewTree(), members: make([]member, cfg.Members),
-		sessions: make(map[int64]*Session), nextExpiry: Never, nextReap: Never,
+		sessions:    newSessionTracker(cfg.Tick),
 		lastSession: 1<<56 | (cfg.Start.UnixMilli()&(1<<40-1))<<16,
 	}
+	cl.reaper = reaper{cfg: &cl.cfg, earliest: Never}
 	if cfg.Members > 1 {
 		cl.zxid = 1 << 32
 		cl.publishConfig()
@@ -70,7 +64,7 @@ func (cl *Cluster) Probe(member int) (zxid int64, serves bool) {
 	if cl.leader == noLeader || !cl.Running(member) {
 		return 0, false
 	}
-	cl.catchUp(&cl.members[member])
+	cl.members[member].catchUp()
 	return cl.zxid, true
 }
 
@@ -92,7 +86,7 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		return cl.connect(c, req.Hello, reply, now)
 	}
 	if req.Op == proto.OpAuth {
-		reply.Err = c.who.authenticate(req.Path, req.Data, cl.cfg.SuperDigest)
+		reply.Err = c.identity.authenticate(req.Path, req.Data, cl.cfg.SuperDigest)
 		if reply.Err != proto.OK {
 			return AnswerAndHangUp
 		}
@@ -105,7 +99,7 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 	if moved := c.session.conn != c; moved && (ordered || c.member == cl.leading()) {
 		return HangUp
 	}
-	cl.touch(c.session, now)
+	cl.sessions.touch(c.session, now)
 
 	outcome := Answer
 	switch {
@@ -119,13 +113,14 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 	case ordered:
 		cl.write(c, req, reply, now)
 	case req.Op == proto.OpSync:
-		cl.catchUp(c.member)
+		c.member.catchUp()
 		if c.closed {
 			return HangUp
 		}
 		reply.Path = req.Path
 	default:
-		if !cl.answer(c, req, reply) {
+		tree, _ := cl.view(c.member)
+		if !c.answer(tree, req, reply) {
 			reply.Err, reply.Zxid = proto.Unimplemented, -1
 			return AnswerAndHangUp
 		}
@@ -134,60 +129,22 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 	return outcome
 }
 
-// answer serves what a member can by itself. It is false for an unknown opcode.
-func (cl *Cluster) answer(c *Conn, req *proto.Request, reply *proto.Reply) bool {
-	tree, _ := cl.view(c.member)
-	switch req.Op {
-	case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2,
-		proto.OpGetACL, proto.OpGetAllChildrenNumber:
-		reply.Err = c.read(tree, req, reply)
-	case proto.OpPing:
-		reply.Xid = proto.PingXid
-	case proto.OpMultiRead:
-		c.multiRead(tree, req, reply)
-	case proto.OpSetWatches, proto.OpSetWatches2:
-		c.setWatches(tree, req.Watches)
-	case proto.OpAddWatch:
-		switch req.Flags {
-		case proto.WatchPersistent:
-			c.addWatch(req.Path, Lasting)
-		case proto.WatchRecursive:
-			c.addWatch(req.Path, Recursive)
-		default:
-			reply.Err = proto.BadArguments
-		}
-	case proto.OpCheckWatches, proto.OpRemoveWatches:
-		reply.Err = proto.BadArguments
-		if req.Flags >= proto.WatchTypeChild && req.Flags <= proto.WatchTypeAny {
-			reply.Err = c.findWatches(req.Path, req.Flags, req.Op == proto.OpRemoveWatches)
-		}
-	case proto.OpGetEphemerals:
-		reply.Names = c.ephemerals(tree, req.Path)
-	case proto.OpWhoAmI:
-		reply.ACL = c.who.whoAmI()
-	case proto.OpMalformed:
-		reply.Err = proto.MarshallingError
-	default:
-		return false
-	}
-	return true
-}
-
 func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now time.Duration) {
 	tx, before := cl.begin(now, req.Op == proto.OpMulti)
-	tx.session, tx.who = c.session.ID, &c.who
+	tx.session, tx.identity = c.session.ID, &c.identity
 	if req.Op != proto.OpMulti {
 		tx.apply(req, reply)
 	} else if !tx.multi(req, reply) {
-		cl.tree, tx.changes = before, tx.changes[:0]
+		cl.tree = before
+		tx.changes = tx.changes[:0]
 	}
 	if changed := len(tx.changes) > 0 || req.Op == proto.OpSetACL && reply.Err == proto.OK; changed {
 		cl.commit(before, nil)
 	}
-	cl.catchUp(c.member) // A session sees its own writes.
-	if c.member == &cl.side {
+	c.member.catchUp() // A session sees its own writes.
+	if c.member == &cl.admin {
 		for i := range cl.members {
-			cl.catchUp(&cl.members[i])
+			cl.members[i].catchUp()
 		}
 	}
 }
@@ -200,10 +157,81 @@ func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
 		before = cl.tree.Clone()
 	}
 	cl.zxid++
-	cl.tx = txn{tree: cl.tree, zxid: cl.zxid, millis: cl.millis(now), noTTL: cl.cfg.NoTTL, changes: cl.tx.changes[:0]}
+	cl.tx = txn{tree: cl.tree, zxid: cl.zxid, millis: cl.cfg.millis(now), noTTL: cl.cfg.NoTTL, changes: cl.tx.changes[:0]}
 	return &cl.tx, before
 }
 
-func (cl *Cluster) millis(now time.Duration) int64 {
-	return cl.cfg.Start.UnixMilli() + (now + time.Duration(cl.cfg.Start.Nanosecond())%time.Millisecond).Milliseconds()
+// Due is the next time at which Advance may have work, or Never.
+func (cl *Cluster) Due() time.Duration {
+	if cl.leader == noLeader {
+		return Never
+	}
+	return min(cl.sessions.nextExpiry, cl.reaper.due())
+}
+
+// Advance expires the sessions and reaps the nodes that are due. It returns
+// the ids of the sessions and the paths of the nodes.
+func (cl *Cluster) Advance(now time.Duration) (expired []int64, reaped []string) {
+	if now < cl.Due() {
+		return nil, nil
+	}
+	reaped = cl.reaper.sweep(cl.tree, now)
+	for _, path := range reaped {
+		tx, before := cl.begin(now, false)
+		tx.discard(cl.tree.Get(path))
+		cl.commit(before, nil)
+	}
+	for _, s := range cl.sessions.takeOverdue(now) {
+		cl.closeSession(s, nil, now)
+		expired = append(expired, s.ID)
+	}
+	return expired, reaped
+}
+
+// Image is a tree with no ephemeral node, and a zxid that none in it exceeds.
+type Image struct {
+	Tree   *Tree
+	Zxid   int64
+	Millis int64 // when it was made, by its tree's clock
+}
+
+// Image copies the tree. Only its ephemeral nodes, which are left out, cost time.
+func (cl *Cluster) Image(now time.Duration) Image {
+	image := Image{cl.tree.Clone(), cl.zxid, cl.cfg.millis(now) + cl.tree.skew}
+	image.Tree.dropEphemerals(cl.zxid)
+	return image
+}
+
+// Reset drops every connection, forgets every session, and takes over the
+// image's tree. The zxid goes back to the image's only if rewind is set.
+func (cl *Cluster) Reset(image Image, rewind bool, now time.Duration) {
+	for i := range cl.members {
+		cl.members[i].dropClients()
+	}
+	cl.sessions.endAll()
+	if rewind {
+		cl.zxid = 0
+	}
+	cl.tree = image.Tree
+	cl.zxid = max(cl.zxid, image.Zxid)
+	cl.tree.skew = image.Millis - cl.cfg.millis(now)
+	if len(cl.tree.Get(configPath).Data) > 0 { // It lists another ensemble's members.
+		cl.tree.Put(*NewTree().Get(configPath))
+	}
+	if len(cl.members) > 1 {
+		cl.zxid = max(cl.zxid, 1<<32)
+		cl.publishConfig()
+	}
+	cl.reaper.reschedule(cl.tree, cl.cfg.millis(now))
+}
+
+// SetSequence sets the suffix that path's next sequential child gets, and
+// reports whether path exists.
+func (cl *Cluster) SetSequence(path string, next int32, now time.Duration) bool {
+	n := cl.tree.Get(path)
+	if n != nil {
+		cl.tree.update(n, func(n *Node) { n.Sequence = next })
+		cl.reaper.reschedule(cl.tree, cl.cfg.millis(now))
+	}
+	return n != nil
 }

@@ -1,34 +1,13 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 )
 
 const noLeader = -1
-
-// member is one server. It answers reads and fires watches from its own state,
-// which is the cluster's less its backlog.
-type member struct {
-	stopped bool
-	lags    bool
-	backlog []*commit
-	conns   map[int64]*Conn // by session
-
-	watchers     map[watchKey][]*Conn
-	hasRecursive bool
-	fired        uint64 // counts changes, so that each notifies a connection once
-}
-
-// commit is a write that some member has yet to apply.
-type commit struct {
-	before  *Tree
-	zxid    int64
-	changes []change
-	ended   *Session
-}
 
 func (cl *Cluster) view(m *member) (*Tree, int64) {
 	if len(m.backlog) == 0 {
@@ -55,8 +34,8 @@ func (cl *Cluster) leading() *member {
 
 // commit hands the write in progress to every member.
 func (cl *Cluster) commit(before *Tree, ended *Session) {
-	cl.planReaping(cl.tx.millis)
-	cl.apply(&cl.side, cl.tx.changes, ended)
+	cl.reaper.reschedule(cl.tree, cl.tx.millis)
+	cl.admin.apply(cl.tx.changes, ended)
 	var kept *commit
 	for i := range cl.members {
 		switch m := &cl.members[i]; {
@@ -67,30 +46,8 @@ func (cl *Cluster) commit(before *Tree, ended *Session) {
 			}
 			m.backlog = append(m.backlog, kept)
 		default:
-			cl.apply(m, cl.tx.changes, ended)
+			m.apply(cl.tx.changes, ended)
 		}
-	}
-}
-
-func (cl *Cluster) apply(m *member, changes []change, ended *Session) {
-	if ended != nil {
-		cl.hangUp(m.conns[ended.ID]) // First, so that it hears nothing of its own nodes.
-	}
-	for _, ch := range changes {
-		m.fire(ch)
-	}
-}
-
-func (cl *Cluster) applyNext(m *member) {
-	next := m.backlog[0]
-	m.backlog[0] = nil
-	m.backlog = m.backlog[1:]
-	cl.apply(m, next.changes, next.ended)
-}
-
-func (cl *Cluster) catchUp(m *member) {
-	for len(m.backlog) > 0 {
-		cl.applyNext(m)
 	}
 }
 
@@ -99,7 +56,7 @@ func (cl *Cluster) catchUp(m *member) {
 func (cl *Cluster) SetLag(member int, lags bool) {
 	cl.members[member].lags = lags
 	if !lags {
-		cl.catchUp(&cl.members[member])
+		cl.members[member].catchUp()
 	}
 }
 
@@ -114,7 +71,7 @@ func (cl *Cluster) Backlog(member int) (writes int, path string) {
 }
 
 // ApplyNext makes a member that is behind apply one write.
-func (cl *Cluster) ApplyNext(member int) { cl.applyNext(&cl.members[member]) }
+func (cl *Cluster) ApplyNext(member int) { cl.members[member].applyNext() }
 
 // View is a member's own tree and latest zxid.
 func (cl *Cluster) View(member int) (*Tree, int64) { return cl.view(&cl.members[member]) }
@@ -132,7 +89,7 @@ func (cl *Cluster) Stop(member int, now time.Duration) {
 		return
 	}
 	m.stopped = true
-	cl.dropClients(m)
+	m.dropClients()
 	if cl.leader != noLeader && (member == cl.leader || !cl.hasQuorum()) {
 		cl.Elect(now)
 	}
@@ -150,21 +107,20 @@ func (cl *Cluster) Start(member int, now time.Duration) {
 // member lead a new epoch in which every session's timer starts afresh.
 func (cl *Cluster) Elect(now time.Duration) {
 	for i := range cl.members {
-		cl.dropClients(&cl.members[i])
+		cl.members[i].dropClients()
 	}
 	if !cl.hasQuorum() {
 		cl.leader = noLeader
 		return
 	}
-	for cl.leader = (cl.leader + 1) % len(cl.members); cl.members[cl.leader].stopped; {
+	cl.leader = (cl.leader + 1) % len(cl.members)
+	for cl.members[cl.leader].stopped {
 		cl.leader = (cl.leader + 1) % len(cl.members)
 	}
 	if len(cl.members) > 1 {
 		cl.zxid = (cl.zxid>>32 + 1) << 32
 	}
-	for _, s := range cl.sessions {
-		s.Deadline = max(s.Deadline, cl.nextTick(now+s.Timeout))
-	}
+	cl.sessions.extendAll(now)
 }
 
 func (cl *Cluster) hasQuorum() bool {
@@ -177,13 +133,6 @@ func (cl *Cluster) hasQuorum() bool {
 	return running > len(cl.members)/2
 }
 
-func (cl *Cluster) dropClients(m *member) {
-	for _, session := range slices.Sorted(maps.Keys(m.conns)) {
-		cl.hangUp(m.conns[session])
-	}
-	m.backlog = nil
-}
-
 // Membership lists the members as an ensemble publishes them.
 func (cl *Cluster) Membership() (text []byte) {
 	for i := range cl.members {
@@ -193,5 +142,24 @@ func (cl *Cluster) Membership() (text []byte) {
 }
 
 func (cl *Cluster) publishConfig() {
-	cl.tree.update(cl.tree.Get(configPath), func(n *Node) { n.Data, n.Version, n.Mtime = cl.Membership(), -1, cl.millis(0) })
+	cl.tree.update(cl.tree.Get(configPath), func(n *Node) {
+		n.Data = cl.Membership()
+		n.Version = -1
+		n.Mtime = cl.cfg.millis(0)
+	})
 }
+
+// Watches lists the watches on path, or on every path if that is empty.
+func (cl *Cluster) Watches(path string) []Watch {
+	var all []Watch
+	for i := range cl.members {
+		all = cl.members[i].appendWatches(all, path)
+	}
+	slices.SortStableFunc(all, func(a, b Watch) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Session, b.Session))
+	})
+	return all
+}
+
+// WatchesOf lists one member's watches, in no order.
+func (cl *Cluster) WatchesOf(member int) []Watch { return cl.members[member].appendWatches(nil, "") }

@@ -54,7 +54,7 @@ func (n *Node) reapableAt() (int64, bool) {
 	}
 }
 
-// scatter turns a node's place in order of creation into its place in a
+// listingRank turns a node's place in order of creation into its place in a
 // listing. Real listings are unsorted, and code must not rely on theirs; going
 // by creation rather than name keeps runs with random names repeatable.
-func scatter(nth int32) uint32 { return uint32(nth+1) * 0x9e3779b1 }
+func listingRank(nth int32) uint32 { return uint32(nth+1) * 0x9e3779b1 }

@@ -26,7 +26,7 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 	if req.Op == proto.OpGetACL {
 		needs |= zk.PermAdmin
 	}
-	if req.Op != proto.OpExists && !c.who.may(needs, n.ACL) {
+	if req.Op != proto.OpExists && !c.identity.may(needs, n.ACL) {
 		return proto.NoAuth
 	}
 
@@ -48,7 +48,7 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 		}
 	case proto.OpGetACL:
 		reply.ACL = n.ACL
-		if !c.who.may(zk.PermAdmin, n.ACL) {
+		if !c.identity.may(zk.PermAdmin, n.ACL) {
 			reply.ACL = withoutSecrets(n.ACL)
 		}
 	case proto.OpGetAllChildrenNumber:

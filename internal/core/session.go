@@ -2,14 +2,11 @@ package core
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"maps"
 	"net/netip"
 	"slices"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/proto"
 )
@@ -35,27 +32,6 @@ type Session struct {
 // Ended reports whether the session was closed or has expired.
 func (s *Session) Ended() bool { return s.ended }
 
-// Peer takes what a server sends unasked. Of the cluster it may call only
-// Session, Pin and Unpin.
-type Peer interface {
-	Notify(event zk.EventType, path string)
-	HangUp()
-}
-
-// Conn is the server's end of a connection. Watches and identities die with it.
-type Conn struct {
-	peer     Peer
-	member   *member
-	session  *Session // nil before the handshake
-	who      identity
-	watches  map[watchKey]watchSlot
-	notified uint64 // member.fired at its latest event
-	closed   bool
-}
-
-// Session is nil until a handshake has succeeded.
-func (c *Conn) Session() *Session { return c.session }
-
 // SideDoor stands for a member that never lags or stops and checks no ACL, and
 // whose writes reach every other member at once.
 const SideDoor = -1
@@ -63,43 +39,29 @@ const SideDoor = -1
 // Accept opens a connection to a member. Its first request must be OpConnect.
 func (cl *Cluster) Accept(member int, from netip.Addr, peer Peer) *Conn {
 	if member == SideDoor {
-		return &Conn{peer: peer, member: &cl.side, who: identity{address: from, super: true}}
+		return &Conn{peer: peer, member: &cl.admin, identity: identity{address: from, super: true}}
 	}
-	return &Conn{peer: peer, member: &cl.members[member], who: identity{address: from}}
+	return &Conn{peer: peer, member: &cl.members[member], identity: identity{address: from}}
 }
 
 // Drop closes c without telling its peer. The session lives on.
-func (cl *Cluster) Drop(c *Conn) {
-	c.closed = true
-	for key := range c.watches {
-		c.unwatch(key)
-	}
-	if c.session != nil && c.member.conns[c.session.ID] == c {
-		delete(c.member.conns, c.session.ID)
-	}
-}
-
-func (cl *Cluster) hangUp(c *Conn) {
-	if c != nil {
-		cl.Drop(c)
-		c.peer.HangUp()
-	}
-}
+func (cl *Cluster) Drop(c *Conn) { c.close() }
 
 func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, now time.Duration) Outcome {
 	m := c.member
-	readOnly := cl.leader == noLeader && m != &cl.side
+	readOnly := cl.leader == noLeader && m != &cl.admin
 	_, applied := cl.view(m)
-	if m.stopped || hello.LastZxid > applied || readOnly && (!cl.cfg.ReadOnly || !hello.ReadOnly || hello.SessionID != 0) {
+	mayBeReadOnly := cl.cfg.ReadOnly && hello.ReadOnly && hello.SessionID == 0
+	if m.stopped || hello.LastZxid > applied || readOnly && !mayBeReadOnly {
 		return HangUp
 	}
 	reply.Hello = &proto.Handshake{HasReadOnly: hello.HasReadOnly, ReadOnly: readOnly}
 
-	s := cl.sessions[hello.SessionID]
+	s := cl.sessions.live[hello.SessionID]
 	if hello.SessionID == 0 {
 		s = cl.openSession(m, readOnly)
 	} else {
-		cl.hangUp(m.conns[hello.SessionID]) // Even if the password turns out wrong.
+		m.hangUp(hello.SessionID) // Even if the password turns out wrong.
 		if s == nil || !bytes.Equal(hello.Password, password(s.ID)) {
 			reply.Hello.Password = make([]byte, 16)
 			return AnswerAndHangUp
@@ -107,12 +69,13 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 	}
 	asked := time.Duration(hello.Timeout) * time.Millisecond
 	s.Timeout = min(max(asked, MinTimeoutTicks*cl.cfg.Tick), MaxTimeoutTicks*cl.cfg.Tick)
-	s.conn, c.session, s.Deadline = c, s, 0
+	s.conn, c.session = c, s
+	s.Deadline = 0 // The new timeout may be shorter.
 	if m.conns == nil {
 		m.conns = make(map[int64]*Conn)
 	}
 	m.conns[s.ID] = c
-	cl.touch(s, now)
+	cl.sessions.touch(s, now)
 	reply.Hello.SessionID, reply.Hello.Password = s.ID, password(s.ID)
 	reply.Hello.Timeout = int32(s.Timeout.Milliseconds())
 	return Answer
@@ -122,10 +85,9 @@ func (cl *Cluster) openSession(m *member, local bool) *Session {
 	cl.lastSession++
 	s := &Session{ID: cl.lastSession, local: local}
 	if !local {
-		cl.sessions[s.ID] = s
-		cl.unpinned++
+		cl.sessions.add(s)
 		cl.zxid++
-		cl.catchUp(m)
+		m.catchUp()
 	}
 	return s
 }
@@ -144,9 +106,7 @@ func (cl *Cluster) closeSession(s *Session, asked *Conn, now time.Duration) {
 	if s.ended || s.local {
 		return
 	}
-	cl.Pin(s)
-	s.ended = true
-	delete(cl.sessions, s.ID)
+	cl.sessions.end(s)
 	if asked != nil {
 		delete(asked.member.conns, s.ID)
 	}
@@ -156,13 +116,13 @@ func (cl *Cluster) closeSession(s *Session, asked *Conn, now time.Duration) {
 	}
 	cl.commit(before, s)
 	if asked != nil {
-		cl.catchUp(asked.member)
+		asked.member.catchUp()
 	}
 }
 
 // Expire ends a session now, and reports whether it was alive.
 func (cl *Cluster) Expire(session int64, now time.Duration) bool {
-	s := cl.sessions[session]
+	s := cl.sessions.live[session]
 	if s != nil {
 		cl.closeSession(s, nil, now)
 	}
@@ -170,11 +130,22 @@ func (cl *Cluster) Expire(session int64, now time.Duration) bool {
 }
 
 // Session returns a live session, or nil.
-func (cl *Cluster) Session(id int64) *Session { return cl.sessions[id] }
+func (cl *Cluster) Session(id int64) *Session { return cl.sessions.live[id] }
 
 // Sessions lists the live sessions, oldest first.
 func (cl *Cluster) Sessions() []*Session {
-	return slices.SortedFunc(maps.Values(cl.sessions), olderFirst)
+	return slices.SortedFunc(maps.Values(cl.sessions.live), olderFirst)
 }
 
-func olderFirst(a, b *Session) int { return cmp.Compare(a.ID, b.ID) }
+// Heartbeat renews c's session with no other effect, and reports whether the
+// session is alive.
+func (cl *Cluster) Heartbeat(c *Conn, now time.Duration) bool {
+	cl.sessions.touch(c.session, now)
+	return !c.session.ended
+}
+
+// Pin keeps s alive with no heartbeats, so that time can pass at no cost.
+func (cl *Cluster) Pin(s *Session) { cl.sessions.pin(s) }
+
+// Unpin lets s time out again, counting from when it was last heard.
+func (cl *Cluster) Unpin(s *Session, lastHeard time.Duration) { cl.sessions.unpin(s, lastHeard) }

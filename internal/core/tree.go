@@ -37,19 +37,21 @@ func entryFor(path string) entry {
 
 func (a entry) less(b entry) bool { return a.hash < b.hash || a.hash == b.hash && a.path < b.path }
 
-// mark files a path under a session or a time.
-type mark struct {
+// indexEntry lists a path under a session or a time.
+type indexEntry struct {
 	key  int64
 	path string
 }
 
-func (a mark) less(b mark) bool { return a.key < b.key || a.key == b.key && a.path < b.path }
+func (a indexEntry) less(b indexEntry) bool {
+	return a.key < b.key || a.key == b.key && a.path < b.path
+}
 
 // Tree is a set of nodes that can be copied in constant time.
 type Tree struct {
 	nodes      *btree.BTreeG[entry]
-	ephemerals *btree.BTreeG[mark] // by owner
-	reapable   *btree.BTreeG[mark] // by Node.reapableAt
+	ephemerals *btree.BTreeG[indexEntry] // by owner
+	reapable   *btree.BTreeG[indexEntry] // by Node.reapableAt
 	generation uint64
 	// skew is the tree's clock less its server's. No time passes in a snapshot,
 	// which may also go from a real clock to a virtual one.
@@ -58,11 +60,11 @@ type Tree struct {
 
 // NewTree returns the tree of a fresh server.
 func NewTree() *Tree {
-	spare := btree.NewFreeListG[mark](0)
+	spare := btree.NewFreeListG[indexEntry](0)
 	t := &Tree{
 		nodes:      btree.NewWithFreeListG(degree, entry.less, btree.NewFreeListG[entry](0)),
-		ephemerals: btree.NewWithFreeListG(degree, mark.less, spare),
-		reapable:   btree.NewWithFreeListG(degree, mark.less, spare),
+		ephemerals: btree.NewWithFreeListG(degree, indexEntry.less, spare),
+		reapable:   btree.NewWithFreeListG(degree, indexEntry.less, spare),
 		generation: generations.Add(1),
 	}
 	for _, e := range builtIns {
@@ -152,8 +154,8 @@ func (t *Tree) Walk(top *Node) iter.Seq[*Node] {
 // Ephemerals returns the nodes that session owns, in a repeatable order.
 func (t *Tree) Ephemerals(session int64) []*Node {
 	var owned []*Node
-	t.ephemerals.AscendRange(mark{key: session}, mark{key: session + 1}, func(m mark) bool {
-		owned = append(owned, t.Get(m.path))
+	t.ephemerals.AscendRange(indexEntry{key: session}, indexEntry{key: session + 1}, func(e indexEntry) bool {
+		owned = append(owned, t.Get(e.path))
 		return true
 	})
 	slices.SortStableFunc(owned, func(a, b *Node) int {
@@ -171,44 +173,48 @@ func (t *Tree) Put(n Node) {
 	} else {
 		parentPath, _ := Split(n.Path)
 		parent := t.Get(parentPath)
-		n.children, n.rank = 0, scatter(parent.children)
+		n.children, n.rank = 0, listingRank(parent.children)
 		t.update(parent, func(p *Node) { p.children++ })
 	}
-	n.ACL, n.ttlFrom = intern(n.ACL), n.Mtime+t.skew
+	n.ACL = intern(n.ACL)
+	n.ttlFrom = n.Mtime + t.skew
 	t.insert(&n)
 }
 
 // dropEphemerals removes them all, as if their sessions had closed at zxid.
 func (t *Tree) dropEphemerals(zxid int64) {
 	for t.ephemerals.Len() > 0 {
-		m, _ := t.ephemerals.Min()
-		parentPath, _ := Split(m.path)
-		t.unlink(t.Get(parentPath), t.Get(m.path), zxid)
+		e, _ := t.ephemerals.Min()
+		parentPath, _ := Split(e.path)
+		t.unlink(t.Get(parentPath), t.Get(e.path), zxid)
 	}
 }
 
 func (t *Tree) insert(n *Node) {
 	t.store(n)
 	if n.Kind == Ephemeral {
-		t.ephemerals.ReplaceOrInsert(mark{n.Owner, n.Path})
+		t.ephemerals.ReplaceOrInsert(indexEntry{n.Owner, n.Path})
 	} else if at, ok := n.reapableAt(); ok {
-		t.reapable.ReplaceOrInsert(mark{at, n.Path})
+		t.reapable.ReplaceOrInsert(indexEntry{at, n.Path})
 	}
 }
 
 func (t *Tree) remove(n *Node) {
 	t.nodes.Delete(entryFor(n.Path))
 	if n.Kind == Ephemeral {
-		t.ephemerals.Delete(mark{n.Owner, n.Path})
+		t.ephemerals.Delete(indexEntry{n.Owner, n.Path})
 	} else if at, ok := n.reapableAt(); ok {
-		t.reapable.Delete(mark{at, n.Path})
+		t.reapable.Delete(indexEntry{at, n.Path})
 	}
 }
 
 // unlink is remove, with the parent's Stat kept true.
 func (t *Tree) unlink(parent, n *Node, zxid int64) {
 	t.remove(n)
-	t.update(parent, func(p *Node) { p.children, p.Pzxid = p.children-1, zxid })
+	t.update(parent, func(p *Node) {
+		p.children--
+		p.Pzxid = zxid
+	})
 }
 
 func (t *Tree) store(n *Node) {
@@ -225,11 +231,11 @@ func (t *Tree) update(n *Node, change func(*Node)) *Node {
 		t.store(n)
 	}
 	if at, ok := n.reapableAt(); ok {
-		t.reapable.Delete(mark{at, n.Path})
+		t.reapable.Delete(indexEntry{at, n.Path})
 	}
 	change(n)
 	if at, ok := n.reapableAt(); ok {
-		t.reapable.ReplaceOrInsert(mark{at, n.Path})
+		t.reapable.ReplaceOrInsert(indexEntry{at, n.Path})
 	}
 	return n
 }

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/go-zookeeper/zk"
@@ -162,7 +161,7 @@ func (m *member) fireAt(key watchKey, ch change) {
 		case mode == OneShot:
 			c.unwatch(key)
 		}
-		if c.notified != m.fired && c.who.may(zk.PermRead, ch.acl) {
+		if c.notified != m.fired && c.identity.may(zk.PermRead, ch.acl) {
 			c.notified = m.fired
 			c.peer.Notify(ch.event, ch.path)
 		}
@@ -176,21 +175,6 @@ type Watch struct {
 	Children bool // in the child table, not the data table
 	Mode     WatchMode
 }
-
-// Watches lists the watches on path, or on every path if that is empty.
-func (cl *Cluster) Watches(path string) []Watch {
-	var all []Watch
-	for i := range cl.members {
-		all = cl.members[i].appendWatches(all, path)
-	}
-	slices.SortStableFunc(all, func(a, b Watch) int {
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Session, b.Session))
-	})
-	return all
-}
-
-// WatchesOf lists one member's watches, in no order.
-func (cl *Cluster) WatchesOf(member int) []Watch { return cl.members[member].appendWatches(nil, "") }
 
 func (m *member) appendWatches(all []Watch, path string) []Watch {
 	add := func(key watchKey) {

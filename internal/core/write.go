@@ -20,13 +20,13 @@ type change struct {
 // txn is one write in progress. An operation checks first and changes second,
 // so one that fails leaves nothing to undo.
 type txn struct {
-	tree    *Tree
-	zxid    int64
-	millis  int64
-	session int64
-	who     *identity
-	noTTL   bool
-	changes []change
+	tree     *Tree
+	zxid     int64
+	millis   int64
+	session  int64
+	identity *identity
+	noTTL    bool
+	changes  []change
 	// A stored sequence counter sticks at its maximum, but wraps within a multi.
 	wrapped map[string]int32
 }
@@ -122,7 +122,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 	if !ok {
 		return proto.BadArguments
 	}
-	acl := tx.who.resolve(req.ACL)
+	acl := tx.identity.resolve(req.ACL)
 	if acl == nil {
 		return proto.InvalidACL
 	}
@@ -130,7 +130,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 	if parent == nil {
 		return proto.NoNode
 	}
-	if !tx.who.may(zk.PermCreate, parent.ACL) {
+	if !tx.identity.may(zk.PermCreate, parent.ACL) {
 		return proto.NoAuth
 	}
 	path, sequence := req.Path, parent.Sequence+tx.wrapped[parentPath]
@@ -147,7 +147,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 	}
 
 	n := &Node{
-		Path: path, Data: req.Data, ACL: acl, Kind: kind, rank: scatter(sequence),
+		Path: path, Data: req.Data, ACL: acl, Kind: kind, rank: listingRank(sequence),
 		Czxid: tx.zxid, Mzxid: tx.zxid, Pzxid: tx.zxid, Ctime: tx.millis, Mtime: tx.millis,
 	}
 	switch kind {
@@ -166,7 +166,8 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 	tx.tree.update(parent, func(p *Node) {
 		p.children++
 		if p.Sequence < math.MaxInt32 {
-			p.Sequence, p.Pzxid = p.Sequence+1, tx.zxid
+			p.Sequence++
+			p.Pzxid = tx.zxid
 		}
 	})
 	tx.changes = append(tx.changes,
@@ -184,7 +185,7 @@ func (tx *txn) delete(req *proto.Request) proto.Code {
 	if parent == nil {
 		return proto.NoNode
 	}
-	if !tx.who.may(zk.PermDelete, parent.ACL) {
+	if !tx.identity.may(zk.PermDelete, parent.ACL) {
 		return proto.NoAuth
 	}
 	n := tx.tree.Get(req.Path)
@@ -218,7 +219,9 @@ func (tx *txn) setData(req *proto.Request, reply *proto.Reply) proto.Code {
 		return code
 	}
 	n = tx.tree.update(n, func(n *Node) {
-		n.Data, n.Mzxid, n.Mtime, n.ttlFrom = req.Data, tx.zxid, tx.millis, tx.millis+tx.tree.skew
+		n.Data = req.Data
+		n.Mzxid, n.Mtime = tx.zxid, tx.millis
+		n.ttlFrom = tx.millis + tx.tree.skew
 		n.Version++ // Even for equal bytes.
 	})
 	tx.changes = append(tx.changes, change{zk.EventNodeDataChanged, n.Path, n.ACL})
@@ -230,19 +233,23 @@ func (tx *txn) setACL(req *proto.Request, reply *proto.Reply) proto.Code {
 	if !ValidPath(req.Path) {
 		return proto.BadArguments
 	}
-	acl := tx.who.resolve(req.ACL)
+	acl := tx.identity.resolve(req.ACL)
 	n := tx.tree.Get(req.Path)
 	switch {
 	case acl == nil:
 		return proto.InvalidACL
 	case n == nil:
 		return proto.NoNode
-	case !tx.who.may(zk.PermAdmin, n.ACL):
+	case !tx.identity.may(zk.PermAdmin, n.ACL):
 		return proto.NoAuth
 	case !versionMatches(req.Version, n.Aversion):
 		return proto.BadVersion
 	}
-	reply.Stat = tx.tree.update(n, func(n *Node) { n.ACL, n.Aversion = acl, n.Aversion+1 }).Stat()
+	n = tx.tree.update(n, func(n *Node) {
+		n.ACL = acl
+		n.Aversion++
+	})
+	reply.Stat = n.Stat()
 	return proto.OK
 }
 
@@ -254,7 +261,7 @@ func (tx *txn) lookUp(req *proto.Request, perm int32) (*Node, proto.Code) {
 		return nil, proto.BadArguments
 	case n == nil:
 		return nil, proto.NoNode
-	case !tx.who.may(perm, n.ACL):
+	case !tx.identity.may(perm, n.ACL):
 		return nil, proto.NoAuth
 	case !versionMatches(req.Version, n.Version):
 		return nil, proto.BadVersion
