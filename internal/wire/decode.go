@@ -184,7 +184,10 @@ func (r *reader) multi(req *proto.Request) {
 		}
 		if !allowed {
 			r.bad = true
-		} else if r.body(&part); r.dry {
+			return
+		}
+		r.body(&part)
+		if r.dry {
 			r.parts++
 		} else {
 			req.Ops = append(req.Ops, part)
