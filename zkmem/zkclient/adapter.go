@@ -30,8 +30,8 @@ func (a *adapter) Overlap(first, second func()) {
 	<-done
 }
 
-// own copies an argument that an abandoned call could read after its return.
-func own[T any](a *adapter, argument []T) []T {
+// cloneArg copies an argument that an abandoned call could read after its return.
+func cloneArg[T any](a *adapter, argument []T) []T {
 	if a.ctx.Done() == nil {
 		return argument
 	}
@@ -39,22 +39,22 @@ func own[T any](a *adapter, argument []T) []T {
 }
 
 func (a *adapter) Create(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
-	data, acl = own(a, data), own(a, acl)
+	data, acl = cloneArg(a, data), cloneArg(a, acl)
 	return write(a, func() (string, error) { return a.conn.Create(path, data, flags, acl) })
 }
 
 func (a *adapter) CreateContainer(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
-	data, acl = own(a, data), own(a, acl)
+	data, acl = cloneArg(a, data), cloneArg(a, acl)
 	return write(a, func() (string, error) { return a.conn.CreateContainer(path, data, flags, acl) })
 }
 
 func (a *adapter) CreateTTL(path string, data []byte, flags int32, acl []zk.ACL, ttl time.Duration) (string, error) {
-	data, acl = own(a, data), own(a, acl)
+	data, acl = cloneArg(a, data), cloneArg(a, acl)
 	return write(a, func() (string, error) { return a.conn.CreateTTL(path, data, flags, acl, ttl) })
 }
 
 func (a *adapter) CreateProtectedEphemeralSequential(path string, data []byte, acl []zk.ACL) (string, error) {
-	data, acl = own(a, data), own(a, acl)
+	data, acl = cloneArg(a, data), cloneArg(a, acl)
 	return write(a, func() (string, error) { return a.conn.CreateProtectedEphemeralSequential(path, data, acl) })
 }
 
@@ -64,12 +64,12 @@ func (a *adapter) Delete(path string, version int32) error {
 }
 
 func (a *adapter) Set(path string, data []byte, version int32) (*zk.Stat, error) {
-	data = own(a, data)
+	data = cloneArg(a, data)
 	return write(a, func() (*zk.Stat, error) { return a.conn.Set(path, data, version) })
 }
 
 func (a *adapter) SetACL(path string, acl []zk.ACL, version int32) (*zk.Stat, error) {
-	acl = own(a, acl)
+	acl = cloneArg(a, acl)
 	return write(a, func() (*zk.Stat, error) { return a.conn.SetACL(path, acl, version) })
 }
 
@@ -78,9 +78,9 @@ func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 	for i, op := range ops {
 		switch op := op.(type) {
 		case *zk.CreateRequest:
-			ops[i] = &zk.CreateRequest{Path: op.Path, Data: own(a, op.Data), Acl: own(a, op.Acl), Flags: op.Flags}
+			ops[i] = &zk.CreateRequest{Path: op.Path, Data: cloneArg(a, op.Data), Acl: cloneArg(a, op.Acl), Flags: op.Flags}
 		case *zk.SetDataRequest:
-			ops[i] = &zk.SetDataRequest{Path: op.Path, Data: own(a, op.Data), Version: op.Version}
+			ops[i] = &zk.SetDataRequest{Path: op.Path, Data: cloneArg(a, op.Data), Version: op.Version}
 		case *zk.DeleteRequest:
 			ops[i] = new(*op)
 		case *zk.CheckVersionRequest:
@@ -108,44 +108,24 @@ func (a *adapter) AddAuth(scheme string, auth []byte) error {
 	return err
 }
 
-// addAuth gives go-zookeeper each credential once, since it keeps all for ever.
-// It notes one only after the reply, and so can miss the next connection.
-func (s *session) addAuth(added credential, auth []byte) error {
-	s.mu.Lock()
-	known := s.credentials[added] && !s.keeper.Closed()
-	s.mu.Unlock()
-	for !known {
-		losses := s.lossCount()
-		if err := s.conn.AddAuth(added.scheme, auth); err != nil {
-			return err
-		}
-		known = losses == s.lossCount()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.credentials[added] = true
-	s.keeper.SetIdentified()
-	return nil
-}
-
-type reading[T any] struct {
+type readResult[T any] struct {
 	value T
 	stat  *zk.Stat
 	watch <-chan zk.Event
 }
 
 func read[T any](a *adapter, path string, send func(string) (T, *zk.Stat, error)) (T, *zk.Stat, error) {
-	r, err := call(a, func() (reading[T], error) {
+	r, err := call(a, func() (readResult[T], error) {
 		value, stat, err := send(path)
-		return reading[T]{value: value, stat: stat}, err
+		return readResult[T]{value: value, stat: stat}, err
 	})
 	return r.value, r.stat, err
 }
 
 func readAndWatch[T any](a *adapter, path string, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
-	r, err := call(a, func() (reading[T], error) {
+	r, err := call(a, func() (readResult[T], error) {
 		value, stat, events, err := send(path)
-		return reading[T]{value, stat, events}, err
+		return readResult[T]{value, stat, events}, err
 	})
 	return r.value, r.stat, r.watch, err
 }

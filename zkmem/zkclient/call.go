@@ -14,11 +14,11 @@ import (
 // call runs send, which cannot be interrupted, and waits for it or for a.ctx.
 func call[T any](a *adapter, send func() (T, error)) (T, error) {
 	var none T
-	if err := a.awaitAbandoned(); err != nil {
+	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
 		return none, err
 	}
 	if a.wrapped != nil {
-		send = reportingFailure(a.session, send)
+		send = withFailureReport(a.session, send)
 	}
 	if a.ctx.Done() == nil {
 		result, err := send()
@@ -28,16 +28,10 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 		result T
 		err    error
 	)
-	done := make(chan struct{})
-	a.mu.Lock()
-	a.underWay[done] = a.ctx
-	a.mu.Unlock()
+	done := a.pending.add(a.ctx)
 	go func() {
-		defer close(done)
+		defer a.pending.finish(done)
 		result, err = send()
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		delete(a.underWay, done)
 	}()
 	select {
 	case <-done:
@@ -47,35 +41,7 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 	}
 }
 
-// awaitAbandoned keeps a call from overtaking one that gave up, which may not
-// even be queued yet. Otherwise a clean-up could miss the node it is after.
-func (a *adapter) awaitAbandoned() error {
-	for a.ctx.Err() == nil {
-		done := a.anyAbandoned()
-		if done == nil {
-			return nil
-		}
-		select {
-		case <-done:
-		case <-a.ctx.Done():
-		}
-	}
-	return a.ctx.Err()
-}
-
-// anyAbandoned goes by contexts, not by callers' having noticed, which would be a race.
-func (s *session) anyAbandoned() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for done, ctx := range s.underWay {
-		if ctx.Err() != nil {
-			return done
-		}
-	}
-	return nil
-}
-
-func reportingFailure[T any](s *session, send func() (T, error)) func() (T, error) {
+func withFailureReport[T any](s *session, send func() (T, error)) func() (T, error) {
 	return func() (T, error) {
 		losses := s.lossCount()
 		result, err := send()

@@ -21,12 +21,12 @@ func LinkFailed(err error) bool {
 // do must be safe to repeat. It gives up when ctx ends, c closes, or two session
 // timeouts have passed since the first failure.
 func Retry(ctx context.Context, c Client, do func(Conn) error) error {
-	const patience = 2
+	const maxTimeouts = 2
 	err := do(c.WithContext(ctx))
 	if !LinkFailed(err) {
 		return err
 	}
-	limit := patience * c.Status().Timeout
+	limit := maxTimeouts * c.Status().Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer for %v: %w", limit.Round(time.Millisecond), err))
 	defer cancel()
 	for LinkFailed(err) {

@@ -21,19 +21,18 @@ type session struct {
 	connector *transport.Connector // nil behind Wrap
 	wrapped   *wrapped             // nil behind Connect
 	memo      memo.Memo
+	pending   pendingCalls
 
 	mu          sync.Mutex
 	conn        *zk.Conn
 	keeper      lease.Keeper
 	losses      int // connections that have ended
 	credentials map[credential]bool
-	// underWay has the calls that can give up, each by the channel that closes when it ends.
-	underWay map[chan struct{}]context.Context
 
-	timer     *time.Timer   // for the next heartbeat or lapse
-	timerAt   time.Duration // lease.Never while it is stopped
-	beating   bool          // a heartbeat is out
-	notBefore time.Duration // spaces out heartbeats that fail
+	timer       *time.Timer   // for the next heartbeat or lapse
+	timerAt     time.Duration // lease.Never while it is stopped
+	inHeartbeat bool          // a heartbeat is out
+	retryAt     time.Duration // spaces out heartbeats that fail
 }
 
 type credential struct{ scheme, auth string }
@@ -42,7 +41,7 @@ func newSession() *session {
 	origin := time.Now()
 	return &session{
 		origin: origin, keeper: lease.NewKeeper(origin), timerAt: lease.Never,
-		credentials: make(map[credential]bool), underWay: make(map[chan struct{}]context.Context),
+		credentials: make(map[credential]bool),
 	}
 }
 
@@ -64,11 +63,11 @@ func (s *session) unlock() {
 	s.keeper.Advance(now)
 	wake := s.keeper.WakeAt()
 	trip, due := s.keeper.NextHeartbeat()
-	due = max(due, s.notBefore)
+	due = max(due, s.retryAt)
 	switch {
-	case s.beating:
+	case s.inHeartbeat:
 	case due <= now:
-		s.beating = true
+		s.inHeartbeat = true
 		go s.heartbeat(trip, s.keeper.Stamp(now), s.losses)
 	default:
 		wake = min(wake, due)
@@ -101,11 +100,11 @@ func (s *session) heartbeat(trip lease.Trip, stamp lease.Stamp, losses int) {
 	answered := s.sendHeartbeat(trip)
 	s.lock()
 	defer s.unlock()
-	s.beating = false
+	s.inHeartbeat = false
 	if answered {
 		s.keeper.Answered(trip, stamp, s.now())
 	} else if losses == s.losses {
-		s.notBefore = stamp.Sent + lease.HeartbeatInterval(s.keeper.Timeout())/8
+		s.retryAt = stamp.Sent + lease.HeartbeatInterval(s.keeper.Timeout())/8
 	}
 }
 
@@ -132,7 +131,7 @@ func (s *session) announce(state zk.State, server string) {
 	if s.keeper.State() == zk.StateHasSession && state != zk.StateHasSession {
 		s.losses++
 	}
-	s.notBefore = 0
+	s.retryAt = 0
 	s.keeper.Announce(state, server)
 }
 
@@ -192,3 +191,23 @@ func (s *session) UniqueID() string {
 }
 
 func (s *session) Memo() *memo.Memo { return &s.memo }
+
+// addAuth gives go-zookeeper each credential once, since it keeps all for ever.
+// It notes one only after the reply, and so can miss the next connection.
+func (s *session) addAuth(added credential, auth []byte) error {
+	s.mu.Lock()
+	known := s.credentials[added] && !s.keeper.Closed()
+	s.mu.Unlock()
+	for !known {
+		losses := s.lossCount()
+		if err := s.conn.AddAuth(added.scheme, auth); err != nil {
+			return err
+		}
+		known = losses == s.lossCount()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.credentials[added] = true
+	s.keeper.SetIdentified()
+	return nil
+}
