@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/subtree"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -34,31 +35,25 @@ func CreatePath(ctx context.Context, c zkclient.Client, path string, opts ...Opt
 // of a [Group] do, it gives up with zk.ErrNotEmpty.
 func DeleteTree(ctx context.Context, c zkclient.Client, path string) error {
 	r := newRecipe(c, path, nil)
-	return r.wrap("delete", r.retry(ctx, func(l link) error { return l.removeTree(path) }))
+	return r.wrap("delete", r.retry(ctx, func(l link) error { return deleteTree(l, path) }))
 }
 
-func (l link) removeTree(node string) error {
-	const passes = 10
-	for pass := 0; ; pass++ {
-		if err := l.remove(node); !errors.Is(err, zk.ErrNotEmpty) || pass == passes {
-			return err
-		}
-		names, err := l.list(node)
-		if err != nil {
-			return err
-		}
-		// Waiters go before those they wait for, so that none is let in.
-		slices.SortFunc(names, func(a, b string) int {
-			_, first, _ := splitSequence(a)
-			_, second, _ := splitSequence(b)
-			return cmp.Or(cmp.Compare(second, first), cmp.Compare(a, b))
-		})
-		for _, name := range names {
-			if err := l.removeTree(node + "/" + name); err != nil {
-				return err
-			}
-		}
-	}
+func deleteTree(l link, root string) error {
+	return subtree.Deleter{
+		DeleteNode: l.remove,
+		Children: func(node string) ([]string, error) {
+			names, err := l.list(node)
+			slices.SortFunc(names, latestFirst) // Waiters go before those they wait for, so that none is let in.
+			return names, err
+		},
+		Retries: 10,
+	}.Delete(root)
+}
+
+func latestFirst(a, b string) int {
+	_, first, _ := splitSequence(a)
+	_, second, _ := splitSequence(b)
+	return cmp.Or(cmp.Compare(second, first), cmp.Compare(a, b))
 }
 
 // makePath makes a node and its missing parents, with zk.FlagPersistent or zk.FlagContainer.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/subtree"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -56,39 +57,33 @@ func (e *Env) removeRoot() error {
 }
 
 // removeAll removes as much as it may, and returns the first error.
-func removeAll(c zkclient.Client, node string) error {
-	const rounds = 5 // A member that lags, or a late write, can hide a child from a listing.
-	ctx := context.Background()
-	for round := 0; ; round++ {
-		err := retry(ctx, c, func(c zkclient.Conn) error { return c.Delete(node, -1) })
-		switch {
-		case err == nil, errors.Is(err, zk.ErrNoNode):
-			return nil
-		case errors.Is(err, zk.ErrNoAuth) && round < rounds:
-			time.Sleep(10 * time.Millisecond) // A write just behind a setACL can be checked against the old ACL.
-			continue
-		case !errors.Is(err, zk.ErrNotEmpty), round == rounds:
-			return fmt.Errorf("delete %s: %w", node, err)
-		}
-		var children []string
-		err = retry(ctx, c, func(c zkclient.Conn) (err error) {
-			_, _ = c.SetACL(node, openACL, -1) // Where this is refused, the rest may still be allowed.
-			children, _, err = c.Children(node)
-			return err
-		})
-		if err != nil && !errors.Is(err, zk.ErrNoNode) {
-			return fmt.Errorf("list %s: %w", node, err)
-		}
-		var first error
-		for _, child := range children {
-			if err := removeAll(c, node+"/"+child); err != nil && !errors.Is(err, zk.ErrNoAuth) {
-				return err
-			} else if first == nil {
-				first = err
-			}
-		}
-		if first != nil {
-			return first
-		}
+func removeAll(c zkclient.Client, root string) error {
+	return subtree.Deleter{
+		DeleteNode:  func(node string) error { return deleteNode(c, node) },
+		Children:    func(node string) ([]string, error) { return openAndList(c, node) },
+		Retries:     5,                     // A member that lags, or a late write, can hide a child from a listing.
+		NoAuthPause: 10 * time.Millisecond, // A write just behind a setACL can be checked against the old ACL.
+		SkipNoAuth:  true,
+	}.Delete(root)
+}
+
+func deleteNode(c zkclient.Client, node string) error {
+	err := retry(context.Background(), c, func(c zkclient.Conn) error { return c.Delete(node, -1) })
+	if err != nil {
+		return fmt.Errorf("delete %s: %w", node, err)
 	}
+	return nil
+}
+
+// openAndList resets a node's ACL, and lists its children.
+func openAndList(c zkclient.Client, node string) (children []string, err error) {
+	err = retry(context.Background(), c, func(c zkclient.Conn) (err error) {
+		_, _ = c.SetACL(node, openACL, -1) // Where this is refused, the rest may still be allowed.
+		children, _, err = c.Children(node)
+		return err
+	})
+	if err != nil && !errors.Is(err, zk.ErrNoNode) {
+		return nil, fmt.Errorf("list %s: %w", node, err)
+	}
+	return children, nil
 }

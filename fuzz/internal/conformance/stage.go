@@ -16,6 +16,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/subtree"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -96,7 +97,7 @@ func (s *Stage) clean(ctx context.Context) error {
 	for refusals := 0; ; {
 		_, err := c.Sync("/")
 		if err == nil {
-			err = remove(c, s.root)
+			err = removeAll(c, s.root)
 		}
 		if err == nil {
 			return nil
@@ -113,30 +114,18 @@ func (s *Stage) clean(ctx context.Context) error {
 	}
 }
 
-func remove(c zkclient.Conn, path string) error {
-	err := c.Delete(path, -1)
-	if errors.Is(err, zk.ErrNotEmpty) {
-		if err = removeChildren(c, path); err == nil {
-			err = c.Delete(path, -1)
-		}
-	}
-	if errors.Is(err, zk.ErrNoNode) {
-		return nil
-	}
-	return err
-}
-
-func removeChildren(c zkclient.Conn, path string) error {
-	if _, err := c.SetACL(path, zk.WorldACL(zk.PermAll), -1); err != nil {
-		return err
-	}
-	children, _, err := c.Children(path)
-	for _, child := range children {
-		if err := remove(c, path+"/"+child); err != nil {
-			return err
-		}
-	}
-	return err
+func removeAll(c zkclient.Conn, root string) error {
+	return subtree.Deleter{
+		DeleteNode: func(path string) error { return c.Delete(path, -1) },
+		Children: func(path string) ([]string, error) {
+			if _, err := c.SetACL(path, zk.WorldACL(zk.PermAll), -1); err != nil {
+				return nil, err
+			}
+			children, _, err := c.Children(path)
+			return children, err
+		},
+		Retries: 1,
+	}.Delete(root)
 }
 
 // removable is acl with the janitor added, unless anyone may change it anyway.
