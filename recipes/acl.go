@@ -13,58 +13,64 @@ import (
 
 var openACL = zk.WorldACL(zk.PermAll)
 
-// inheritance is the ACL for new nodes under dir, as it was read on one connection.
-type inheritance struct {
+// aclSource says which ACL a recipe's new nodes get: the one from WithACL, or else their parent's.
+type aclSource struct {
+	fixed []zk.ACL                   // nil if nodes inherit theirs
+	cache *atomic.Pointer[cachedACL] // spares a read for each node; unused if fixed is set
+}
+
+// cachedACL is the ACL for new nodes under dir, as it was read on one connection.
+type cachedACL struct {
 	dir        string
 	connection <-chan struct{}
 	acl        []zk.ACL
 }
 
-// aclCache spares a recipe a read for each node that it makes.
-type aclCache struct{ latest atomic.Pointer[inheritance] }
-
-// knownACL is the ACL that was given, or last read for dir, or nil.
-func (r *recipe) knownACL(l link, dir string) []zk.ACL {
-	if r.acl != nil {
-		return r.acl
+// known is the ACL that was given, or last read for dir, or nil.
+func (s aclSource) known(l link, dir string) []zk.ACL {
+	if s.fixed != nil {
+		return s.fixed
 	}
-	if known := r.inherited.latest.Load(); known != nil && known.dir == dir && known.connection == l.changed {
-		return known.acl
+	if cached := s.cache.Load(); cached != nil && cached.dir == dir && cached.connection == l.changed {
+		return cached.acl
 	}
 	return nil
 }
 
-func (r *recipe) rememberACL(l link, dir string, acl []zk.ACL) {
-	if r.acl == nil {
-		r.inherited.latest.Store(&inheritance{dir, l.changed, acl})
+func (s aclSource) remember(l link, dir string, acl []zk.ACL) {
+	if s.fixed == nil {
+		s.cache.Store(&cachedACL{dir, l.changed, acl})
 	}
 }
 
-// currentACL is the ACL for a new node under dir, or zk.ErrNoNode if that is missing.
-// A client with no credentials reads it once: should dir be protected later, it can make nothing there.
-func (r *recipe) currentACL(l link, dir string) ([]zk.ACL, error) {
-	if acl := r.knownACL(l, dir); acl != nil && (r.acl != nil || l.anonymous) {
+// mayChange is false if the ACL was given, or the client has no credentials: should
+// a parent be protected later, such a client can make nothing there.
+func (s aclSource) mayChange(l link) bool { return s.fixed == nil && !l.anonymous }
+
+// current is the ACL for a new node under dir, or zk.ErrNoNode if that is missing.
+func (s aclSource) current(l link, dir string) ([]zk.ACL, error) {
+	if acl := s.known(l, dir); acl != nil && !s.mayChange(l) {
 		return acl, nil
 	}
-	acl, err := l.inherit(dir)
+	acl, err := inheritedACL(l, dir)
 	if err != nil {
 		acl = nil
 	}
-	r.rememberACL(l, dir, acl)
+	s.remember(l, dir, acl)
 	return acl, err
 }
 
-// recentACL is currentACL for a node that holds nothing of the user's, where an earlier read will do.
-func (r *recipe) recentACL(l link, dir string) ([]zk.ACL, error) {
-	if acl := r.knownACL(l, dir); acl != nil {
+// recent is current for a node that holds nothing of the user's, where an earlier read will do.
+func (s aclSource) recent(l link, dir string) ([]zk.ACL, error) {
+	if acl := s.known(l, dir); acl != nil {
 		return acl, nil
 	}
-	return r.currentACL(l, dir)
+	return s.current(l, dir)
 }
 
-// inherit keeps a new node from being more open than its parent. ZooKeeper
+// inheritedACL keeps a new node from being more open than its parent. ZooKeeper
 // checks only a node's own ACL, so a protected parent does not protect it.
-func (l link) inherit(parent string) ([]zk.ACL, error) {
+func inheritedACL(l link, parent string) ([]zk.ACL, error) {
 	acl, _, err := l.GetACL(parent)
 	switch {
 	case errors.Is(err, zk.ErrNoAuth) && l.anonymous: // Where it may create, so may the world.
@@ -94,42 +100,46 @@ func errHiddenACL(parent string) error {
 	return fmt.Errorf("%w to read the whole ACL of %.200q, which a new node inherits: use WithACL, or other credentials", zk.ErrNoAuth, parent)
 }
 
-// createAtOnce calls create for a contender's nodes, without waiting to learn
-// their ACL. If it has had to guess, it returns the guess, and protect must follow.
-// A client with no credentials does not ask, since where it may create, so may the world.
-func (r *recipe) createAtOnce(l link, create func(acl []zk.ACL)) (guess []zk.ACL) {
-	acl := r.knownACL(l, r.path)
+// aclGuess is the ACL with which a contender made its nodes, so as not to wait
+// a round trip for the right one. It is nil if there is nothing to correct.
+type aclGuess []zk.ACL
+
+// createWithGuess calls create for nodes under r's path, and reads their ACL meanwhile.
+// The caller must then correct the guess. A client with no credentials does not
+// read, since where it may create, so may the world.
+func createWithGuess(r *recipe, l link, create func(acl []zk.ACL)) aclGuess {
+	acl := r.acl.known(l, r.path)
 	if acl == nil {
 		acl = openACL
 	}
-	if r.acl != nil || l.anonymous {
+	if !r.acl.mayChange(l) {
 		create(acl)
 		return nil
 	}
 	r.client.Overlap(
 		func() { create(acl) },
-		func() { _, _ = r.currentACL(l, r.path) }) // protect reports its error.
+		func() { _, _ = r.acl.current(l, r.path) }) // correct reports its error.
 	return acl
 }
 
-// protect mends a wrong guess at the ACL of the named children, in the same
-// round trip as the calls of meanwhile.
-func (r *recipe) protect(l link, guess []zk.ACL, meanwhile func(), names ...string) error {
-	if guess == nil || len(names) == 0 {
+// correct sets the ACL of the named children if g was wrong, in the same round
+// trip as the calls of meanwhile.
+func (g aclGuess) correct(r *recipe, l link, meanwhile func(), names ...string) error {
+	if g == nil || len(names) == 0 {
 		meanwhile()
 		return nil
 	}
-	acl, err := r.recentACL(l, r.path)
+	acl, err := r.acl.recent(l, r.path)
 	if ignore(err, zk.ErrNoNode) != nil {
 		return err
 	}
-	if err != nil || slices.Equal(acl, guess) {
+	if err != nil || slices.Equal(acl, g) {
 		meanwhile()
 		return nil
 	}
 	var restErr error
 	r.client.Overlap(
 		func() { _, err = l.SetACL(r.child(names[0]), acl, -1) },
-		func() { restErr = r.protect(l, guess, meanwhile, names[1:]...) })
+		func() { restErr = g.correct(r, l, meanwhile, names[1:]...) })
 	return cmp.Or(ignore(err, zk.ErrNoNode), restErr)
 }

@@ -18,11 +18,11 @@ const (
 )
 
 // backlog is a consumer's memory of a queue, which spares it a listing for each
-// item. It offers each name once, and again only on news that it may be free.
+// item. It offers each name once, and again only when it may have become free.
 type backlog struct {
 	dir       string
 	threshold int64
-	news      *inbox
+	inbox     *inbox
 
 	connection <-chan struct{} // the link's, on which the rest was learned
 	listing    watch
@@ -30,7 +30,7 @@ type backlog struct {
 	listedAt   int64             // no item that was listed has a higher czxid
 	passed     int64             // the items up to this number have been offered
 	fresh      []string          // the listed items after those, in order
-	returned   []string          // the passed items on which there is news, in order
+	returned   []string          // the passed items that may be free again, in order
 	parked     map[string]*watch // on the claims of items that others have
 	misses     int               // items in a row that were gone
 }
@@ -50,15 +50,19 @@ func byItemNumber(a, b string) int { return cmp.Compare(itemNumber(a), itemNumbe
 // use forgets whatever was learned on another connection than l's.
 func (b *backlog) use(l link) {
 	if b.connection != l.changed {
-		b.connection, b.listedAt = l.changed, 0 // Zxids go back if the server has lost its data.
+		b.connection = l.changed
+		b.listedAt = 0 // Zxids go back if the server has lost its data.
 		b.forget(0)
 	}
 }
 
 // forget makes the next listing start afresh. It will cover the given czxid.
 func (b *backlog) forget(seen int64) {
-	b.listing, b.parked, b.listedAt = watch{heard: true}, map[string]*watch{}, max(b.listedAt, seen)
-	b.created, b.fresh, b.returned = 0, nil, nil
+	b.listing = watch{triggered: true}
+	b.listedAt = max(b.listedAt, seen)
+	b.created = 0
+	b.fresh, b.returned = nil, nil
+	b.parked = map[string]*watch{}
 }
 
 // next returns the first item that may be free, waiting for one if need be.
@@ -70,7 +74,7 @@ func (b *backlog) next(l link) (name string, err error) {
 				return "", err
 			}
 		}
-		names, more := b.news.collect()
+		names, more := b.inbox.collect()
 		for _, name := range append(names, b.unpark()...) {
 			if i, known := slices.BinarySearchFunc(b.returned, name, byItemNumber); !known && itemNumber(name) <= b.passed {
 				b.returned = slices.Insert(b.returned, i, name)
@@ -102,7 +106,7 @@ func (b *backlog) unpark() (names []string) {
 	return names
 }
 
-// await blocks until there is news. Its goroutines end with it, so that a Queue
+// await blocks until an item may have come or become free. Its goroutines end with it, so that a Queue
 // which is dropped leaves none behind.
 func (b *backlog) await(l link, more *watch) error {
 	if len(b.parked) == 0 {
@@ -125,7 +129,9 @@ func (b *backlog) list(l link) error {
 	if err != nil {
 		return err
 	}
-	b.listing, b.fresh, b.misses = listing, nil, 0
+	b.listing = listing
+	b.fresh = nil
+	b.misses = 0
 	stat := listing.stat
 	if stat == nil || stat.Czxid != b.created {
 		b.passed, b.returned = -1, nil
@@ -133,7 +139,8 @@ func (b *backlog) list(l link) error {
 	if stat == nil || childrenEverMade(stat) < b.threshold {
 		return nil
 	}
-	b.created, b.listedAt = stat.Czxid, max(b.listedAt, stat.Pzxid)
+	b.created = stat.Czxid
+	b.listedAt = max(b.listedAt, stat.Pzxid)
 	b.fresh = slices.DeleteFunc(names, func(name string) bool { return itemNumber(name) <= b.passed })
 	slices.SortFunc(b.fresh, byItemNumber)
 	return nil

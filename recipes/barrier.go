@@ -31,16 +31,16 @@ func (b *Barrier) Lower(ctx context.Context) error {
 
 func raised(moves int64) bool { return moves%2 != 0 }
 
-var errInPlace = errors.New("nothing to do")
+var errUnchanged = errors.New("nothing to do")
 
 func (b *Barrier) move(ctx context.Context, up bool) error {
 	_, err := b.moves.update(ctx, func(moves int64) (int64, error) {
 		if raised(moves) == up {
-			return 0, errInPlace
+			return 0, errUnchanged
 		}
 		return moves + 1, nil
 	})
-	return ignore(err, errInPlace)
+	return ignore(err, errUnchanged)
 }
 
 // Wait returns once the barrier has been down at some moment since the call,

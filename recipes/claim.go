@@ -19,8 +19,8 @@ var tokenPattern = regexp.MustCompile("^" + tokenPrefix + "[0-9a-f]{32}$")
 
 func isClaim(name string) bool { return name == holderName || strings.HasPrefix(name, tokenPrefix) }
 
-// errNewer is for a claimed node that was made after the listing that named it.
-var errNewer = errors.New("the node is newer than its listing")
+// errNewerThanListing is for a claimed node that was made after the listing that named it.
+var errNewerThanListing = errors.New("the node is newer than its listing")
 
 // claim is one contender's attempts to make the holder node under a path.
 //
@@ -29,12 +29,12 @@ var errNewer = errors.New("the node is newer than its listing")
 // is deleted and relied on only together with that.
 type claim struct {
 	*recipe
-	id         string   // names the token and fills the holder node; empty if neither can exist
-	unsure     bool     // they may have been made without a reply
-	guessedACL []zk.ACL // nil once it is known to be right
+	id         string // names the token and fills the holder node; empty if neither can exist
+	unsure     bool   // they may have been made without a reply
+	guessedACL aclGuess
 
 	holder  watch // set when try succeeds
-	guarded bool  // vacate may have left its guard
+	guarded bool  // removeHolder may have left its guard node
 
 	listedAt int64  // if not zero, the highest czxid that the node may have
 	czxid    int64  // its own
@@ -43,17 +43,17 @@ type claim struct {
 
 func (c *claim) token() string { return c.child(tokenPrefix + c.id) }
 
-// try returns a hold, whose guard the caller starts, or [ErrLocked], or
+// try returns a hold, whose monitor the caller starts, or [ErrLocked], or
 // zk.ErrNoNode if the path is missing.
 func (c *claim) try(l link) (*Hold, error) {
-	if err := c.stake(l); err != nil {
+	if err := c.createNodes(l); err != nil {
 		return nil, err
 	}
 	var (
 		stat         *zk.Stat
 		err, readErr error
 	)
-	aclErr := c.protect(l, c.guessedACL, func() {
+	aclErr := c.guessedACL.correct(c.recipe, l, func() {
 		c.client.Overlap(
 			func() { c.holder, err = l.watchNode(c.child(holderName)) },
 			func() { c.content, stat, readErr = l.Get(c.path) })
@@ -67,27 +67,27 @@ func (c *claim) try(l link) (*Hold, error) {
 	}
 	c.czxid = stat.Czxid
 	if c.listedAt != 0 && c.czxid > c.listedAt {
-		return nil, cmp.Or(c.discard(l), errNewer)
+		return nil, cmp.Or(c.discard(l), errNewerThanListing)
 	}
 	if stat.NumChildren > 2 {
 		if err := c.revokeOthers(l); err != nil {
 			return nil, err
 		}
 	}
-	lease, err := c.openLease(l, c.holder.stat.EphemeralOwner)
+	lease, err := openLease(c.recipe, l, c.holder.stat.EphemeralOwner)
 	if err != nil {
 		return nil, err
 	}
 	if c.holder.fired() {
-		lease.drop()
+		lease.cancel()
 		return nil, errAgain
 	}
 	nodes := []string{c.token(), c.holder.path}
-	return &Hold{recipe: c.recipe, lease: lease, fence: c.holder.stat.Czxid, nodes: nodes, vacate: c.vacate}, nil
+	return &Hold{recipe: c.recipe, lease: lease, fence: c.holder.stat.Czxid, nodes: nodes, deleteNodes: c.deleteNodes}, nil
 }
 
-// stake makes the two nodes, unless an earlier attempt may have.
-func (c *claim) stake(l link) error {
+// createNodes makes the two nodes, unless an earlier attempt may have.
+func (c *claim) createNodes(l link) error {
 	if c.unsure {
 		err := l.catchUp()
 		c.unsure = err != nil
@@ -98,7 +98,7 @@ func (c *claim) stake(l link) error {
 	}
 	c.id = c.client.UniqueID()
 	var err error
-	c.guessedACL = c.createAtOnce(l, func(acl []zk.ACL) {
+	c.guessedACL = createWithGuess(c.recipe, l, func(acl []zk.ACL) {
 		_, err = l.Multi(
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
 			createOp(c.token(), c.data, zk.FlagEphemeral, acl))
@@ -121,7 +121,7 @@ func (c *claim) revokeOthers(l link) error {
 	if err != nil {
 		return err
 	}
-	if err := c.refuseRivals(l, names, isClaim); err != nil {
+	if err := checkNoForeign(l, c.path, names, isClaim); err != nil {
 		return err
 	}
 	slices.Sort(names)
@@ -135,8 +135,8 @@ func (c *claim) revokeOthers(l link) error {
 	return nil
 }
 
-// vacate removes c's nodes, and returns zk.ErrNoNode if either was gone.
-func (c *claim) vacate(l link) error {
+// deleteNodes removes c's nodes, and returns zk.ErrNoNode if either was gone.
+func (c *claim) deleteNodes(l link) error {
 	holder := c.child(holderName)
 	_, gone := l.Multi(deleteOp(c.token()), deleteOp(holder))
 	if !errors.Is(gone, zk.ErrNoNode) {
@@ -160,7 +160,7 @@ func (c *claim) removeHolder(l link) error {
 	if own, err := isOwn(); err != nil || !own && !c.guarded {
 		return err
 	}
-	acl, err := c.recentACL(l, c.path)
+	acl, err := c.acl.recent(l, c.path)
 	if err != nil {
 		return ignore(err, zk.ErrNoNode)
 	}
@@ -183,9 +183,10 @@ func (c *claim) discard(l link) error {
 	if c.id == "" {
 		return nil
 	}
-	err := ignore(c.vacate(l), zk.ErrNoNode)
+	err := ignore(c.deleteNodes(l), zk.ErrNoNode)
 	if err == nil {
-		c.id, c.unsure, c.guarded = "", false, false
+		c.id = ""
+		c.unsure, c.guarded = false, false
 	}
 	return err
 }

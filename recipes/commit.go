@@ -40,10 +40,12 @@ func (r *recipe) commit(ctx context.Context, plan func(l link, receipt string) (
 				return err
 			}
 			if r.client.SessionID() != session {
-				return errSessionLostToo
+				return errReplyAndSessionLost
 			}
 		}
-		receipt, session, unsure = r.child(receiptPrefix+r.client.UniqueID()), l.session, false
+		receipt = r.child(receiptPrefix + r.client.UniqueID())
+		session = l.session
+		unsure = false
 		ops, err := plan(l, receipt)
 		if err != nil {
 			return err
@@ -53,14 +55,14 @@ func (r *recipe) commit(ctx context.Context, plan func(l link, receipt string) (
 		return err
 	})
 	if err == nil || unsure {
-		_ = r.finish(ctx, func(l link) error { return l.remove(receipt) }) // It has no bearing on the outcome.
+		_ = r.cleanUp(ctx, func(l link) error { return l.remove(receipt) }) // It has no bearing on the outcome.
 	}
 	if err != nil && unsure {
-		return nil, unknown(err)
+		return nil, outcomeUnknown(err)
 	}
 	return results, err
 }
 
-var errSessionLostToo = errors.New("the reply was lost, and then the session")
+var errReplyAndSessionLost = errors.New("the reply was lost, and then the session")
 
-func unknown(cause error) error { return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause) }
+func outcomeUnknown(cause error) error { return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause) }

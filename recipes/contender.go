@@ -18,8 +18,8 @@ type Contender struct {
 	Holds   bool  // it has nobody to wait for
 }
 
-// contender reads a contender's node. It returns nil if that is gone.
-func (l link) contender(node string) (*Contender, error) {
+// readContender reads a contender's node. It returns nil if that is gone.
+func readContender(l link, node string) (*Contender, error) {
 	data, stat, err := l.Get(node)
 	if errors.Is(err, zk.ErrNoNode) {
 		return nil, nil
@@ -29,20 +29,21 @@ func (l link) contender(node string) (*Contender, error) {
 	return &Contender{Node: node, Data: data, Session: stat.EphemeralOwner, Fence: stat.Czxid}, nil
 }
 
-func (r *recipe) contenders(ctx context.Context, capacity int) ([]Contender, error) {
+func listContenders(ctx context.Context, r *recipe, capacity int) ([]Contender, error) {
 	var all []Contender
 	err := r.read(ctx, func(l link) error {
 		all = nil
-		names, err := r.line(l)
+		names, err := listLine(l, r.path)
 		allShared := true
-		for _, p := range lineUp(names) {
-			c, err := l.contender(r.child(p.name))
+		for _, p := range sortedContenders(names) {
+			c, err := readContender(l, r.child(p.name))
 			if err != nil {
 				return err
 			}
 			if c != nil {
 				allShared = allShared && p.shared
-				c.Shared, c.Holds = p.shared, allShared || len(all) < capacity
+				c.Shared = p.shared
+				c.Holds = allShared || len(all) < capacity
 				all = append(all, *c)
 			}
 		}

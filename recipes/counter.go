@@ -33,10 +33,11 @@ func (c *Counter) Get(ctx context.Context) (int64, error) {
 // strconv.ErrRange.
 func (c *Counter) Add(ctx context.Context, delta int64) (int64, error) {
 	sum, err := c.update(ctx, func(count int64) (int64, error) {
-		if sum := count + delta; sum < count == (delta < 0) {
-			return sum, nil
+		sum := count + delta
+		if overflowed := (sum < count) != (delta < 0); overflowed {
+			return 0, fmt.Errorf("%d + %d: %w", count, delta, strconv.ErrRange)
 		}
-		return 0, fmt.Errorf("%d + %d: %w", count, delta, strconv.ErrRange)
+		return sum, nil
 	})
 	return sum, c.value.wrap("add to", err)
 }

@@ -29,7 +29,7 @@ type DoubleBarrier struct {
 // NewDoubleBarrier returns the double barrier at path, which is made when it is
 // first needed and then stays.
 func NewDoubleBarrier(c zkclient.Client, path string, size int, opts ...Option) *DoubleBarrier {
-	return &DoubleBarrier{newRecipe(c, path, opts).counting("size", size), size}
+	return &DoubleBarrier{newRecipe(c, path, opts).requirePositive("size", size), size}
 }
 
 // checkSize refuses a round that one multi could not let in.
@@ -136,7 +136,7 @@ func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
 			return nil
 		}
 		e.gate, e.session = gate, t.own.stat.EphemeralOwner
-		waiting := slices.DeleteFunc(lineUp(names), func(p place) bool { return p.sequence < gate.number })
+		waiting := slices.DeleteFunc(sortedContenders(names), func(p position) bool { return p.sequence < gate.number })
 		if len(waiting) >= e.size {
 			err = e.admit(l, waiting[:e.size], node.stat.Version)
 		} else {
@@ -149,7 +149,7 @@ func (e *entrant) awaitRound(t *ticket, l link, names []string) error {
 }
 
 // admit moves the gate past a round, if all its members are still there.
-func (b *DoubleBarrier) admit(l link, round []place, version int32) error {
+func (b *DoubleBarrier) admit(l link, round []position, version int32) error {
 	gate := strconv.AppendInt(nil, round[len(round)-1].sequence+1, 10)
 	ops := []any{&zk.SetDataRequest{Path: b.path, Data: gate, Version: version}}
 	for _, member := range round {
@@ -171,11 +171,11 @@ func (r *Round) Context() context.Context { return r.hold.ctx }
 // If ctx ends first, a second call goes on waiting.
 func (r *Round) Leave(ctx context.Context) error {
 	h := r.hold
-	ctx, stop := h.endFor(ctx)
+	ctx, stop := h.endForCleanUp(ctx)
 	defer stop()
-	err := h.release(ctx, h.vacate)
+	err := h.release(ctx, h.deleteNodes)
 	if errors.Is(err, ErrReleased) && !r.left.Load() {
-		err = ignore(h.whyEnded(), ErrReleased)
+		err = ignore(h.endError(), ErrReleased)
 	}
 	if err != nil && !errors.Is(err, ErrLost) {
 		return h.wrap("leave", err)
@@ -190,9 +190,9 @@ func (r *Round) awaitOthers(l link) error {
 	if err != nil || stat.Czxid != r.gate.czxid { // The node could go only once it was empty.
 		return ignore(err, zk.ErrNoNode)
 	}
-	o := place{sequence: r.gate.number}.survey(names)
-	if o.ahead == 0 {
+	view := position{sequence: r.gate.number}.viewOf(names)
+	if view.ahead == 0 {
 		return nil
 	}
-	return l.awaitChange(r.hold.child(o.near.name))
+	return l.awaitChange(r.hold.child(view.near.name))
 }

@@ -35,29 +35,29 @@ func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
 		line watch
 	)
 	hold, err := t.acquire(ctx, func(t *ticket, l link, names []string) (err error) {
-		if err := awaitFront(t, l, names); err != nil {
+		if err := awaitFirst(t, l, names); err != nil {
 			return err
 		}
 		won = l
-		_, line, err = e.watchLine(l)
+		_, line, err = watchLine(l, e.path)
 		return err
 	})
 	if err != nil {
 		return nil, e.wrap("campaign for", err)
 	}
-	go e.yieldToRivals(hold, won, line)
+	go e.endOnForeignNode(hold, won, line)
 	return hold, nil
 }
 
-// yieldToRivals ends a leader's hold if a rival comes, which will take itself
-// for the leader. The line was last read through l.
-func (e *Election) yieldToRivals(hold *Hold, l link, line watch) {
+// endOnForeignNode ends a leader's hold if a foreign contender comes, which will
+// take itself for the leader. The line was last read through l.
+func (e *Election) endOnForeignNode(hold *Hold, l link, line watch) {
 	l.ctx = hold.ctx
 	for {
 		_ = l.await(&line) // A reconnect, like an event, means reading again.
 		err := e.retry(hold.ctx, func(next link) (err error) {
 			l = next
-			_, line, err = e.watchLine(l)
+			_, line, err = watchLine(l, e.path)
 			return err
 		})
 		if err != nil {
@@ -67,11 +67,11 @@ func (e *Election) yieldToRivals(hold *Hold, l link, line watch) {
 	}
 }
 
-// Leader returns the leader, or nil if nobody stands. That one may not have
+// Leader returns the leader, or nil if there is no candidate. That one may not have
 // heard yet, or may have died: only its own hold says that it leads.
 func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
 	err = e.read(ctx, func(l link) error {
-		names, err := e.line(l)
+		names, err := listLine(l, e.path)
 		if err == nil {
 			leader, err = e.first(l, names)
 		}
@@ -86,7 +86,7 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 	return follow(ctx, &e.recipe, func() reader[*Contender] {
 		var last string
 		return func(l link) (*Contender, bool, watch, error) {
-			names, w, err := e.watchLine(l)
+			names, w, err := watchLine(l, e.path)
 			if err != nil {
 				return nil, false, w, err
 			}
@@ -105,14 +105,16 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 }
 
 // Contenders returns the leader, if any, and then the other candidates in order.
-func (e *Election) Contenders(ctx context.Context) ([]Contender, error) { return e.contenders(ctx, 1) }
+func (e *Election) Contenders(ctx context.Context) ([]Contender, error) {
+	return listContenders(ctx, &e.recipe, 1)
+}
 
 func (e *Election) first(l link, names []string) (*Contender, error) {
-	line := lineUp(names)
+	line := sortedContenders(names)
 	if len(line) == 0 {
 		return nil, nil
 	}
-	leader, err := l.contender(e.child(line[0].name))
+	leader, err := readContender(l, e.child(line[0].name))
 	if leader == nil {
 		return nil, cmp.Or(err, errAgain)
 	}

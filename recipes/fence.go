@@ -10,7 +10,7 @@ import (
 )
 
 // Multi is a fenced write: it applies all of ops, which are as for zk.Conn's
-// Multi, or none, and only while the hold's node stands. The server checks
+// Multi, or none, and only while the hold's node exists. The server checks
 // that, so it is safe even if the process was paused or its session expired.
 //
 // It returns [ErrLost] or [ErrReleased] if the hold has ended, and nothing was
@@ -32,7 +32,7 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 	}
 
 	if h.ctx.Err() != nil {
-		return nil, h.whyEnded()
+		return nil, h.endError()
 	}
 	var doubt error
 	// The wait for a session ends with the hold; a write under way is waited for.
@@ -44,7 +44,8 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 			return context.Canceled
 		}
 		l.Conn, l.ctx = h.client.WithContext(ctx), ctx
-		if results, err = l.Multi(fenced...); l.inDoubt(err) {
+		results, err = l.Multi(fenced...)
+		if l.inDoubt(err) {
 			doubt = err
 			return nil
 		}
@@ -57,16 +58,16 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 	}
 	switch {
 	case doubt != nil:
-		return nil, unknown(doubt)
+		return nil, outcomeUnknown(doubt)
 	case errors.Is(err, ErrLost), errors.Is(err, context.Canceled) && h.ctx.Err() != nil:
-		return nil, h.whyEnded()
+		return nil, h.endError()
 	case errors.Is(err, context.Canceled):
 		return nil, ctx.Err()
 	}
 	return results[len(checks):], err
 }
 
-func (h *Hold) whyEnded() error {
+func (h *Hold) endError() error {
 	if h.wasLost() {
 		return lost(context.Cause(h.ctx))
 	}

@@ -18,19 +18,19 @@ type Node struct {
 // Exists reports whether there was such a node.
 func (n Node) Exists() bool { return n.Stat != nil }
 
-// write identifies a write. Its time tells it apart from one with the same zxid,
+// writeID identifies a write. Its time tells it apart from one with the same zxid,
 // on a server that has since lost its data.
-type write struct {
+type writeID struct {
 	made         bool
 	zxid, millis int64
 }
 
 // written is the last write to the node, or zero.
-func (n Node) written() write {
+func (n Node) written() writeID {
 	if n.Stat == nil {
-		return write{}
+		return writeID{}
 	}
-	return write{true, n.Stat.Mzxid, n.Stat.Mtime}
+	return writeID{true, n.Stat.Mzxid, n.Stat.Mtime}
 }
 
 // sameNode is false if a node was deleted and made again between two reads.

@@ -56,7 +56,7 @@ func (g *Group) Join(ctx context.Context, name string, data []byte) (*Membership
 	}
 	m := &Membership{group: g, gone: make(chan struct{})}
 	m.ctx, m.end = context.WithCancelCause(context.Background())
-	go m.keep(hold, member)
+	go m.maintain(hold, member)
 	return m, nil
 }
 
@@ -76,18 +76,18 @@ func (g *Group) ticketFor(member Member) *ticket {
 
 func noWait(*ticket, link, []string) error { return nil }
 
-// keep replaces the member's node whenever it is in doubt. The new one comes
-// first, so that the member is listed throughout if the old one still stands.
-func (m *Membership) keep(hold *Hold, member Member) {
+// maintain replaces the member's node whenever it is in doubt. The new one comes
+// first, so that the member is listed throughout if the old one still exists.
+func (m *Membership) maintain(hold *Hold, member Member) {
 	defer close(m.gone)
 	for hold != nil {
 		select {
 		case <-hold.ctx.Done():
 		case <-m.ctx.Done():
 		}
-		hold.drop()
+		hold.cancel()
 		t := m.group.ticketFor(member)
-		next, err := t.queue(m.ctx, noWait)
+		next, err := t.awaitHold(m.ctx, noWait)
 		if err != nil {
 			m.end(err)
 			t.withdraw(context.Background())
@@ -117,7 +117,7 @@ func (g *Group) Members(ctx context.Context) (members []Member, err error) {
 	err = g.read(ctx, func(l link) error {
 		nodes, err := l.list(g.path)
 		if err == nil {
-			members, _, err = new(roster).update(l, g.path, nodes)
+			members, _, err = new(memberCache).update(l, g.path, nodes)
 		}
 		return err
 	})
@@ -128,7 +128,7 @@ func (g *Group) Members(ctx context.Context) (members []Member, err error) {
 // the server as [Value.Watch] does.
 func (g *Group) Watch(ctx context.Context) iter.Seq2[[]Member, error] {
 	return follow(ctx, &g.recipe, func() reader[[]Member] {
-		var r roster
+		var r memberCache
 		return func(l link) ([]Member, bool, watch, error) {
 			nodes, w, err := l.watchChildren(g.path)
 			if err != nil {

@@ -15,10 +15,10 @@ import (
 type Hold struct {
 	*recipe
 	lease
-	fence    int64
-	nodes    []string         // all stand as long as the hold; one has a unique name
-	vacate   func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
-	released atomic.Bool
+	fence       int64
+	nodes       []string         // all exist as long as the hold; one has a unique name
+	deleteNodes func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
+	released    atomic.Bool
 }
 
 // lease is a session's lease, as zkclient.Client gives it.
@@ -29,7 +29,7 @@ type lease struct {
 
 // openLease returns a lease that is in force, or zk.ErrSessionExpired if
 // session is not the client's.
-func (r *recipe) openLease(l link, session int64) (lease, error) {
+func openLease(r *recipe, l link, session int64) (lease, error) {
 	for {
 		ctx, end := r.client.Lease(session)
 		if ctx.Err() == nil {
@@ -46,7 +46,7 @@ func (r *recipe) openLease(l link, session int64) (lease, error) {
 
 func (s lease) inForce() bool { return s.ctx != nil && s.ctx.Err() == nil }
 
-func (s lease) drop() {
+func (s lease) cancel() {
 	if s.end != nil {
 		s.end(ErrReleased)
 	}
@@ -74,22 +74,24 @@ func (h *Hold) Fence() int64 { return h.fence }
 // hold had ended already, and [ErrReleased] on a second call. If ctx ends first,
 // the node is removed in the background.
 // After zk.ErrNoAuth the node stays, and Unlock may be called again.
-func (h *Hold) Unlock(ctx context.Context) error { return h.wrap("unlock", h.release(ctx, h.vacate)) }
+func (h *Hold) Unlock(ctx context.Context) error {
+	return h.wrap("unlock", h.release(ctx, h.deleteNodes))
+}
 
-func (h *Hold) release(ctx context.Context, vacate func(link) error) error {
+func (h *Hold) release(ctx context.Context, deleteNodes func(link) error) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
-	return h.verdict(h.removeNodes(ctx, vacate))
+	return h.releaseError(h.endAndDelete(ctx, deleteNodes))
 }
 
-// removeNodes ends the hold, and runs vacate until the server has answered it.
-func (h *Hold) removeNodes(ctx context.Context, vacate func(link) error) error {
-	ctx, stop := h.endFor(ctx)
+// endAndDelete ends the hold, and runs deleteNodes until the server has answered it.
+func (h *Hold) endAndDelete(ctx context.Context, deleteNodes func(link) error) error {
+	ctx, stop := h.endForCleanUp(ctx)
 	defer stop()
 	unsure := false
-	err := h.finish(ctx, func(l link) error {
-		err := vacate(l)
+	err := h.cleanUp(ctx, func(l link) error {
+		err := deleteNodes(l)
 		if unsure {
 			return ignore(err, zk.ErrNoNode)
 		}
@@ -102,22 +104,22 @@ func (h *Hold) removeNodes(ctx context.Context, vacate func(link) error) error {
 	return err
 }
 
-// verdict is what to report for a release whose calls ended with err.
-func (h *Hold) verdict(err error) error {
+// releaseError is what to report for a release whose calls ended with err.
+func (h *Hold) releaseError(err error) error {
 	switch {
 	case h.wasLost() && errors.Is(err, zk.ErrNoAuth):
-		return errors.Join(h.whyEnded(), err)
+		return errors.Join(h.endError(), err)
 	case h.wasLost():
-		return h.whyEnded()
+		return h.endError()
 	case errors.Is(err, zk.ErrNoNode):
 		return lost(ErrNodeDeleted)
 	}
 	return err
 }
 
-// endFor ends the hold, and returns the context in which to clean up. If ctx
+// endForCleanUp ends the hold, and returns the context in which to clean up. If ctx
 // came from the hold and ended with it, that lasts as long as ctx would have.
-func (h *Hold) endFor(ctx context.Context) (context.Context, context.CancelFunc) {
+func (h *Hold) endForCleanUp(ctx context.Context) (context.Context, context.CancelFunc) {
 	wasLive := ctx.Err() == nil
 	h.end(ErrReleased)
 	if !wasLive || !errors.Is(context.Cause(ctx), ErrReleased) {
@@ -128,31 +130,34 @@ func (h *Hold) endFor(ctx context.Context) (context.Context, context.CancelFunc)
 	if deadline, ok := ctx.Deadline(); ok {
 		leased, stop = context.WithDeadline(leased, deadline)
 	}
-	return leased, func() { stop(); release(nil) }
+	return leased, func() {
+		stop()
+		release(nil)
+	}
 }
 
 func (h *Hold) wasLost() bool {
 	return h.ctx.Err() != nil && !errors.Is(context.Cause(h.ctx), ErrReleased)
 }
 
-// mayStand is false once the hold's nodes are known to be gone, or out of reach.
+// mayExist is false once the hold's nodes are known to be gone, or out of reach.
 // A lapse says only that the client cannot tell.
-func (h *Hold) mayStand() bool {
+func (h *Hold) mayExist() bool {
 	return !h.wasLost() || errors.Is(context.Cause(h.ctx), zkclient.ErrLeaseLapsed)
 }
 
 func lost(cause error) error { return fmt.Errorf("%w: %w", ErrLost, cause) }
 
-// guard ends the hold if its node is deleted, and returns when it has ended.
+// monitor ends the hold if its node is deleted, and returns when it has ended.
 // The node was last read through l.
-func (h *Hold) guard(l link, node watch) {
+func (h *Hold) monitor(l link, node watch) {
 	l.ctx = h.ctx
 	for {
 		_ = l.await(&node) // A reconnect, like an event, means reading again.
 		if h.ctx.Err() != nil {
 			return
 		}
-		if node.fired() && node.gone {
+		if node.deleted() {
 			h.end(ErrNodeDeleted)
 			return
 		}

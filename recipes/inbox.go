@@ -7,14 +7,14 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// inbox gathers news from any number of watches for one reader.
+// inbox gathers notifications from any number of watches for one reader.
 type inbox struct {
-	mu   sync.Mutex
-	keys []string
-	bell chan zk.Event
+	mu     sync.Mutex
+	keys   []string
+	posted chan zk.Event
 }
 
-func newInbox() *inbox { return &inbox{bell: make(chan zk.Event, 1)} }
+func newInbox() *inbox { return &inbox{posted: make(chan zk.Event, 1)} }
 
 // forward posts key when one of the watches fires, unless l's context or
 // connection ends first. The caller may touch them again once it has the key.
@@ -35,7 +35,7 @@ func (in *inbox) post(key string) {
 	defer in.mu.Unlock()
 	in.keys = append(in.keys, key)
 	select {
-	case in.bell <- zk.Event{}:
+	case in.posted <- zk.Event{}:
 	default:
 	}
 }
@@ -45,11 +45,11 @@ func (in *inbox) collect() ([]string, watch) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	select {
-	case <-in.bell:
+	case <-in.posted:
 	default:
 	}
 	keys := in.keys
 	in.keys = nil
 	slices.Sort(keys)
-	return slices.Compact(keys), watch{events: in.bell}
+	return slices.Compact(keys), watch{events: in.posted}
 }

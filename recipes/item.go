@@ -18,12 +18,12 @@ type Item struct {
 	name  string
 	claim claim
 	hold  *Hold
-	news  *inbox
+	inbox *inbox
 }
 
 func (q *Queue) newItem(name string, acl []zk.ACL) *Item {
-	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: acl}
-	return &Item{name: name, claim: claim{recipe: node, listedAt: q.backlog.listedAt}, news: q.backlog.news}
+	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: aclSource{fixed: acl}}
+	return &Item{name: name, claim: claim{recipe: node, listedAt: q.backlog.listedAt}, inbox: q.backlog.inbox}
 }
 
 func (i *Item) take(l link) (err error) {
@@ -32,19 +32,19 @@ func (i *Item) take(l link) (err error) {
 	}
 	i.Data = i.claim.content
 	go func() {
-		i.hold.guard(l, i.claim.holder)
+		i.hold.monitor(l, i.claim.holder)
 		if errors.Is(context.Cause(i.hold.ctx), ErrNodeDeleted) {
-			i.news.post(i.name)
+			i.inbox.post(i.name)
 		}
 	}()
 	return nil
 }
 
 // thenOffer makes the item's queue, which does not watch its own claims, look at it again.
-func (i *Item) thenOffer(vacate func(link) error) func(link) error {
+func (i *Item) thenOffer(deleteNodes func(link) error) func(link) error {
 	return func(l link) error {
-		defer i.news.post(i.name)
-		return vacate(l)
+		defer i.inbox.post(i.name)
+		return deleteNodes(l)
 	}
 }
 
@@ -55,10 +55,10 @@ func (i *Item) Context() context.Context { return i.hold.ctx }
 // Release gives the item back, to its old place in the queue. Its errors are
 // those of [Hold.Unlock].
 func (i *Item) Release(ctx context.Context) error {
-	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.claim.vacate)))
+	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.claim.deleteNodes)))
 }
 
-// Ack removes the item for good, if the claim's nodes still stand: it tries even
+// Ack removes the item for good, if the claim's nodes still exist: it tries even
 // after [Item.Context] has lapsed. If they do not it returns [ErrLost], and the
 // item goes, or has gone, to the next consumer. It returns [ErrOutcomeUnknown]
 // if the reply is lost with the session, or if ctx ends first; in that case it
@@ -75,8 +75,8 @@ func (i *Item) ack(ctx context.Context) error {
 		unsure  bool
 		refusal error // why the item was not removed, once that is known
 	)
-	err := h.removeNodes(ctx, func(l link) error {
-		if refusal == nil && h.mayStand() {
+	err := h.endAndDelete(ctx, func(l link) error {
+		if refusal == nil && h.mayExist() {
 			err := i.remove(l, &unsure)
 			if err == nil || zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err()) {
 				return err
@@ -87,13 +87,13 @@ func (i *Item) ack(ctx context.Context) error {
 	})
 	interrupted := ctx.Err() != nil && errors.Is(err, ctx.Err()) || errors.Is(err, zk.ErrClosing)
 	switch {
-	case !h.mayStand():
+	case !h.mayExist():
 	case err == nil:
 		return nil
-	case interrupted || errors.Is(err, errSessionLostToo):
-		return unknown(err)
+	case interrupted || errors.Is(err, errReplyAndSessionLost):
+		return outcomeUnknown(err)
 	}
-	return h.verdict(err)
+	return h.releaseError(err)
 }
 
 // remove deletes the item with its claim. unsure says that an earlier attempt may have.
@@ -113,7 +113,7 @@ func (i *Item) remove(l link, unsure *bool) error {
 	case left || !*unsure:
 		return lost(ErrNodeDeleted)
 	case c.client.SessionID() != c.holder.stat.EphemeralOwner:
-		return errSessionLostToo // The next consumer may have removed it.
+		return errReplyAndSessionLost // The next consumer may have removed it.
 	}
 	return nil
 }

@@ -37,49 +37,6 @@ func (l link) inDoubt(err error) bool {
 	return zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err())
 }
 
-// retry runs attempt once there is a session, and again whenever the link fails it.
-func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
-	if r.invalid != nil {
-		return r.invalid
-	}
-	conn := r.client.WithContext(ctx)
-	for {
-		status, err := zkclient.AwaitSession(ctx, r.client)
-		if err != nil {
-			return err
-		}
-		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.client.Memo().Watches}
-		switch err := attempt(l); {
-		case err == nil:
-			return nil
-		case errors.Is(err, errAgain), refusedSession(err):
-		case zkclient.LinkFailed(err):
-			l.pause() // The status may trail the error.
-		default:
-			return err
-		}
-	}
-}
-
-// read is retry for reads that must see every write made before the call.
-func (r *recipe) read(ctx context.Context, attempt func(link) error) error {
-	return r.retry(ctx, func(l link) error {
-		if err := l.catchUp(); err != nil {
-			return err
-		}
-		return attempt(l)
-	})
-}
-
-// finish is retry for a clean-up, which goes on in the background if ctx ends.
-func (r *recipe) finish(ctx context.Context, attempt func(link) error) error {
-	err := r.retry(ctx, attempt)
-	if err != nil && errors.Is(err, ctx.Err()) {
-		go r.retry(context.Background(), attempt) //nolint:errcheck // Nobody is left to tell, and the node goes with its session.
-	}
-	return err
-}
-
 func (l link) pause() {
 	select {
 	case <-l.changed:

@@ -27,49 +27,51 @@ func NewMutex(c zkclient.Client, path string, opts ...Option) *Mutex {
 // Lock blocks until the caller holds m. ctx bounds only the wait. A waiter whose
 // session expires queues again, at the back. On error the caller holds nothing.
 func (m *Mutex) Lock(ctx context.Context) (*Hold, error) {
-	return m.lock(ctx, exclusiveMarker, awaitFront)
+	return lock(ctx, &m.recipe, exclusiveMarker, awaitFirst)
 }
 
 // TryLock is Lock, but returns [ErrLocked] rather than wait for another
 // contender. It does wait for the server.
 func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) {
-	return m.lock(ctx, exclusiveMarker, refuseToWait)
+	return lock(ctx, &m.recipe, exclusiveMarker, failUnlessFirst)
 }
 
 // Contenders returns the holder, if any, and then the waiters in order.
-func (m *Mutex) Contenders(ctx context.Context) ([]Contender, error) { return m.contenders(ctx, 1) }
+func (m *Mutex) Contenders(ctx context.Context) ([]Contender, error) {
+	return listContenders(ctx, &m.recipe, 1)
+}
 
-func (r *recipe) lock(ctx context.Context, marker string, await turn) (*Hold, error) {
+func lock(ctx context.Context, r *recipe, marker string, await waitFunc) (*Hold, error) {
 	t := ticket{recipe: r, marker: marker, data: r.data}
 	hold, err := t.acquire(ctx, await)
 	return hold, r.wrap("lock", err)
 }
 
-func refuseToWait(t *ticket, _ link, names []string) error {
-	if t.survey(names).ahead > 0 {
+func failUnlessFirst(t *ticket, _ link, names []string) error {
+	if t.viewOf(names).ahead > 0 {
 		return ErrLocked
 	}
 	return nil
 }
 
-// awaitFront waits until nobody is ahead. It watches the two nearest, so that
+// awaitFirst waits until nobody is ahead. It watches the two nearest, so that
 // it lists the line while its predecessor holds and not after: nobody can join
 // ahead, so once all who are ahead are watched, their going is enough.
-func awaitFront(t *ticket, l link, names []string) error {
+func awaitFirst(t *ticket, l link, names []string) error {
 	var near, far watch
 	for {
-		o := t.survey(names)
-		if o.ahead == 0 {
+		view := t.viewOf(names)
+		if view.ahead == 0 {
 			return nil
 		}
 		var err, farErr error
 		wasNear, wasFar := near, far
-		watchNear := func() { near, err = t.watchPlace(l, o.near, wasNear, wasFar) }
-		far = (watch{})
-		if o.ahead == 1 {
+		watchNear := func() { near, err = t.watchContender(l, view.near, wasNear, wasFar) }
+		far = watch{}
+		if view.ahead == 1 {
 			watchNear()
 		} else {
-			t.client.Overlap(watchNear, func() { far, farErr = t.watchPlace(l, o.far, wasNear, wasFar) })
+			t.client.Overlap(watchNear, func() { far, farErr = t.watchContender(l, view.far, wasNear, wasFar) })
 		}
 		if err := cmp.Or(err, farErr); err != nil {
 			return err
@@ -79,15 +81,13 @@ func awaitFront(t *ticket, l link, names []string) error {
 		}
 
 		names = names[:0]
-		near.fired()
-		if !near.gone {
-			names = append(names, o.near.name)
+		if !near.deleted() {
+			names = append(names, view.near.name)
 		}
-		far.fired()
-		if !far.gone {
-			names = append(names, o.far.name)
+		if !far.deleted() {
+			names = append(names, view.far.name)
 		}
-		if o.ahead > 2 {
+		if view.ahead > 2 {
 			if names, err = l.list(t.path); err != nil {
 				return err
 			}
@@ -95,11 +95,11 @@ func awaitFront(t *ticket, l link, names []string) error {
 	}
 }
 
-// watchPlace watches a contender, unless one of the earlier watches still does.
-func (t *ticket) watchPlace(l link, p place, earlier ...watch) (watch, error) {
+// watchContender watches a contender, unless one of the earlier watches still does.
+func (t *ticket) watchContender(l link, p position, earlier ...watch) (watch, error) {
 	path := t.child(p.name)
 	for _, w := range earlier {
-		if w.path == path && !w.heard {
+		if w.path == path && !w.triggered {
 			return w, nil
 		}
 	}

@@ -73,7 +73,7 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 }
 
 func (r *recipe) makeNode(l link, node string, flags int32) error {
-	acl, err := r.currentACL(l, path.Dir(node))
+	acl, err := r.acl.current(l, path.Dir(node))
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *recipe) makeNode(l link, node string, flags int32) error {
 		_, err = l.Create(node, []byte{}, flags, acl)
 	}
 	if err == nil {
-		r.rememberACL(l, node, acl)
+		r.acl.remember(l, node, acl)
 	}
 	return err
 }
@@ -93,7 +93,7 @@ func (r *recipe) makeChroot(l link) error {
 	if found, _, err := l.Exists("/"); found || err != nil {
 		return err
 	}
-	acl, chroot := r.acl, r.client.Status().Chroot
+	acl, chroot := r.acl.fixed, r.client.Status().Chroot
 	if acl == nil && !l.anonymous {
 		return fmt.Errorf("the chroot %s is missing: make it, or say with WithACL how to", chroot)
 	}

@@ -33,7 +33,7 @@ func (v *Value) pin(ctx context.Context, node Node) error {
 		case slices.ContainsFunc(names, isPin):
 			return nil
 		}
-		acl, err := v.recentACL(l, v.path)
+		acl, err := v.acl.recent(l, v.path)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ const (
 // A Queue remembers what it has listed, so keep it rather than make one for each Take.
 type Queue struct {
 	recipe
-	turn    chan struct{} // held by the Take that uses backlog
+	taking  chan struct{} // held by the Take that uses backlog
 	backlog backlog
 }
 
@@ -43,8 +43,8 @@ func NewQueue(c zkclient.Client, path string, opts ...Option) *Queue {
 // have been put. From then on it is an ordinary queue, for good, even if it runs
 // empty. The threshold is not stored: all consumers must give the same one.
 func NewThresholdQueue(c zkclient.Client, path string, threshold int, opts ...Option) *Queue {
-	q := &Queue{recipe: newRecipe(c, path, opts).counting("threshold", threshold), turn: make(chan struct{}, 1)}
-	q.backlog = backlog{dir: q.child(itemsName), threshold: int64(threshold), news: newInbox()}
+	q := &Queue{recipe: newRecipe(c, path, opts).requirePositive("threshold", threshold), taking: make(chan struct{}, 1)}
+	q.backlog = backlog{dir: q.child(itemsName), threshold: int64(threshold), inbox: newInbox()}
 	return q
 }
 
@@ -71,7 +71,7 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 		case errors.Is(err, zk.ErrBadVersion), errors.Is(err, zk.ErrNodeExists):
 			return ErrSequenceOverflow
 		case err == nil && len(results) > 0 && itemNumber(results[1].String[len(dir)+1:]) >= lastItem:
-			_ = q.finish(ctx, func(l link) error { // The item is in, and the next Put would try again.
+			_ = q.cleanUp(ctx, func(l link) error { // The item is in, and the next Put would try again.
 				_, err := l.Set(dir, []byte("sealed"), -1)
 				return err
 			})
@@ -83,7 +83,7 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, error) {
 	dir := q.backlog.dir
 	return q.commit(ctx, func(l link, receipt string) ([]any, error) {
-		acl, err := q.currentACL(l, dir)
+		acl, err := q.acl.current(l, dir)
 		unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
 		return []any{unsealed, createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl), receiptOp(receipt, acl)}, err
 	})
@@ -95,7 +95,7 @@ func (q *Queue) offer(l link) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	acl, err := q.recentACL(l, q.backlog.dir)
+	acl, err := q.acl.recent(l, q.backlog.dir)
 	if err == nil {
 		return q.newItem(name, acl), nil
 	}
@@ -107,8 +107,8 @@ func (q *Queue) offer(l link) (*Item, error) {
 // be. ctx bounds only the wait. Call Ack or Release on the item.
 func (q *Queue) Take(ctx context.Context) (*Item, error) {
 	select {
-	case q.turn <- struct{}{}:
-		defer func() { <-q.turn }()
+	case q.taking <- struct{}{}:
+		defer func() { <-q.taking }()
 	case <-ctx.Done():
 		return nil, q.wrap("take from", ctx.Err())
 	}
@@ -127,7 +127,7 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 				if err := q.backlog.park(l, item.name); err != nil {
 					return err
 				}
-			case errors.Is(err, errNewer): // The queue was deleted and made again.
+			case errors.Is(err, errNewerThanListing): // The queue was deleted and made again.
 				q.backlog.forget(item.claim.czxid)
 			case errors.Is(err, zk.ErrNoNode):
 				q.backlog.misses++
@@ -142,9 +142,9 @@ func (q *Queue) Take(ctx context.Context) (*Item, error) {
 		return item, nil
 	}
 	if item != nil && item.claim.id == "" {
-		q.backlog.news.post(item.name)
+		q.backlog.inbox.post(item.name)
 	} else if item != nil {
-		_ = q.finish(ctx, item.thenOffer(item.claim.discard)) // The first error is the one to report.
+		_ = q.cleanUp(ctx, item.thenOffer(item.claim.discard)) // The first error is the one to report.
 	}
 	return nil, q.wrap("take from", err)
 }

@@ -3,7 +3,10 @@ package recipes
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -21,7 +24,7 @@ type Option func(*recipe)
 // gets its parent's ACL. To read that whole, the client needs zk.PermAdmin.
 func WithACL(acl []zk.ACL) Option {
 	acl = append([]zk.ACL{}, acl...) // Not nil, so that an empty one is refused.
-	return func(r *recipe) { r.acl = acl }
+	return func(r *recipe) { r.acl.fixed = acl }
 }
 
 // WithData sets the data in a contender's node, for example its host's name.
@@ -33,28 +36,28 @@ func WithData(data []byte) Option {
 
 // recipe is what every recipe is made from.
 type recipe struct {
-	client    zkclient.Client
-	path      string
-	acl       []zk.ACL // nil if nodes inherit theirs
-	inherited *aclCache
-	data      []byte
-	invalid   error // what is wrong with the arguments
+	client  zkclient.Client
+	path    string
+	acl     aclSource
+	data    []byte
+	invalid error // what is wrong with the arguments
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
-	r := recipe{client: c, path: path, inherited: new(aclCache)}
+	r := recipe{client: c, path: path}
+	r.acl.cache = new(atomic.Pointer[cachedACL])
 	for _, opt := range opts {
 		opt(&r)
 	}
 	r.invalid = cmp.Or(checkOwnPath(path), checkData(r.data))
-	if r.acl != nil {
-		r.invalid = cmp.Or(r.invalid, checkACL(r.acl))
+	if r.acl.fixed != nil {
+		r.invalid = cmp.Or(r.invalid, checkACL(r.acl.fixed))
 	}
 	return r
 }
 
-// counting makes r invalid unless count is positive.
-func (r recipe) counting(what string, count int) recipe {
+// requirePositive makes r invalid unless count is positive.
+func (r recipe) requirePositive(what string, count int) recipe {
 	if count < 1 {
 		r.invalid = fmt.Errorf("the %s must be at least 1, not %d", what, count)
 	}
@@ -69,4 +72,47 @@ func (r *recipe) wrap(call string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("recipes: %s %.200q: %w", call, r.path, err)
+}
+
+// retry runs attempt once there is a session, and again whenever the link fails it.
+func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
+	if r.invalid != nil {
+		return r.invalid
+	}
+	conn := r.client.WithContext(ctx)
+	for {
+		status, err := zkclient.AwaitSession(ctx, r.client)
+		if err != nil {
+			return err
+		}
+		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.client.Memo().Watches}
+		switch err := attempt(l); {
+		case err == nil:
+			return nil
+		case errors.Is(err, errAgain), refusedSession(err):
+		case zkclient.LinkFailed(err):
+			l.pause() // The status may trail the error.
+		default:
+			return err
+		}
+	}
+}
+
+// read is retry for reads that must see every write made before the call.
+func (r *recipe) read(ctx context.Context, attempt func(link) error) error {
+	return r.retry(ctx, func(l link) error {
+		if err := l.catchUp(); err != nil {
+			return err
+		}
+		return attempt(l)
+	})
+}
+
+// cleanUp is retry for a clean-up, which goes on in the background if ctx ends.
+func (r *recipe) cleanUp(ctx context.Context, attempt func(link) error) error {
+	err := r.retry(ctx, attempt)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		go r.retry(context.Background(), attempt) //nolint:errcheck // Nobody is left to tell, and the node goes with its session.
+	}
+	return err
 }

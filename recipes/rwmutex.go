@@ -27,12 +27,12 @@ func (m *RWMutex) TryLock(ctx context.Context) (*Hold, error) { return m.mutex.T
 
 // RLock is [Mutex.Lock] for a reader, which waits only for earlier writers.
 func (m *RWMutex) RLock(ctx context.Context) (*Hold, error) {
-	return m.mutex.lock(ctx, sharedMarker, awaitFront)
+	return lock(ctx, &m.mutex.recipe, sharedMarker, awaitFirst)
 }
 
 // TryRLock is RLock, but returns [ErrLocked] if a writer holds or waits.
 func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) {
-	return m.mutex.lock(ctx, sharedMarker, refuseToWait)
+	return lock(ctx, &m.mutex.recipe, sharedMarker, failUnlessFirst)
 }
 
 // Contenders returns the holders and then the waiters, in order.

@@ -22,32 +22,32 @@ type Semaphore struct {
 
 // NewSemaphore returns the semaphore at path.
 func NewSemaphore(c zkclient.Client, path string, permits int, opts ...Option) *Semaphore {
-	return &Semaphore{newRecipe(c, path, opts).counting("number of permits", permits), permits}
+	return &Semaphore{newRecipe(c, path, opts).requirePositive("number of permits", permits), permits}
 }
 
 // Acquire is [Mutex.Lock] for one permit.
 func (s *Semaphore) Acquire(ctx context.Context) (*Hold, error) {
-	return s.lock(ctx, exclusiveMarker, s.awaitPermit)
+	return lock(ctx, &s.recipe, exclusiveMarker, s.awaitPermit)
 }
 
 // TryAcquire is Acquire, but returns [ErrLocked] if no permit is free.
 func (s *Semaphore) TryAcquire(ctx context.Context) (*Hold, error) {
-	return s.lock(ctx, exclusiveMarker, s.enter)
+	return lock(ctx, &s.recipe, exclusiveMarker, s.enter)
 }
 
 // Contenders returns the holders and then the waiters, in order.
 func (s *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
-	return s.contenders(ctx, s.permits)
+	return listContenders(ctx, &s.recipe, s.permits)
 }
 
 // enter takes a permit if one is free, and tells the next in line by writing
 // to its own node. Whoever joins later sees it among the holders.
 func (s *Semaphore) enter(t *ticket, l link, names []string) error {
-	o := t.survey(names)
-	if o.ahead >= s.permits {
+	view := t.viewOf(names)
+	if view.ahead >= s.permits {
 		return ErrLocked
 	}
-	if !o.followed {
+	if !view.hasSuccessor {
 		return nil
 	}
 	_, err := l.Set(t.own.path, t.data, -1)
@@ -66,17 +66,17 @@ func (s *Semaphore) awaitPermit(t *ticket, l link, names []string) error {
 			return err
 		}
 		var w watch
-		o := t.survey(names)
-		if o.ahead > s.permits {
-			if w, err = l.watchNode(t.child(o.near.name)); err != nil {
+		view := t.viewOf(names)
+		if view.ahead > s.permits {
+			if w, err = l.watchNode(t.child(view.near.name)); err != nil {
 				return err
 			}
 		}
-		if entered := w.stat != nil && w.stat.Version > 0; entered || o.ahead == s.permits {
+		if entered := w.stat != nil && w.stat.Version > 0; entered || view.ahead == s.permits {
 			if names, w, err = l.watchChildren(t.path); err != nil {
 				return err
 			}
-			if t.survey(names).ahead < s.permits {
+			if t.viewOf(names).ahead < s.permits {
 				continue
 			}
 		}

@@ -33,25 +33,26 @@ func (s *SimpleLock) TryLock(ctx context.Context) (*Hold, error) { return s.cont
 
 func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err error) {
 	c := &claim{recipe: &s.recipe}
-	bare := false // parents were made, and may have had no child
+	emptyParents := false // parents were made, and may have had no child
 	err = s.retry(ctx, func(l link) (err error) {
-		switch hold, err = c.try(l); {
+		hold, err = c.try(l)
+		switch {
 		case err == nil:
-			go hold.guard(l, c.holder)
+			go hold.monitor(l, c.holder)
 		case errors.Is(err, zk.ErrNoNode):
-			bare = true
+			emptyParents = true
 			return cmp.Or(s.makePath(l, s.path, zk.FlagContainer), errAgain)
 		case errors.Is(err, ErrLocked):
-			bare = false
+			emptyParents = false
 			if wait {
 				return l.awaitChange(s.child(holderName))
 			}
 		}
 		return err
 	})
-	if err != nil && (c.id != "" || bare) {
-		_ = s.finish(ctx, func(l link) error { // The first error is the one to report.
-			if err := c.discard(l); err != nil || !bare {
+	if err != nil && (c.id != "" || emptyParents) {
+		_ = s.cleanUp(ctx, func(l link) error { // The first error is the one to report.
+			if err := c.discard(l); err != nil || !emptyParents {
 				return err
 			}
 			return s.abandonPath(l)
@@ -63,7 +64,8 @@ func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err er
 // Holder returns who holds s, or nil. Waiters leave no trace to list.
 func (s *SimpleLock) Holder(ctx context.Context) (holder *Contender, err error) {
 	err = s.read(ctx, func(l link) error {
-		if holder, err = l.contender(s.child(holderName)); holder == nil {
+		holder, err = readContender(l, s.child(holderName))
+		if holder == nil {
 			return err
 		}
 		holder.Holds = true

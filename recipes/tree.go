@@ -22,32 +22,32 @@ import (
 func WatchTree(ctx context.Context, c zkclient.Client, root string) iter.Seq2[[]Node, error] {
 	r := &recipe{client: c, path: root, invalid: checkPath(root)}
 	return follow(ctx, r, func() reader[[]Node] {
-		m := &mirror{root: root, written: map[string]write{}}
+		m := &treeCache{root: root, written: map[string]writeID{}}
 		return m.read
 	})
 }
 
-// mirror is what WatchTree has reported of a tree.
-type mirror struct {
+// treeCache is what WatchTree has reported of a tree.
+type treeCache struct {
 	root    string
-	written map[string]write // the last to each node that exists
-	changes []Node           // yet to be yielded
+	written map[string]writeID // the last to each node that exists
+	changes []Node             // yet to be yielded
 
 	connection <-chan struct{} // the link's, on which the watches were set
 	watched    map[string]*nodeWatches
-	news       *inbox
+	inbox      *inbox
 }
 
 type nodeWatches struct{ data, children watch }
 
-func (m *mirror) read(l link) ([]Node, bool, watch, error) {
+func (m *treeCache) read(l link) ([]Node, bool, watch, error) {
 	var unread []string
 	if m.connection != l.changed {
-		m.watched, m.news = map[string]*nodeWatches{}, newInbox()
+		m.watched, m.inbox = map[string]*nodeWatches{}, newInbox()
 		unread = append(slices.Sorted(maps.Keys(m.written)), m.root)
 	}
 	m.connection = nil // Start afresh if this fails half-way.
-	fired, more := m.news.collect()
+	fired, more := m.inbox.collect()
 	for _, node := range fired {
 		if err := m.refresh(l, node, m.watched[node]); err != nil {
 			return nil, false, more, err
@@ -57,12 +57,13 @@ func (m *mirror) read(l link) ([]Node, bool, watch, error) {
 		return nil, false, more, err
 	}
 	changes := m.changes
-	m.connection, m.changes = l.changed, nil
+	m.changes = nil
+	m.connection = l.changed
 	return changes, len(changes) > 0, more, nil
 }
 
 // discover reads those of nodes that are not being watched.
-func (m *mirror) discover(l link, nodes []string) error {
+func (m *treeCache) discover(l link, nodes []string) error {
 	for _, node := range nodes {
 		if m.watched[node] == nil {
 			if err := m.refresh(l, node, new(nodeWatches)); err != nil {
@@ -74,11 +75,11 @@ func (m *mirror) discover(l link, nodes []string) error {
 }
 
 // refresh reads what w no longer watches of a node, and then its new children.
-func (m *mirror) refresh(l link, node string, w *nodeWatches) (err error) {
+func (m *treeCache) refresh(l link, node string, w *nodeWatches) (err error) {
 	if w.data.gone || w.children.gone { // One event fires both.
 		*w = nodeWatches{}
 	}
-	if w.data.heard || w.data.events == nil {
+	if w.data.triggered || w.data.events == nil {
 		if w.data, err = m.readData(l, node); err != nil {
 			return err
 		}
@@ -92,12 +93,13 @@ func (m *mirror) refresh(l link, node string, w *nodeWatches) (err error) {
 		w.children = watch{}
 	} else if w.children.events == nil {
 		// If the node is gone, its data watch says so.
-		if children, w.children, err = l.watchList(node); ignore(err, zk.ErrNoNode) != nil {
+		children, w.children, err = l.watchList(node)
+		if ignore(err, zk.ErrNoNode) != nil {
 			return err
 		}
 	}
 	m.watched[node] = w
-	m.news.forward(l, node, &w.data, &w.children)
+	m.inbox.forward(l, node, &w.data, &w.children)
 
 	for i, name := range children {
 		children[i] = path.Join(node, name)
@@ -107,7 +109,7 @@ func (m *mirror) refresh(l link, node string, w *nodeWatches) (err error) {
 }
 
 // readData reads and watches a node, and notes how it differs from what was reported.
-func (m *mirror) readData(l link, path string) (watch, error) {
+func (m *treeCache) readData(l link, path string) (watch, error) {
 	read := l.watchNode
 	if path == m.root { // No parent will say when it is made.
 		read = l.watchPath

@@ -84,7 +84,7 @@ func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) 
 		err = v.create(ctx, data)
 	}
 	switch {
-	case errors.Is(err, errSessionLostToo):
+	case errors.Is(err, errReplyAndSessionLost):
 		if now, getErr := v.get(ctx); getErr != nil || now.written() != old.written() {
 			return err
 		}
@@ -104,7 +104,7 @@ func (v *Value) overwrite(ctx context.Context, old Node, data []byte) error {
 	}
 	set := &zk.SetDataRequest{Path: v.path, Data: data, Version: old.Stat.Version}
 	_, err := v.commit(ctx, func(l link, receipt string) ([]any, error) {
-		acl, err := v.recentACL(l, v.path)
+		acl, err := v.acl.recent(l, v.path)
 		return []any{set, receiptOp(receipt, acl)}, err
 	})
 	return err
@@ -112,7 +112,7 @@ func (v *Value) overwrite(ctx context.Context, old Node, data []byte) error {
 
 func (v *Value) create(ctx context.Context, data []byte) error {
 	results, err := v.commit(ctx, func(l link, receipt string) ([]any, error) {
-		acl, err := v.currentACL(l, path.Dir(v.path))
+		acl, err := v.acl.current(l, path.Dir(v.path))
 		node := createOp(v.path, append([]byte{}, data...), zk.FlagPersistent, acl)
 		stamp := &zk.SetDataRequest{Path: receipt} // Its result has the zxid of the node, too.
 		return []any{node, receiptOp(receipt, acl), stamp}, err
@@ -128,7 +128,7 @@ func (v *Value) create(ctx context.Context, data []byte) error {
 // the server's after any reconnect or expiry. It ends by yielding an error.
 func (v *Value) Watch(ctx context.Context) iter.Seq2[Node, error] {
 	return follow(ctx, &v.recipe, func() reader[Node] {
-		var last write
+		var last writeID
 		return func(l link) (Node, bool, watch, error) {
 			w, err := l.watchPath(v.path)
 			if err != nil {

@@ -9,15 +9,15 @@ import (
 	clientwatch "github.com/zksim/zksim/internal/watch"
 )
 
-// watch is a node as it was read, and what has been heard of it since.
+// watch is a node as it was read, and whether its watch has fired since.
 type watch struct {
-	path   string
-	data   []byte
-	stat   *zk.Stat // nil if it was missing
-	events <-chan zk.Event
-	shared *clientwatch.Shared // whose events those are; nil for an inbox's
-	heard  bool
-	gone   bool
+	path      string
+	data      []byte
+	stat      *zk.Stat // nil if it was missing
+	events    <-chan zk.Event
+	shared    *clientwatch.Shared // whose events those are; nil for an inbox's
+	triggered bool
+	gone      bool
 }
 
 // watchNode reads a node and watches it in one call, so that no deletion can
@@ -26,7 +26,7 @@ func (l link) watchNode(path string) (watch, error) {
 	data, stat, shared, err := l.watches.GetW(l.Conn, path)
 	switch {
 	case errors.Is(err, zk.ErrNoNode):
-		return watch{path: path, heard: true, gone: true}, nil
+		return watch{path: path, triggered: true, gone: true}, nil
 	case err != nil:
 		return watch{path: path}, err
 	}
@@ -64,7 +64,7 @@ func (l link) watchChildren(path string) ([]string, watch, error) {
 func (l link) watchMissing(path string) (watch, error) {
 	shared, err := l.watches.AwaitCreation(l.Conn, path)
 	if err != nil {
-		return watch{path: path, heard: true}, ignore(err, zk.ErrNodeExists)
+		return watch{path: path, triggered: true}, ignore(err, zk.ErrNodeExists)
 	}
 	return watch{path: path, events: shared.Events, shared: shared}, nil
 }
@@ -73,17 +73,22 @@ func (l link) watchMissing(path string) (watch, error) {
 func (w *watch) fired() bool {
 	select {
 	case event, received := <-w.events:
-		w.hear(event, received)
+		w.receive(event, received)
 	default:
 	}
-	return w.heard
+	return w.triggered
 }
 
-func (w *watch) hear(event zk.Event, received bool) {
+// deleted reports whether the node is known to have been deleted since it was read.
+func (w *watch) deleted() bool { return w.fired() && w.gone }
+
+func (w *watch) receive(event zk.Event, received bool) {
 	if w.shared != nil {
 		event = w.shared.Settle(event, received)
 	}
-	w.events, w.heard, w.gone = nil, true, event.Type == zk.EventNodeDeleted
+	w.events = nil
+	w.triggered = true
+	w.gone = event.Type == zk.EventNodeDeleted
 }
 
 // awaitChange blocks until a node is written or gone, and then asks to read again.
@@ -109,11 +114,11 @@ func (l link) await(watches ...*watch) error {
 	}
 	select {
 	case event, received := <-events[0]:
-		watches[0].hear(event, received)
+		watches[0].receive(event, received)
 	case event, received := <-events[1]:
-		watches[1].hear(event, received)
+		watches[1].receive(event, received)
 	case event, received := <-events[2]:
-		watches[2].hear(event, received)
+		watches[2].receive(event, received)
 	case <-l.changed:
 	case <-l.ctx.Done():
 	}

@@ -19,8 +19,8 @@ const (
 	kazooSharedMarker    = "__rlock__"
 )
 
-// place is a contender's position in line.
-type place struct {
+// position is where a contender is in line.
+type position struct {
 	name     string
 	sequence int64
 	shared   bool
@@ -42,19 +42,19 @@ func splitSequence(name string) (stem string, sequence int64, ok bool) {
 	return name[:cut], sequence, sequence < math.MaxInt32
 }
 
-// parsePlace reads a contender's name. It fails for any other.
-func parsePlace(name string) (place, bool) {
+// parsePosition reads a contender's name. It fails for any other.
+func parsePosition(name string) (position, bool) {
 	stem, sequence, ok := splitSequence(name)
 	shared := strings.HasSuffix(stem, sharedMarker) || strings.HasSuffix(stem, kazooSharedMarker)
 	contends := shared || strings.HasSuffix(stem, exclusiveMarker[1:]) || strings.HasSuffix(stem, kazooExclusiveMarker)
-	return place{name, sequence, shared}, ok && contends
+	return position{name, sequence, shared}, ok && contends
 }
 
-// lineUp returns the contenders among names, first to last.
-func lineUp(names []string) []place {
-	var line []place
+// sortedContenders returns the contenders among names, first to last.
+func sortedContenders(names []string) []position {
+	var line []position
 	for _, name := range names {
-		if p, ok := parsePlace(name); ok {
+		if p, ok := parsePosition(name); ok {
 			line = append(line, p)
 		}
 	}
@@ -62,31 +62,31 @@ func lineUp(names []string) []place {
 	return line
 }
 
-func bySequence(a, b place) int { return cmp.Compare(a.sequence, b.sequence) }
+func bySequence(a, b position) int { return cmp.Compare(a.sequence, b.sequence) }
 
-// outlook is the line as one contender sees it.
-type outlook struct {
-	ahead     int   // how many earlier contenders it cannot share with
-	near, far place // the last of those, and the one before it
-	followed  bool  // somebody came later
+// lineView is the line as one contender sees it.
+type lineView struct {
+	ahead        int      // how many earlier contenders it cannot share with
+	near, far    position // the last of those, and the one before it
+	hasSuccessor bool     // somebody came later
 }
 
-func (p place) survey(names []string) (o outlook) {
-	o.near.sequence, o.far.sequence = -1, -1
+func (p position) viewOf(names []string) (view lineView) {
+	view.near.sequence, view.far.sequence = -1, -1
 	for _, name := range names {
-		other, ok := parsePlace(name)
+		other, ok := parsePosition(name)
 		if ok && other.sequence > p.sequence {
-			o.followed = true
+			view.hasSuccessor = true
 		}
 		if !ok || other.sequence >= p.sequence || other.shared && p.shared {
 			continue
 		}
-		o.ahead++
-		if other.sequence > o.near.sequence {
-			o.near, o.far = other, o.near
-		} else if other.sequence > o.far.sequence {
-			o.far = other
+		view.ahead++
+		if other.sequence > view.near.sequence {
+			view.near, view.far = other, view.near
+		} else if other.sequence > view.far.sequence {
+			view.far = other
 		}
 	}
-	return o
+	return view
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// refuseRivals fails if a child of r's path contends by other rules, as a
+// checkNoForeign fails if a child of dir contends by other rules, as a
 // candidate of Curator's LeaderLatch does: neither side would wait for the other.
 // That is an ephemeral node, named like a contender, for which isPeer is false.
-func (r *recipe) refuseRivals(l link, names []string, isPeer func(name string) bool) error {
+func checkNoForeign(l link, dir string, names []string, isPeer func(name string) bool) error {
 	var suspects []string
 	for _, name := range names {
 		if !isPeer(name) && namedLikeContender(name) {
@@ -18,19 +18,19 @@ func (r *recipe) refuseRivals(l link, names []string, isPeer func(name string) b
 	}
 	slices.Sort(suspects)
 	for _, name := range suspects {
-		found, stat, err := l.Exists(r.child(name))
+		found, stat, err := l.Exists(dir + "/" + name)
 		if err != nil {
 			return err
 		}
 		if !found || stat.EphemeralOwner == 0 {
 			continue
 		}
-		_, parent, err := l.Exists(r.path)
+		_, parent, err := l.Exists(dir)
 		if err != nil {
 			return err
 		}
 		if _, number, _ := splitSequence(name); number < childrenEverMade(parent) { // Else it only ends in digits.
-			return fmt.Errorf("%w: %.200q", ErrForeignNode, r.child(name))
+			return fmt.Errorf("%w: %.200q", ErrForeignNode, dir+"/"+name)
 		}
 	}
 	return nil
@@ -42,25 +42,25 @@ func namedLikeContender(name string) bool {
 	return sequential && !hasID && !strings.Contains(name, memberMarker) || name == holderName
 }
 
-func standsInLine(name string) bool {
-	_, ok := parsePlace(name)
+func isContender(name string) bool {
+	_, ok := parsePosition(name)
 	return ok
 }
 
-// line lists the contenders of a recipe that serves them in order.
-func (r *recipe) line(l link) ([]string, error) {
-	names, err := l.list(r.path)
+// listLine lists the contenders of a recipe that serves them in order.
+func listLine(l link, dir string) ([]string, error) {
+	names, err := l.list(dir)
 	if err != nil {
 		return nil, err
 	}
-	return names, r.refuseRivals(l, names, standsInLine)
+	return names, checkNoForeign(l, dir, names, isContender)
 }
 
-// watchLine is line with a watch.
-func (r *recipe) watchLine(l link) ([]string, watch, error) {
-	names, w, err := l.watchChildren(r.path)
+// watchLine is listLine with a watch.
+func watchLine(l link, dir string) ([]string, watch, error) {
+	names, w, err := l.watchChildren(dir)
 	if err != nil {
 		return nil, w, err
 	}
-	return names, w, r.refuseRivals(l, names, standsInLine)
+	return names, w, checkNoForeign(l, dir, names, isContender)
 }

@@ -8,22 +8,22 @@ import (
 	"strings"
 )
 
-// roster remembers each member's node, whose data never changes, so that it is read once.
-type roster map[string]registration
+// memberCache remembers each member's node, whose data never changes, so that it is read once.
+type memberCache map[string]registration
 
 type registration struct {
-	place
+	position
 	data []byte
 }
 
-func (r *roster) update(l link, dir string, nodes []string) (members []Member, differs bool, err error) {
-	latest := roster{}
+func (r *memberCache) update(l link, dir string, nodes []string) (members []Member, differs bool, err error) {
+	latest := memberCache{}
 	for _, node := range nodes {
 		stem, sequence, ok := splitSequence(node)
 		_, name, _ := strings.Cut(stem, memberMarker)
 		name, named := strings.CutSuffix(name, "-")
 		if ok && named && sequence >= latest[name].sequence {
-			latest[name] = registration{place: place{name: node, sequence: sequence}}
+			latest[name] = registration{position: position{name: node, sequence: sequence}}
 		}
 	}
 	differs = len(latest) != len(*r)
@@ -31,7 +31,7 @@ func (r *roster) update(l link, dir string, nodes []string) (members []Member, d
 		entry, old := latest[name], (*r)[name]
 		entry.data = old.data
 		if entry.name != old.name {
-			c, err := l.contender(dir + "/" + entry.name)
+			c, err := readContender(l, dir+"/"+entry.name)
 			if c == nil {
 				return nil, false, cmp.Or(err, errAgain)
 			}
