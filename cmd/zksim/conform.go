@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/fuzz"
+	"github.com/zksim/zksim/internal/trial"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
 
@@ -61,8 +62,8 @@ func (f *conformFlags) conform(ctx context.Context, out io.Writer) (err error) {
 		run  func() (summary string, err error)
 	}{
 		{"calls", func() (string, error) { return compareCalls(ctx, env, out) }},
-		{"mutex", func() (string, error) { return runTrial(ctx, env, env.Connect, f.duration, tryMutex) }},
-		{"queue", func() (string, error) { return runTrial(ctx, env, env.Connect, f.duration, tryQueue) }},
+		{"mutex", func() (string, error) { return trial.Mutex(ctx, env, f.duration) }},
+		{"queue", func() (string, error) { return trial.Queue(ctx, env, f.duration) }},
 	} {
 		switch summary, err := check.run(); {
 		case ctx.Err() != nil:

@@ -1,4 +1,4 @@
-package main
+package trial
 
 import (
 	"context"
@@ -7,52 +7,17 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zkclient"
+	"github.com/zksim/zksim/zkmem/zktest"
 )
 
-// tryMutex checks that no two holds are live at once, and that fences rise.
-func tryMutex(t *trial) string {
-	var (
-		mu     sync.Mutex
-		latest *recipes.Hold
-		holds  int
-	)
-	admit := func(hold *recipes.Hold) {
-		mu.Lock()
-		defer mu.Unlock()
-		overlaps := latest != nil && latest.Context().Err() == nil
-		switch {
-		case hold.Context().Err() != nil: // It ended before it could be compared.
-			return
-		case overlaps:
-			t.fail(fmt.Errorf("two holders, with the fences %#x and %#x", latest.Fence(), hold.Fence()))
-		case latest != nil && hold.Fence() <= latest.Fence():
-			t.fail(fmt.Errorf("the fence went from %#x to %#x", latest.Fence(), hold.Fence()))
-		}
-		latest = hold
-		holds++
-	}
-
-	var contenders sync.WaitGroup
-	for _, c := range t.clients {
-		contenders.Go(func() {
-			mutex := recipes.NewMutex(c, t.env.Path("mutex"))
-			for first := true; first || t.working.Err() == nil; first = false {
-				hold, err := mutex.Lock(t.ctx)
-				t.expect(err)
-				if err != nil {
-					return
-				}
-				admit(hold)
-				t.work(c)
-				t.expect(hold.Unlock(t.ctx), recipes.ErrLost)
-			}
-		})
-	}
-	contenders.Wait()
-	return fmt.Sprintf("%d holds, one at a time", holds)
+// Queue has clients use a recipes.Queue for the given time, and returns a summary.
+// It fails unless every item that was put is finished, and by one consumer only.
+func Queue(ctx context.Context, env *zktest.Env, duration time.Duration) (string, error) {
+	return run(ctx, env, env.Connect, duration, tryQueue)
 }
 
 // ledger follows the items of a queue.
@@ -66,7 +31,6 @@ type ledger struct {
 	progress int             // items handed out
 }
 
-// tryQueue checks that every item that was put is finished, and by one consumer only.
 func tryQueue(t *trial) string {
 	l := &ledger{trial: t, queuePath: t.env.Path("queue"), put: make(map[string]bool), done: make(map[string]bool)}
 	taking, stopTaking := context.WithCancel(t.ctx)
@@ -95,7 +59,8 @@ func (l *ledger) produce(c zkclient.Client) {
 		l.mu.Lock()
 		l.put[item] = err == nil
 		l.mu.Unlock()
-		for sleep(l.ctx, pace); l.backlog() > maxBacklog && l.working.Err() == nil; {
+		sleep(l.ctx, pace)
+		for l.backlog() > maxBacklog && l.working.Err() == nil {
 			sleep(l.ctx, pace)
 		}
 	}
@@ -118,11 +83,11 @@ func (l *ledger) consume(taking context.Context, c zkclient.Client) {
 		l.work(c)
 		err = item.Ack(l.ctx)
 		l.expect(err, recipes.ErrLost, recipes.ErrOutcomeUnknown)
-		l.note(string(item.Data), err)
+		l.recordAck(string(item.Data), err)
 	}
 }
 
-func (l *ledger) note(item string, ackErr error) {
+func (l *ledger) recordAck(item string, ackErr error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.progress++
@@ -145,8 +110,9 @@ func (l *ledger) unfinished() (items []string, progress int) {
 
 // drain waits for the consumers for as long as they get any item.
 func (l *ledger) drain() {
-	const looks = 40
-	for idle, before := 0, 0; l.ctx.Err() == nil; sleep(l.ctx, l.patience()/looks) {
+	const polls = 40
+	idle, before := 0, 0
+	for l.ctx.Err() == nil {
 		items, progress := l.unfinished()
 		if len(items) == 0 {
 			return
@@ -154,8 +120,9 @@ func (l *ledger) drain() {
 		idle++
 		if progress > before {
 			idle, before = 0, progress
-		} else if idle > looks {
+		} else if idle > polls {
 			l.fail(fmt.Errorf("items that were put but never delivered: %d, such as %s", len(items), items[0]))
 		}
+		sleep(l.ctx, l.expiryWait()/polls)
 	}
 }

@@ -1,4 +1,6 @@
-package main
+// Package trial runs a recipe on a cluster, in real time and under link faults,
+// and checks its guarantee. "zksim conform" prints the outcome.
+package trial
 
 import (
 	"context"
@@ -14,8 +16,8 @@ import (
 )
 
 const (
-	trialClients = 4
-	pace         = 5 * time.Millisecond // between two pieces of work, to be light on the cluster
+	clientCount = 4
+	pace        = 5 * time.Millisecond // between two pieces of work, to be light on the cluster
 )
 
 // trial is a recipe at work, in real time, on links that fail.
@@ -28,8 +30,8 @@ type trial struct {
 	fail    context.CancelCauseFunc
 	working context.Context // ends when no more work is to be started
 
-	faults      atomic.Int64
-	hasStranded atomic.Bool
+	faults       atomic.Int64
+	forcedExpiry atomic.Bool
 
 	mu   sync.Mutex
 	cuts map[int64]int // partitions under way, by session
@@ -37,17 +39,18 @@ type trial struct {
 
 type connector func(context.Context) (zkclient.Client, error)
 
-func runTrial(ctx context.Context, env *zktest.Env, connect connector, duration time.Duration, try func(*trial) string) (string, error) {
+func run(ctx context.Context, env *zktest.Env, connect connector, duration time.Duration, try func(*trial) string) (string, error) {
 	t := &trial{env: env, cuts: make(map[int64]int)}
-	for range trialClients {
+	for range clientCount {
 		c, err := connect(ctx)
 		if err != nil {
 			return "", err
 		}
 		defer c.Close()
-		t.clients, t.timeout = append(t.clients, c), c.Status().Timeout
+		t.clients = append(t.clients, c)
+		t.timeout = c.Status().Timeout
 	}
-	limit := duration + t.patience() + time.Minute
+	limit := duration + t.expiryWait() + time.Minute
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still not finished after %v", limit))
 	defer cancel()
 	t.ctx, t.fail = context.WithCancelCause(ctx)
@@ -63,8 +66,8 @@ func runTrial(ctx context.Context, env *zktest.Env, connect connector, duration 
 	return fmt.Sprintf("%s, under %d link faults", summary, t.faults.Load()), context.Cause(t.ctx)
 }
 
-// patience is long enough for every abandoned session to expire.
-func (t *trial) patience() time.Duration { return 4 * t.timeout }
+// expiryWait is long enough for every abandoned session to expire.
+func (t *trial) expiryWait() time.Duration { return 4 * t.timeout }
 
 // expect fails the trial on any error but those given.
 func (t *trial) expect(err error, allowed ...error) {
@@ -87,7 +90,8 @@ func sleep(ctx context.Context, d time.Duration) {
 
 // makeFaults breaks and stalls links, briefly enough for their sessions to live.
 func (t *trial) makeFaults() {
-	for sleep(t.working, t.timeout/20); t.working.Err() == nil; sleep(t.working, rand.N(t.timeout/10)) {
+	sleep(t.working, t.timeout/20)
+	for t.working.Err() == nil {
 		session := t.clients[rand.N(len(t.clients))].SessionID()
 		if rand.N(3) > 0 {
 			t.env.Disconnect(session)
@@ -95,6 +99,7 @@ func (t *trial) makeFaults() {
 		} else {
 			t.cut(t.working, session, rand.N(t.timeout/4))
 		}
+		sleep(t.working, rand.N(t.timeout/10))
 	}
 }
 
@@ -118,7 +123,7 @@ func (t *trial) cut(ctx context.Context, session int64, length time.Duration) {
 // work is what c does with a hold or a claim. The first to have one is cut off
 // until its session has expired, which is when a recipe is most likely to fail.
 func (t *trial) work(c zkclient.Client) {
-	if session := c.SessionID(); session != 0 && !t.hasStranded.Swap(true) {
+	if session := c.SessionID(); session != 0 && !t.forcedExpiry.Swap(true) {
 		t.cut(t.ctx, session, 2*t.timeout) // Expiry comes at most a tick late, and a timeout is at least two.
 	}
 	sleep(t.ctx, pace)
