@@ -55,14 +55,14 @@ func Compare(ctx context.Context, connect func(context.Context) (zkclient.Client
 
 type comparison struct {
 	srv             *zkmem.Server
-	memory, cluster *conformance.Stage
-	signedIn        bool // the cluster's clients come with an identity
+	memory, cluster *conformance.Target
+	authenticated   bool // the cluster's clients come with an identity
 	differences     []Difference
 }
 
 func (c *comparison) connectFake(context.Context) (zkclient.Client, error) {
 	fake := c.srv.Connect()
-	if c.signedIn {
+	if c.authenticated {
 		return fake, fake.AddAuth("digest", []byte("owner:"))
 	}
 	return fake, nil
@@ -77,7 +77,7 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 	}
 	defer c.cluster.Close()
 
-	if c.signedIn, err = c.probe(ctx, "", "a create /probe acl=auth::r"); err != nil {
+	if c.authenticated, err = c.probe(ctx, "", "a create /probe acl=auth::r"); err != nil {
 		return err
 	}
 	c.differences = nil // That one is in the client, not the cluster.
@@ -89,19 +89,24 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 		c.differences[0].Setting = true
 	}
 	cases, err := c.cases(ctx)
-	for i := 0; i < len(cases) && err == nil; i++ {
-		cases[i].Steps = slices.DeleteFunc(cases[i].Steps, func(step script.Step) bool { return noTTL && step.Verb == "createTTL" })
-		err = c.compare(ctx, cases[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, testCase := range cases {
+		testCase.Steps = slices.DeleteFunc(testCase.Steps, func(step script.Step) bool { return noTTL && step.Verb == "createTTL" })
+		if err := c.compare(ctx, testCase); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // probe reports whether a single step differs.
 func (c *comparison) probe(ctx context.Context, name, step string) (bool, error) {
 	before := len(c.differences)
-	story, err := script.Parse(name, step)
+	testCase, err := script.Parse(name, step)
 	if err == nil {
-		err = c.compare(ctx, story)
+		err = c.compare(ctx, testCase)
 	}
 	return len(c.differences) > before, err
 }
@@ -118,9 +123,9 @@ func (c *comparison) cases(ctx context.Context) ([]script.Case, error) {
 	return cases, err
 }
 
-func (c *comparison) compare(ctx context.Context, story script.Case) error {
+func (c *comparison) compare(ctx context.Context, testCase script.Case) error {
 	err := c.memory.Run(ctx, func(play script.Player) (err error) {
-		story, err = story.Record(play)
+		testCase, err = testCase.Record(play)
 		return err
 	})
 	if err != nil {
@@ -129,14 +134,14 @@ func (c *comparison) compare(ctx context.Context, story script.Case) error {
 	var m *script.Mismatch
 	for range tries {
 		err := c.cluster.Run(ctx, func(play script.Player) (err error) {
-			m, err = story.Check(play)
+			m, err = testCase.Check(play)
 			return err
 		})
 		if m == nil || err != nil {
 			return err
 		}
 	}
-	name := strings.TrimSuffix(path.Base(story.Name), ".txt")
+	name := strings.TrimSuffix(path.Base(testCase.Name), ".txt")
 	c.differences = append(c.differences, Difference{Case: name, Step: m.Text, Zkmem: m.Answer, Cluster: m.Got})
 	return nil
 }

@@ -21,13 +21,13 @@ const dialTimeout = 2 * time.Second
 
 // cluster is a real cluster, seen through relays that can be held or broken.
 type cluster struct {
-	servers []string
-	dialer  transport.Dialer
-	relays  sync.WaitGroup
+	servers    []string
+	dialer     transport.Dialer
+	goroutines sync.WaitGroup
 
 	mu         sync.Mutex
 	changed    sync.Cond
-	links      map[*relay]struct{}
+	relays     map[*relay]struct{}
 	known      map[int64]*proto.Handshake // the sessions not known to have ended
 	partitions server.Partitions
 	expiring   map[int64]bool
@@ -37,7 +37,7 @@ type cluster struct {
 
 func newCluster(servers []string, tlsConfig *tls.Config) *cluster {
 	cl := &cluster{
-		servers: servers, links: make(map[*relay]struct{}), known: make(map[int64]*proto.Handshake),
+		servers: servers, relays: make(map[*relay]struct{}), known: make(map[int64]*proto.Handshake),
 		expiring: make(map[int64]bool),
 	}
 	cl.dialer.TLS = tlsConfig
@@ -45,8 +45,8 @@ func newCluster(servers []string, tlsConfig *tls.Config) *cluster {
 	return cl
 }
 
-// reach fails at once where nothing listens, which a client would take for an outage.
-func (cl *cluster) reach(ctx context.Context) error {
+// checkReachable fails at once where nothing listens, which a client would take for an outage.
+func (cl *cluster) checkReachable(ctx context.Context) error {
 	var errs []error
 	for _, address := range cl.servers {
 		conn, err := cl.dialer.Connect(ctx, address, dialTimeout)
@@ -74,9 +74,9 @@ func (cl *cluster) sessions(session int64) []int64 {
 func (cl *cluster) Disconnect(session int64) bool {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	for r := range cl.links {
+	for r := range cl.relays {
 		if r.session != 0 && (r.session == session || session == zkmem.AllSessions) {
-			r.sever()
+			r.disconnect()
 		}
 	}
 	return len(cl.sessions(session)) > 0
@@ -125,11 +125,11 @@ func (cl *cluster) Expire(session int64) (wasAlive bool) {
 func (cl *cluster) close() error {
 	cl.mu.Lock()
 	cl.closed = true
-	for r := range cl.links {
-		r.sever()
+	for r := range cl.relays {
+		r.disconnect()
 	}
 	err := errors.Join(cl.failures...)
 	cl.mu.Unlock()
-	cl.relays.Wait()
+	cl.goroutines.Wait()
 	return err
 }

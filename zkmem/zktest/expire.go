@@ -11,7 +11,7 @@ import (
 // closeSession ends a session from a connection of its own, and reports whether it was alive.
 func (cl *cluster) closeSession(granted *proto.Handshake) (wasAlive bool, err error) {
 	const pause = 50 * time.Millisecond
-	for try, deadline := 0, time.Now().Add(patience); time.Now().Before(deadline); try++ {
+	for try, deadline := 0, time.Now().Add(clusterTimeout); time.Now().Before(deadline); try++ {
 		var attached bool
 		attached, err = cl.closeSessionOn(cl.servers[try%len(cl.servers)], granted)
 		wasAlive = wasAlive || attached

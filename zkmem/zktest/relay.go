@@ -15,7 +15,7 @@ type relay struct {
 	cl             *cluster
 	client, server net.Conn
 	session        int64 // that it has or asks for
-	severed        bool
+	disconnected   bool
 }
 
 // dialDirect makes a connection that no fault reaches.
@@ -36,33 +36,34 @@ func (cl *cluster) Dial(network, address string, timeout time.Duration) (net.Con
 	}
 	theirs, ours := net.Pipe()
 	r := &relay{cl: cl, client: ours, server: server}
-	cl.links[r] = struct{}{}
-	r.carry(ours, server, r.asked)
-	r.carry(server, ours, r.greeted)
+	cl.relays[r] = struct{}{}
+	r.forward(ours, server, r.noteRequest)
+	r.forward(server, ours, r.noteGreeting)
 	return theirs, nil
 }
 
-func (r *relay) asked(frame []byte) {
+func (r *relay) noteRequest(frame []byte) {
 	var req proto.Request
 	wire.DecodeHandshake(frame, &req)
 	r.session = req.Hello.SessionID
 }
 
-func (r *relay) greeted(frame []byte) {
+func (r *relay) noteGreeting(frame []byte) {
 	granted, err := wire.DecodeGreeting(frame)
 	if err != nil || granted.SessionID == 0 {
 		delete(r.cl.known, r.session)
 		return
 	}
-	r.session, r.cl.known[granted.SessionID] = granted.SessionID, granted
+	r.session = granted.SessionID
+	r.cl.known[r.session] = granted
 }
 
-// carry copies one direction, and shows its first frame to handshake. As on a
+// forward copies one direction, and shows its first frame to handshake. As on a
 // network, a sender goes on unhindered while what it sent is held.
-func (r *relay) carry(from, to net.Conn, handshake func(frame []byte)) {
+func (r *relay) forward(from, to net.Conn, handshake func(frame []byte)) {
 	const maxHeld = 4096 // chunks
 	cl, chunks := r.cl, make(chan []byte, maxHeld)
-	cl.relays.Go(func() {
+	cl.goroutines.Go(func() {
 		defer close(chunks)
 		frame, err := wire.ReadFrame(from, nil, wire.MaxHandshake)
 		if err == nil {
@@ -73,42 +74,43 @@ func (r *relay) carry(from, to net.Conn, handshake func(frame []byte)) {
 		}
 		for buf := make([]byte, 16<<10); err == nil; {
 			var n int
-			if n, err = from.Read(buf); n > 0 {
+			n, err = from.Read(buf)
+			if n > 0 {
 				chunks <- bytes.Clone(buf[:n])
 			}
 		}
 		cl.mu.Lock()
 		defer cl.mu.Unlock()
 		if from == r.client && r.held() { // What is held is lost when the client gives up.
-			r.sever()
+			r.disconnect()
 		}
 	})
-	cl.relays.Go(func() {
+	cl.goroutines.Go(func() {
 		for chunk := range chunks {
-			r.awaitFlow()
+			r.awaitRelease()
 			_, _ = to.Write(chunk) // If this fails, so does the other direction's read.
 		}
-		r.awaitFlow()
+		r.awaitRelease()
 		cl.mu.Lock()
 		defer cl.mu.Unlock()
-		r.sever()
+		r.disconnect()
 	})
 }
 
 func (r *relay) held() bool { return r.cl.partitions.Has(r.session) || r.cl.expiring[r.session] }
 
-func (r *relay) awaitFlow() {
+func (r *relay) awaitRelease() {
 	r.cl.mu.Lock()
 	defer r.cl.mu.Unlock()
-	for r.held() && !r.severed {
+	for r.held() && !r.disconnected {
 		r.cl.changed.Wait()
 	}
 }
 
-func (r *relay) sever() {
-	r.severed = true
+func (r *relay) disconnect() {
+	r.disconnected = true
 	r.client.Close()
 	r.server.Close()
-	delete(r.cl.links, r)
+	delete(r.cl.relays, r)
 	r.cl.changed.Broadcast()
 }

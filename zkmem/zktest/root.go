@@ -15,9 +15,9 @@ import (
 
 var openACL = zk.WorldACL(zk.PermAll)
 
-// retry repeats do until it gets an answer from the cluster or loses patience.
+// retry repeats do until it gets an answer from the cluster or clusterTimeout has passed.
 func retry(ctx context.Context, c zkclient.Client, do func(zkclient.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
 	return zkclient.Retry(ctx, c, do)
 }

@@ -29,8 +29,8 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// patience bounds a wait for a cluster that is there but does not serve, as in an election.
-const patience = 10 * time.Second
+// clusterTimeout bounds a wait for a cluster that is there but does not serve, as in an election.
+const clusterTimeout = 10 * time.Second
 
 // Backend is what *zkmem.Server and a real cluster have in common; the methods
 // are described on the first. Faults reach only the sessions of an [Env]'s own
@@ -128,7 +128,7 @@ func (e *Env) start(ctx context.Context) (chroot string, err error) {
 	}
 	e.cluster = newCluster(servers, tlsConfig)
 	e.Backend = e.cluster
-	return chroot, e.cluster.reach(ctx)
+	return chroot, e.cluster.checkReachable(ctx)
 }
 
 // Real reports whether the back end is a real cluster.
@@ -168,7 +168,8 @@ func (e *Env) Connect(ctx context.Context) (zkclient.Client, error) {
 		c.Close()
 		return nil, fmt.Errorf("zktest: connect: %w", net.ErrClosed)
 	}
-	e.clients = append(slices.DeleteFunc(e.clients, func(c zkclient.Client) bool { return c.Status().Closed }), c)
+	e.clients = slices.DeleteFunc(e.clients, func(c zkclient.Client) bool { return c.Status().Closed })
+	e.clients = append(e.clients, c)
 	return c, nil
 }
 
@@ -180,7 +181,7 @@ func (e *Env) connect(ctx context.Context, dial zk.Dialer) (zkclient.Client, err
 	if e.cfg.digest != "" {
 		opts = append(opts, zkclient.WithAuth("digest", []byte(e.cfg.digest)))
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
 	return zkclient.Connect(ctx, e.Servers(), e.cfg.timeout, opts...)
 }
@@ -201,10 +202,10 @@ func (e *Env) connectFake(ctx context.Context) (zkclient.Client, error) {
 // names what is left behind, and any fault that could not be made.
 func (e *Env) Close() error {
 	e.mu.Lock()
-	clients, again := e.clients, e.closed
+	clients, wasClosed := e.clients, e.closed
 	e.clients, e.closed = nil, true
 	e.mu.Unlock()
-	if again {
+	if wasClosed {
 		return nil
 	}
 	e.Heal(zkmem.AllSessions)

@@ -18,7 +18,7 @@ import (
 func (p *player) call(c zkclient.Conn, a *actor, op script.Op) (answer []string, err error) {
 	var (
 		path, version, flags = p.view.Target(op), op.Int32("version"), op.Int32("flags")
-		acl                  = removable(op.ACL)
+		acl                  = withCleaner(op.ACL)
 		result, created      string
 		stat                 *zk.Stat
 		watch                <-chan zk.Event
@@ -46,7 +46,7 @@ func (p *player) call(c zkclient.Conn, a *actor, op script.Op) (answer []string,
 		result, stat, watch, err = read(op, path, c.Children, c.ChildrenW, childNames)
 	case "getACL":
 		acl, stat, err = c.GetACL(path)
-		result = script.ACL(withoutStrangers(acl))
+		result = script.ACL(caseEntries(acl))
 	case "sync":
 		result, err = c.Sync(path)
 		result = p.view.Path(result)
@@ -82,7 +82,7 @@ func (p *player) multi(c zkclient.Conn, parts []script.Op) (results []string, er
 	for i, op := range parts {
 		switch path, version := p.view.Target(op), op.Int32("version"); op.Verb {
 		case "create":
-			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: removable(op.ACL), Flags: op.Int32("flags")}
+			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: withCleaner(op.ACL), Flags: op.Int32("flags")}
 		case "set":
 			requests[i] = &zk.SetDataRequest{Path: path, Data: op.Data, Version: version}
 		case "delete":

@@ -32,8 +32,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// open returns a stage on the fake, on zkmem through go-zookeeper, or on a real server.
-func open(t *testing.T, door string) *conformance.Stage {
+// open returns a target on the fake, on zkmem through go-zookeeper, or on a real server.
+func open(t *testing.T, door string) *conformance.Target {
 	t.Helper()
 	opts := []zktest.Option{zktest.InMemory(), zktest.Digest("")}
 	switch door {
@@ -43,11 +43,11 @@ func open(t *testing.T, door string) *conformance.Stage {
 		opts = append(opts, zktest.Servers(realServer.Get(t).Addrs()...))
 	}
 	env := zktest.New(t, opts...)
-	stage, err := conformance.Open(t.Context(), env.Connect, env, env.Root())
+	target, err := conformance.Open(t.Context(), env.Connect, env, env.Root())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return stage
+	return target
 }
 
 func TestRecordedCases(t *testing.T) {
@@ -59,9 +59,9 @@ func TestRecordedCases(t *testing.T) {
 	cases := slices.Concat(portable, faults)
 	for _, door := range []string{"real", "wire", "fake"} {
 		t.Run(door, func(t *testing.T) {
-			stage := open(t, door)
+			target := open(t, door)
 			for i, c := range cases {
-				err := stage.Run(t.Context(), func(play script.Player) (err error) {
+				err := target.Run(t.Context(), func(play script.Player) (err error) {
 					if *record && door == "real" {
 						cases[i], err = c.Rewrite(play)
 						return err
@@ -83,26 +83,26 @@ func TestStateMachine(t *testing.T) {
 
 // agree plays generated steps through each door. The first gives the expected answers.
 func agree(t *testing.T, doors ...string) {
-	stages := make([]*conformance.Stage, len(doors))
+	targets := make([]*conformance.Target, len(doors))
 	for i, door := range doors {
-		stages[i] = open(t, door)
+		targets[i] = open(t, door)
 	}
 	total := 0
 	rapid.Check(t, func(t *rapid.T) {
-		err := runAll(t, stages, nil, func(players []script.Player) {
+		err := runAll(t, targets, nil, func(players []script.Player) {
 			g := script.NewGenerator(script.Faults, func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") })
-			var story script.Case
+			var testCase script.Case
 			actions := make(map[string]func(*rapid.T))
 			for i, verb := range g.Verbs() {
 				actions[fmt.Sprint(i, verb)] = func(t *rapid.T) {
 					step, err := g.Step(verb, players[0])
-					story.Steps = append(story.Steps, step)
+					testCase.Steps = append(testCase.Steps, step)
 					if err != nil {
-						t.Fatalf("%s: %v, in\n%v", doors[0], err, story)
+						t.Fatalf("%s: %v, in\n%v", doors[0], err, testCase)
 					}
 					for i, play := range players[1:] {
 						if err := (script.Case{Name: doors[i+1], Steps: []script.Step{step}}).Verify(play); err != nil {
-							t.Fatalf("%v\nat the end of\n%v", err, story)
+							t.Fatalf("%v\nat the end of\n%v", err, testCase)
 						}
 					}
 					total++
@@ -117,13 +117,13 @@ func agree(t *testing.T, doors ...string) {
 	t.Logf("%d steps agree on %v", total, doors)
 }
 
-// runAll calls use with a player on each stage.
-func runAll(t *rapid.T, stages []*conformance.Stage, players []script.Player, use func([]script.Player)) error {
-	if len(stages) == 0 {
+// runAll calls use with a player on each target.
+func runAll(t *rapid.T, targets []*conformance.Target, players []script.Player, use func([]script.Player)) error {
+	if len(targets) == 0 {
 		use(players)
 		return nil
 	}
-	return stages[0].Run(t.Context(), func(play script.Player) error {
-		return runAll(t, stages[1:], append(players, play), use)
+	return targets[0].Run(t.Context(), func(play script.Player) error {
+		return runAll(t, targets[1:], append(players, play), use)
 	})
 }

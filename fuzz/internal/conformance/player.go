@@ -14,7 +14,7 @@ import (
 
 // player plays one case.
 type player struct {
-	*Stage
+	*Target
 	view   *script.View
 	actors []*actor
 }
@@ -127,7 +127,7 @@ func (p *player) expire(ctx context.Context, a *actor) ([]string, error) {
 	old := a.SessionID()
 	p.faults.Expire(old)
 	for a.SessionID() == old || a.SessionID() == 0 {
-		if err := a.ride(ctx); err != nil {
+		if err := a.awaitReconnect(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -135,20 +135,20 @@ func (p *player) expire(ctx context.Context, a *actor) ([]string, error) {
 	return p.awaitEvents(ctx, a)
 }
 
-// reconnect returns once the connection that sever breaks is back with its
+// reconnect returns once the connection that disconnect breaks is back with its
 // watches. The client sends those when it likes, so one more marks the moment.
-func (p *player) reconnect(ctx context.Context, a *actor, sever func()) error {
+func (p *player) reconnect(ctx context.Context, a *actor, disconnect func()) error {
 	marker, changed := p.root+"/marker", a.Status().Changed
 	_, _, marked, err := a.WithContext(ctx).ExistsW(marker)
 	if err != nil {
 		return err
 	}
-	sever()
+	disconnect()
 	select {
 	case <-changed:
 	case <-ctx.Done():
 	}
-	if err := a.ride(ctx); err != nil {
+	if err := a.awaitReconnect(ctx); err != nil {
 		return err
 	}
 	c := a.WithContext(ctx)
@@ -163,8 +163,8 @@ func (p *player) reconnect(ctx context.Context, a *actor, sever func()) error {
 	}
 }
 
-// ride waits until a call gets through.
-func (a *actor) ride(ctx context.Context) error {
+// awaitReconnect waits until a call gets through.
+func (a *actor) awaitReconnect(ctx context.Context) error {
 	for {
 		if _, err := a.WithContext(ctx).Sync("/"); !zkclient.LinkFailed(err) {
 			return err

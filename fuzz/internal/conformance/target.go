@@ -21,15 +21,15 @@ import (
 )
 
 const (
-	patience    = 30 * time.Second // for a step, or a clean-up
+	stepTimeout = 30 * time.Second // for a step, or a clean-up
 	maxRefusals = 100              // in one clean-up
 )
 
-// The janitor is in every ACL that could lock a clean-up out. Its credential is
+// The cleaner, which removes what a case leaves, is in every ACL that could lock a clean-up out. Its credential is
 // fixed and documented, so that a person can clean up after a killed run.
 const (
-	janitorName     = "zksim"
-	janitorPassword = "conform"
+	cleanerName     = "zksim"
+	cleanerPassword = "conform"
 )
 
 // Connect returns a client with a session of its own.
@@ -41,35 +41,35 @@ type Faults interface {
 	Expire(session int64) bool
 }
 
-// Stage is a node of its own on some cluster, under which cases are played.
-type Stage struct {
+// Target is a node of its own on some cluster, under which cases are played.
+type Target struct {
 	connect Connect
 	faults  Faults
-	janitor zkclient.Client
+	cleaner zkclient.Client
 	root    string
 }
 
-// Open prepares a stage under parent. faults may be nil.
-func Open(ctx context.Context, connect Connect, faults Faults, parent string) (*Stage, error) {
-	janitor, err := connect(ctx)
+// Open prepares a target under parent. faults may be nil.
+func Open(ctx context.Context, connect Connect, faults Faults, parent string) (*Target, error) {
+	cleaner, err := connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{connect, faults, janitor, strings.TrimSuffix(parent, "/") + "/compare-" + rand.Text()[:8]}
-	if err := janitor.WithContext(ctx).AddAuth("digest", []byte(janitorName+":"+janitorPassword)); err != nil {
-		janitor.Close()
+	s := &Target{connect, faults, cleaner, strings.TrimSuffix(parent, "/") + "/compare-" + rand.Text()[:8]}
+	if err := cleaner.WithContext(ctx).AddAuth("digest", []byte(cleanerName+":"+cleanerPassword)); err != nil {
+		cleaner.Close()
 		return nil, fmt.Errorf("add a credential: %w", err)
 	}
 	return s, nil
 }
 
-// Close ends the stage's own session.
-func (s *Stage) Close() { s.janitor.Close() }
+// Close ends the target's own session.
+func (s *Target) Close() { s.cleaner.Close() }
 
 // Run gives use a player on an empty root. Afterwards it ends the sessions and
 // removes the root, even if ctx has ended or use panics.
-func (s *Stage) Run(ctx context.Context, use func(script.Player) error) (err error) {
-	p := &player{Stage: s, view: script.NewView(s.root+"/case", nil)}
+func (s *Target) Run(ctx context.Context, use func(script.Player) error) (err error) {
+	p := &player{Target: s, view: script.NewView(s.root+"/case", nil)}
 	defer func() {
 		var closing sync.WaitGroup
 		for _, a := range p.actors {
@@ -79,21 +79,21 @@ func (s *Stage) Run(ctx context.Context, use func(script.Player) error) (err err
 		err = errors.Join(err, s.clean(context.WithoutCancel(ctx)))
 	}()
 	for _, path := range []string{s.root, s.root + "/case"} {
-		if _, err := s.janitor.WithContext(ctx).Create(path, nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
+		if _, err := s.cleaner.WithContext(ctx).Create(path, nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
 			return fmt.Errorf("create %s: %w", path, err)
 		}
 	}
 	return use(func(step script.Step) ([]string, error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
 		return p.play(ctx, step)
 	})
 }
 
-func (s *Stage) clean(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *Target) clean(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	c := s.janitor.WithContext(ctx)
+	c := s.cleaner.WithContext(ctx)
 	for refusals := 0; ; {
 		_, err := c.Sync("/")
 		if err == nil {
@@ -104,11 +104,11 @@ func (s *Stage) clean(ctx context.Context) error {
 		}
 		// A write that was given up may land late, and a leader may still go by the
 		// ACL that was just replaced. Each pass gets further.
-		passing := errors.Is(err, zk.ErrNotEmpty) || errors.Is(err, zk.ErrNoAuth)
-		if passing {
+		transient := errors.Is(err, zk.ErrNotEmpty) || errors.Is(err, zk.ErrNoAuth)
+		if transient {
 			refusals++
 		}
-		if ctx.Err() != nil || refusals > maxRefusals || !passing && !zkclient.LinkFailed(err) {
+		if ctx.Err() != nil || refusals > maxRefusals || !transient && !zkclient.LinkFailed(err) {
 			return fmt.Errorf("remove %s: %w", s.root, err)
 		}
 	}
@@ -128,16 +128,16 @@ func removeAll(c zkclient.Conn, root string) error {
 	}.Delete(root)
 }
 
-// removable is acl with the janitor added, unless anyone may change it anyway.
-func removable(acl []zk.ACL) []zk.ACL {
+// withCleaner is acl with the cleaner added, unless anyone may change it anyway.
+func withCleaner(acl []zk.ACL) []zk.ACL {
 	if len(acl) == 0 || slices.ContainsFunc(acl, func(entry zk.ACL) bool { return entry.Scheme == "world" && entry.Perms&zk.PermAdmin != 0 }) {
 		return acl
 	}
-	return slices.Concat(acl, zk.DigestACL(zk.PermAdmin, janitorName, janitorPassword))
+	return slices.Concat(acl, zk.DigestACL(zk.PermAdmin, cleanerName, cleanerPassword))
 }
 
-// withoutStrangers hides the janitor, and whoever the cluster's owner connects as.
-func withoutStrangers(acl []zk.ACL) []zk.ACL {
+// caseEntries hides the cleaner, and whoever the cluster's owner connects as.
+func caseEntries(acl []zk.ACL) []zk.ACL {
 	return slices.DeleteFunc(acl, func(entry zk.ACL) bool {
 		name, _, _ := strings.Cut(entry.ID, ":")
 		return entry.Scheme != "world" && entry.Scheme != "ip" && name != "alice" && name != "bob"
