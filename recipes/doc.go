@@ -1,8 +1,21 @@
 // Package recipes has locks, queues, barriers, elections and watchers for
-// ZooKeeper. They run unchanged on a real cluster, on zkmem's fake and in a
-// simulation.
+// ZooKeeper.
 //
-// All of them keep to the same rules:
+//	client, err := zkclient.Connect(ctx, servers, 10*time.Second)
+//	if err != nil {
+//		return err
+//	}
+//	defer client.Close()
+//
+//	hold, err := recipes.NewMutex(client, "/locks/report").Lock(ctx)
+//	if err != nil {
+//		return err
+//	}
+//	err = runReport(hold.Context()) // It is cancelled before anyone else can hold.
+//	return errors.Join(err, hold.Unlock(ctx))
+//
+// They run unchanged on a real cluster, on zkmem's fake and in a simulation, and
+// all keep to the same rules:
 //
 //   - A constructor makes no call. If its arguments are bad, every method says so.
 //   - A value may be shared by goroutines.

@@ -1,7 +1,12 @@
 package main
 
 import (
+	"go/ast"
+	"go/doc/comment"
+	"go/parser"
+	"go/token"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"regexp"
@@ -26,10 +31,11 @@ func manual(t *testing.T) map[string]string {
 	return pages
 }
 
-func TestTheDocsShowOnlyCodeThatIsCompiled(t *testing.T) {
+// goCode joins the files whose names end in suffix, without white space.
+func goCode(t *testing.T, suffix string) string {
 	var code strings.Builder
 	err := fs.WalkDir(repository, ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || path.Ext(name) != ".go" {
+		if err != nil || !strings.HasSuffix(name, suffix) {
 			return err
 		}
 		text, err := fs.ReadFile(repository, name)
@@ -39,11 +45,66 @@ func TestTheDocsShowOnlyCodeThatIsCompiled(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return code.String()
+}
+
+func TestTheDocsShowOnlyCodeThatIsCompiled(t *testing.T) {
+	code := goCode(t, ".go")
 	for name, page := range manual(t) {
 		for _, block := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(page, -1) {
-			if !strings.Contains(code.String(), withoutSpace(block[1])) {
+			if !strings.Contains(code, withoutSpace(block[1])) {
 				t.Errorf("%s has code that is in no Go file:\n%s", name, block[1])
 			}
+		}
+	}
+}
+
+// publicPackages returns the doc comment of each package that a user can import and that exports something.
+func publicPackages(t *testing.T) map[string]string {
+	comments, exports := make(map[string]string), make(map[string]bool)
+	err := fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "internal" || entry.Name() == "testdata"):
+			return fs.SkipDir
+		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path.Join("../..", name), nil, parser.ParseComments)
+		if err != nil {
+			return err
+		}
+		comments[path.Dir(name)] += file.Doc.Text()
+		if file.Name.Name != "main" && ast.FileExports(file) {
+			exports[path.Dir(name)] = true
+		}
+		return nil
+	})
+	maps.DeleteFunc(comments, func(dir, _ string) bool { return !exports[dir] })
+	if err != nil || len(comments) == 0 {
+		t.Fatal("no public packages: ", err)
+	}
+	return comments
+}
+
+// A block that starts with "$ " is a shell command.
+func TestEachPublicPackageOpensWithAnExampleThatIsCompiled(t *testing.T) {
+	tests := goCode(t, "_test.go")
+	for dir, text := range publicPackages(t) {
+		opensWithExample := false
+		for i, block := range new(comment.Parser).Parse(text).Content {
+			code, ok := block.(*comment.Code)
+			if !ok || strings.HasPrefix(code.Text, "$ ") {
+				continue
+			}
+			opensWithExample = opensWithExample || i == 1
+			if !strings.Contains(tests, withoutSpace(code.Text)) {
+				t.Errorf("the doc comment of %s has code that is in no test or example:\n%s", dir, code.Text)
+			}
+		}
+		if !opensWithExample {
+			t.Errorf("the doc comment of %s has no example after its first paragraph", dir)
 		}
 	}
 }

@@ -1,5 +1,11 @@
 // Package scenarios holds the simulations that "zksim run" checks: each
 // recipe, which must pass, and each known flawed design, which must be caught.
+//
+//	s, _ := scenarios.Find("mutex")
+//	sim.Check(t, s.Run, append(s.Options, sim.Ensemble(3))...)
+//
+// [All] lists them. [Recipes] has the recipes' scenarios with their processes left
+// open, for a property test to generate.
 package scenarios
 
 import (

@@ -1,6 +1,15 @@
 // Package zkclient is the interface that recipes are written against, and its
-// adapter for go-zookeeper. Code that takes a [Client] runs unchanged on a real
-// cluster ([Connect], [Wrap]), on zkmem's fake and in a simulation.
+// adapter for go-zookeeper.
+//
+//	c, err := zkclient.Connect(ctx, []string{servers}, 10*time.Second)
+//	if err != nil {
+//		return nil, err
+//	}
+//	defer c.Close()
+//	children, _, err := c.WithContext(ctx).Children("/")
+//
+// Code that takes a [Client] runs unchanged on a real cluster ([Connect], [Wrap]),
+// on zkmem's fake and in a simulation.
 package zkclient
 
 import (
@@ -86,8 +95,13 @@ type Client interface {
 	// returns when both have. On a network they share their round trips.
 	Overlap(first, second func())
 
-	// Memo is where package recipes keeps what its values on this client have
-	// in common, such as their watches. Other code has no use for it.
+	forRecipes
+}
+
+// forRecipes is the part of a Client that other code has no use for. It is
+// embedded, not asserted, so that a type which embeds a Client has it too.
+type forRecipes interface {
+	// Memo is what the recipes on this client have in common, such as their watches.
 	Memo() *memo.Memo
 }
 

@@ -11,6 +11,23 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
+func listRoot(ctx context.Context, servers string) ([]string, error) {
+	c, err := zkclient.Connect(ctx, []string{servers}, 10*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	children, _, err := c.WithContext(ctx).Children("/")
+	return children, err
+}
+
+func Example() {
+	srv := zkmem.New() // In production, a connect string: "zk1:2181,zk2:2181/chroot".
+	defer srv.Close()
+	fmt.Println(listRoot(context.Background(), srv.Addr()))
+	// Output: [zookeeper] <nil>
+}
+
 func ExampleConnect() {
 	srv := zkmem.New() // In production, the cluster's addresses.
 	defer srv.Close()

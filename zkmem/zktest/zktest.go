@@ -1,7 +1,24 @@
 // Package zktest runs one test body on either back end: zkmem by default, or a
 // real cluster when ZKSIM_SERVERS is set.
 //
-//	ZKSIM_SERVERS=zk1:2181,zk2:2181/chroot ZKSIM_DIGEST=user:password go test ./...
+//	zktest.Run(t, func(t *testing.T, env *zktest.Env) {
+//		worker, observer := env.Client(), env.Client()
+//		node, err := worker.Create(env.Path("worker"), nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
+//		if err != nil {
+//			t.Fatal(err)
+//		}
+//		env.Expire(worker.SessionID())
+//		if _, err := observer.Sync(node); err != nil {
+//			t.Fatal(err)
+//		}
+//		if found, _, err := observer.Exists(node); found {
+//			t.Errorf("the node outlived its session (%v)", err)
+//		}
+//	})
+//
+// To run it on a cluster:
+//
+//	$ ZKSIM_SERVERS=zk1:2181,zk2:2181/chroot ZKSIM_DIGEST=user:password go test ./...
 //
 // A real cluster is never disturbed. The test writes under a fresh root, which
 // is all that is removed; link faults are made in the test's own dialer; and a
