@@ -87,7 +87,7 @@ func replayCommand(t *testing.T, token, caller string) string {
 	name, _, _ := strings.Cut(caller[slash:], ".")
 	pkg := caller[:slash] + strings.ReplaceAll(strings.TrimSuffix(name, "_test"), "%2e", ".")
 	tool := "go"
-	if goruntime.OverlayOf(t) != nil {
+	if goruntime.OverlayOf(t) != nil && !calledMain {
 		tool = "zksim"
 	}
 	return fmt.Sprintf("ZKSIM_REPLAY=%s %s test -run '%s' %s", token, tool, pattern, pkg)

@@ -11,8 +11,8 @@ var (
 	ErrStuck = sched.ErrStuck
 
 	// ErrNondeterministic is in a failure that did not repeat when replayed.
-	// The usual causes are state that outlives a run, random numbers, map order,
-	// a select with several cases ready, and goroutines that race within a step.
+	// The usual causes are state that outlives a run and, without [Main], random
+	// numbers, map order, a select with several cases ready, and goroutines that race within a step.
 	ErrNondeterministic = search.ErrNondeterministic
 
 	// ErrStaleToken is in the failure of a replay whose token does not fit the code.

@@ -59,10 +59,10 @@ type Step struct {
 	Time    time.Duration `json:"time"` // virtual, since the run began
 	Kind    StepKind      `json:"kind"`
 	Process string        `json:"process,omitempty"` // empty for the server's own steps
-	Server  string        `json:"server,omitempty"`  // that takes part, if one does
+	Server  string        `json:"server,omitempty"`  // that takes part, or the process that was dialled
 	Text    string        `json:"text"`
 	Source  string        `json:"source,omitempty"` // file and line
-	Notes   []string      `json:"notes,omitempty"`  // from Process.Logf
+	Notes   []string      `json:"notes,omitempty"`  // from Process.Logf and, under Main, all that was printed
 	Tree    string        `json:"-"`                // after the step; only for the last 500
 }
 

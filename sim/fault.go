@@ -16,8 +16,10 @@ const (
 	// Partition silences a process's links, one way or both, for less or more
 	// than the session timeout.
 	Partition Fault = sched.Partition
-	// Crash ends a process's context and closes its clients; what it returns
-	// is ignored. Its nodes stay until its session times out.
+	// Crash ends a process where it stands. Its context ends, and then only its
+	// deferred calls run. Its nodes stay until its session times out. Without
+	// [Main], a goroutine that waits elsewhere than in a fake's call, Yield or
+	// Sleep is unwound by errors instead.
 	Crash Fault = sched.Crash
 	// Failover stops a server, which may be the leader, and later restarts it.
 	Failover Fault = sched.Failover

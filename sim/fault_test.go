@@ -74,23 +74,26 @@ func TestTheBudgetIsKept(t *testing.T) {
 	}), sim.Faults(2, sim.Disconnect))
 }
 
-func TestACrashUnwindsTheProcessAndLeavesItsNodesForAWhile(t *testing.T) {
+func TestACrashRunsDeferredCallsAndLeavesItsNodesForAWhile(t *testing.T) {
 	crashes := 0
 	sim.Check(t, func(w *sim.World) {
 		var crashedAt time.Time
 		var problem error
 		w.Go("a", func(p *sim.Process) error {
 			_, err := p.Client().Create("/a", nil, zk.FlagEphemeral, open)
+			defer func() {
+				if err != nil || p.Context().Err() == nil {
+					return
+				}
+				crashes, crashedAt = crashes+1, time.Now()
+				stays, _, _ := w.Admin().Exists("/a")
+				if err := p.Client().Delete("/a", -1); !errors.Is(err, zk.ErrClosing) || !stays {
+					problem = fmt.Errorf("after the crash the node stays: %v; a call gives %w", stays, err)
+				}
+				panic("ignored")
+			}()
 			p.Sleep(time.Minute)
-			if err != nil || p.Context().Err() == nil {
-				return nil
-			}
-			crashes, crashedAt = crashes+1, time.Now()
-			stays, _, _ := w.Admin().Exists("/a")
-			if err := p.Client().Delete("/a", -1); !errors.Is(err, zk.ErrClosing) || !stays {
-				problem = fmt.Errorf("after the crash the node stays: %v; a call gives %w", stays, err)
-			}
-			panic("ignored")
+			return nil
 		})
 		w.Finally(func() error {
 			if stays, _, _ := w.Admin().Exists("/a"); !crashedAt.IsZero() && (stays || time.Since(crashedAt) < 6*time.Second) {

@@ -54,7 +54,8 @@ func Replay(token string) Option { return func(c *config) { c.Replay = &token } 
 func Parallel(workers int) Option { return func(c *config) { c.Workers = workers } }
 
 // Shard makes only the index-th of every count runs, counting from 1. Given one
-// seed, the shards together make the same runs as one search.
+// seed, the shards together make the same runs as one search. ZKSIM_SHARD=2/8
+// sets it for every random search that has none.
 func Shard(index, count int) Option { return func(c *config) { c.Shard, c.Shards = index, count } }
 
 // Until ends the search early when ctx does.
@@ -75,6 +76,21 @@ func StuckAfter(d time.Duration) Option { return func(c *config) { c.Setting.Stu
 // StepLimit sets how many steps a run may take before it fails with
 // [ErrStuck]. The default is 100,000.
 func StepLimit(steps int) Option { return func(c *config) { c.Setting.StepLimit = steps } }
+
+// ServiceTime sets the virtual time for which a run with services lasts at
+// least, and in which faults strike them. The default is a minute.
+func ServiceTime(d time.Duration) Option { return func(c *config) { c.Setting.ServiceTime = d } }
+
+// EventuallyWithin sets how much virtual time [World.Eventually]'s checks have
+// to come true. The default is five minutes.
+func EventuallyWithin(d time.Duration) Option {
+	return func(c *config) { c.Setting.EventuallyWithin = d }
+}
+
+// NoLeaks fails a run in which a goroutine outlasts its process's context and
+// clients by an hour. Under [Main] such a goroutine is otherwise killed;
+// without, it always fails the run.
+func NoLeaks() Option { return func(c *config) { c.Setting.NoLeaks = true } }
 
 // Label puts a name and a dot before the token, for a program that has several
 // scenarios to tell whose it is.

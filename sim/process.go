@@ -48,8 +48,8 @@ func (p *Process) Go(name string, run func() error) { p.inner().Go(name, run) }
 // Yield lets others go first. No time passes.
 func (p *Process) Yield() { p.Sleep(0) }
 
-// Sleep waits in virtual time, and wakes in a step of its own. It returns at
-// once when the process's context ends.
+// Sleep waits in virtual time, and wakes in a step of its own. If the process
+// crashes, it does not return.
 func (p *Process) Sleep(d time.Duration) { p.inner().Sleep(d) }
 
 // Logf adds a line to the trace, under the current step.

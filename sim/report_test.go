@@ -62,3 +62,9 @@ func TestAStuckReportSaysWhoWaitsForWhat(t *testing.T) {
 		"has returned", "waits at zoo_queue_lock.go:", "can never fire", "(ephemeral, session of ", "holds the lock")
 	wantText(t, mustFail(t, builtIn(t, "wait-for-self")).String(), "the node is its own", "which loses create: created /lock/owner")
 }
+
+func TestALongTraceShowsEveryFault(t *testing.T) {
+	trace := make(sim.Trace, 1000)
+	trace[500] = sim.Step{Kind: sim.StepFault, Text: "FAULT in the middle"}
+	wantText(t, trace.String(), "455 steps left out", "FAULT in the middle", "374 steps left out")
+}

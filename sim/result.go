@@ -19,9 +19,6 @@ type Result struct {
 	Seed        uint64
 	Faults      map[Fault]int // how many of each kind fired
 	VirtualTime time.Duration // over all runs
-	// Skipped counts the runs that were given up because a fault needed time
-	// to pass while a goroutine waited on a sync.Mutex.
-	Skipped int
 }
 
 // String says what the search covered, on one line.
@@ -40,9 +37,6 @@ func (r Result) String() string {
 	if r.Exhausted {
 		text += "; no schedule is left"
 	}
-	if r.Skipped > 0 {
-		text += fmt.Sprintf(`; %s skipped, as time could not pass during a wait on a sync.Mutex ("zksim test" runs those too)`, trace.Plural(r.Skipped, "run"))
-	}
 	return text
 }
 
@@ -55,6 +49,6 @@ func newResult(r search.Result) Result {
 	}
 	return Result{
 		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Failure: newFailure(r.Failure),
-		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Skipped: r.Skipped,
+		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime,
 	}
 }

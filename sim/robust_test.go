@@ -47,9 +47,12 @@ func TestMisbehaviourGetsAClearFailure(t *testing.T) {
 			return nil
 		}), []string{"left behind", "goroutine [chan receive]", "robust_test.go:"}},
 		{"ignores its context", alone(func(_ *sim.World, p *sim.Process) error {
-			if _, _, err := p.Client().Get("/"); errors.Is(err, zk.ErrClosing) {
-				select {}
-			}
+			defer func() {
+				if p.Context().Err() != nil {
+					select {}
+				}
+			}()
+			_, _, _ = p.Client().Get("/")
 			return nil
 		}), []string{"process a ignores its context", "FAULT crash"}},
 		{"livelock", alone(func(_ *sim.World, p *sim.Process) error {
@@ -196,6 +199,7 @@ func TestAFailureAfterALongTimerRepeats(t *testing.T) {
 func TestALongSleepIsNotStuck(t *testing.T) {
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 		p.Sleep(100 * time.Hour)
+		_, _, _ = p.Client().Get("/")
 		return nil
 	}), sim.Runs(20), sim.Seed(1))
 }

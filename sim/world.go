@@ -18,8 +18,23 @@ func (w *World) inner() *sched.World { return (*sched.World)(w) }
 
 // Go adds a process with a client of its own. An error or a panic fails the
 // run, unless the process has crashed. A process may add another.
-func (w *World) Go(name string, run func(p *Process) error) {
-	w.inner().Go(name, func(p *sched.Process) error { return run((*Process)(p)) })
+func (w *World) Go(name string, run func(p *Process) error) { w.inner().Go(name, body(run)) }
+
+// Driver is Go for a process that only drives or observes: no fault aims at it.
+// It still feels the faults of the servers and processes that it talks to.
+func (w *World) Driver(name string, run func(p *Process) error) { w.inner().Driver(name, body(run)) }
+
+// Service adds a process that need not return. After a crash, or an os.Exit, it
+// starts again under the same name, with new sessions, after a time that the
+// search picks: from at once to past the session timeout. An error or a panic
+// fails the run, and so does exiting ten times in a row with no fault to blame.
+//
+// A run with services goes on until its other processes have returned and
+// [ServiceTime] has passed.
+func (w *World) Service(name string, run func(p *Process) error) { w.inner().Service(name, body(run)) }
+
+func body(run func(*Process) error) func(*sched.Process) error {
+	return func(p *sched.Process) error { return run((*Process)(p)) }
 }
 
 // Admin is a client for set-up and checks. Its calls apply at once, on every
@@ -32,6 +47,12 @@ func (w *World) Server() *zkmem.Server { return (*zkmem.Server)(w.inner().Server
 
 // Invariant adds a check to make after every step. It must not block.
 func (w *World) Invariant(check func() error) { w.inner().Invariant(check) }
+
+// Eventually adds a check that is judged only once the run would otherwise end:
+// the faults have healed and crashed processes' sessions have expired. Time then
+// passes, up to [EventuallyWithin], until it has been true after every step for
+// a whole session timeout. It must not block.
+func (w *World) Eventually(check func() error) { w.inner().Eventually(check) }
 
 // Finally adds a check to make once every process has returned or crashed, the
 // faults have healed and the sessions of crashed processes have expired. It

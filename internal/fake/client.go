@@ -53,7 +53,8 @@ func (c *Client) MoveTo(home Home) { c.f.settleIn(home) }
 // Conn is c's connection, or nil between attempts. The caller holds the lock.
 func (c *Client) Conn() *server.Conn { return c.f.link }
 
-// Crash closes c with no word to the server, and fails its calls with zk.ErrClosing. The caller holds the lock.
+// Crash closes c with no word to the server. The goroutines that wait in its calls
+// end there, and later calls fail with zk.ErrClosing. The caller holds the lock.
 func (c *Client) Crash() {
 	c.f.crashed = true
 	c.f.ShutDown()
@@ -99,6 +100,7 @@ func (c *Client) do(m *call) error {
 	if c.ctx == f.home.Context || c.ctx.Done() == nil {
 		defer l.Release()
 		m.await(l)
+		c.leaveIfCrashed()
 		return m.err
 	}
 	m.wake = make(chan struct{})
@@ -108,7 +110,17 @@ func (c *Client) do(m *call) error {
 	case <-c.ctx.Done():
 		c.giveUp(m)
 	}
+	l.Hold()
+	defer l.Release()
+	c.leaveIfCrashed()
 	return m.err
+}
+
+// leaveIfCrashed ends a goroutine whose call was under way in a crash.
+func (c *Client) leaveIfCrashed() {
+	if c.f.crashed {
+		runtime.Goexit()
+	}
 }
 
 func (c *Client) giveUp(m *call) {
@@ -161,6 +173,7 @@ func (c *Client) Close() {
 		l.Set(&f.timeout, l.Now()+closeTimeout)
 		l.Settle()
 		m.await(l)
+		c.leaveIfCrashed()
 	}
 }
 

@@ -1,13 +1,55 @@
 package goruntime
 
-import "testing"
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync"
+	"testing"
+	"unsafe"
+)
 
-// Overlay is the methods that package overlay adds to *testing.T.
+// Owner stands for goroutines that live and die together.
+type Owner = unsafe.Pointer
+
+// Overlay is the methods that package overlay adds to *testing.T. All but
+// ZksimBegin and ZksimFreeze are for the goroutines of a simulation.
 type Overlay interface {
-	// ZksimSeed fixes the order of select, maps, timers and goroutines in the caller's bubble.
+	// ZksimBegin makes the caller's bubble a simulation, and returns the caller's
+	// owner. The bubble's other goroutines must be blocked. hooks is a [Hooks].
+	ZksimBegin(hooks any, panicked func(value any)) Owner
+	ZksimNewOwner(hooks any, panicked func(value any)) Owner
+	// ZksimOwner is the caller's. The goroutines that it starts have the same.
+	ZksimOwner() Owner
+	ZksimJoin(Owner)
+	// ZksimKill has goroutines leave by Goexit, once the caller blocks. Their
+	// deferred calls may wait again, so call it until it reports that none was left.
+	ZksimKill(Owner) (left bool)
+	// ZksimFreeze stops an owner's whole simulation for good.
+	ZksimFreeze(Owner)
+	ZksimGoroutines(Owner) (ids []int64)
+	// ZksimSeed fixes random numbers, and the order of select, maps, timers and goroutines.
 	ZksimSeed(seed uint64)
 	// ZksimNextTimer is the nanoseconds until a timer of the bubble may fire, at least 1.
 	ZksimNextTimer() int64
+}
+
+// Hooks are what the standard library calls, for a goroutine that has an owner,
+// in place of the operating system and of the test.
+type Hooks interface {
+	Exit(code int) // It must not return.
+	Hostname() string
+	Print(text string)
+	// Variables holds the owner's own copies of package variables.
+	Variables() *sync.Map
+
+	TestLog(text string)
+	TestFail()
+	TestCleanup(f func())
+
+	Lookup(name string) netip.Addr
+	Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	Listen(on netip.AddrPort) (net.Listener, error)
 }
 
 // OverlayOf is nil unless the program was built with the overlay.

@@ -2,7 +2,6 @@ package goruntime
 
 import (
 	"runtime"
-	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 )
@@ -13,8 +12,9 @@ const garbageLimit = 64 << 20
 // runtimeTurn is held by the one search that has the runtime to itself.
 var runtimeTurn sync.Mutex
 
-// SingleProcessor runs the whole program on one processor, and collects garbage only
-// between runs, so that goroutines take their turns in a repeatable order.
+// SingleProcessor runs the whole program on one processor, and collects garbage
+// between runs, so that without the overlay goroutines take their turns in a
+// repeatable order. The collector stays on, for the sake of other tests.
 type SingleProcessor struct {
 	mu        sync.Mutex
 	restore   func() // nil unless entered
@@ -29,10 +29,11 @@ func (s *SingleProcessor) Enter() bool {
 		return false
 	}
 	runtimeTurn.Lock()
-	processors, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(-1)
+	processors, drop := runtime.GOMAXPROCS(1), Ballast(2*garbageLimit)
+	runtime.GC()
 	s.restore = func() {
 		runtime.GOMAXPROCS(processors)
-		debug.SetGCPercent(percent)
+		drop()
 		runtimeTurn.Unlock()
 	}
 	s.collected = allocated()
@@ -70,4 +71,10 @@ func allocated() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
+}
+
+// Ballast puts off the collector by memory that is never touched, until drop is called.
+func Ballast(bytes int) (drop func()) {
+	ballast := make([]byte, bytes)
+	return func() { runtime.KeepAlive(ballast) }
 }

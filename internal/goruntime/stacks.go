@@ -91,17 +91,23 @@ func pickBubble(text string, bubble int64) []Goroutine {
 
 // WaitsOnMutex reports a wait that synctest does not count as idle.
 func (g Goroutine) WaitsOnMutex() bool {
-	return strings.HasPrefix(g.State, "sync.Mutex") || strings.HasPrefix(g.State, "sync.RWMutex")
+	return g.isIn("sync.Mutex", "sync.RWMutex")
 }
 
-func (g Goroutine) isBlocked() bool {
-	return strings.Contains(g.State, "(durable)") || g.WaitsOnMutex()
-}
+// WaitsOnOutsideChannel reports a wait on a channel that was not made in g's bubble.
+func (g Goroutine) WaitsOnOutsideChannel() bool { return g.isIn("chan ", "select") && !g.isDurable() }
+
+func (g Goroutine) waitsOnSystem() bool { return g.isIn("IO wait", "syscall") }
+
+func (g Goroutine) isDurable() bool { return strings.Contains(g.State, "(durable)") }
 
 // isBusy is false for one that waits, even on the outside world.
 func (g Goroutine) isBusy() bool {
-	return !g.isBlocked() && !slices.ContainsFunc([]string{"chan ", "select", "IO wait", "sync.", "syscall"},
-		func(wait string) bool { return strings.HasPrefix(g.State, wait) })
+	return !g.isDurable() && !g.waitsOnSystem() && !g.isIn("chan ", "select", "sync.")
+}
+
+func (g Goroutine) isIn(states ...string) bool {
+	return slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(g.State, state) })
 }
 
 // Creator is the ID of the goroutine that started g.

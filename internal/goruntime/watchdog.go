@@ -6,6 +6,13 @@ import (
 	"time"
 )
 
+const (
+	// A longer gap between ticks means that the whole program was stopped, as by a debugger.
+	longestGap = 500 * time.Millisecond
+	// firstLook spares a step that is merely slow the cost of a stack dump.
+	firstLook = 50 * time.Millisecond
+)
+
 // watchdog decides, from outside a bubble, whether it hangs.
 type watchdog struct {
 	beats  *atomic.Uint64
@@ -14,16 +21,15 @@ type watchdog struct {
 	last           uint64 // of beats
 	ticked         time.Time
 	waited, lookAt time.Duration // since the last beat
-	frozen         int           // looks in a row that found a wait on a mutex
 }
 
 // look follows each tick. It returns the zero value unless the bubble hangs.
 func (w *watchdog) look() Ending {
-	// A machine that stalls is no hang, so one tick counts for only so much.
-	w.waited += min(time.Since(w.ticked), time.Second)
+	gap := time.Since(w.ticked)
 	w.ticked = time.Now()
-	if beats := w.beats.Load(); beats != w.last {
-		w.last, w.waited, w.lookAt, w.frozen = beats, 0, 0, 0
+	w.waited += gap
+	if beats := w.beats.Load(); beats != w.last || gap > longestGap {
+		w.last, w.waited, w.lookAt = beats, 0, firstLook
 		return Ending{}
 	}
 	if w.waited < w.lookAt {
@@ -31,20 +37,17 @@ func (w *watchdog) look() Ending {
 	}
 	w.lookAt = w.waited + w.waited/4
 	all := bubbleOf(w.opener.id.Load())
+	onMutex, limit := slices.ContainsFunc(all, Goroutine.WaitsOnMutex), BlockedLimit
 	switch {
-	case w.beats.Load() != w.last:
 	case slices.ContainsFunc(all, Goroutine.isBusy):
-		w.frozen = 0
-		if w.waited > BusyLimit {
-			return Ending{Hung: all}
-		}
-	case slices.ContainsFunc(all, Goroutine.WaitsOnMutex):
-		w.frozen++
-		if w.frozen > 1 {
-			return Ending{Hung: all, OnMutex: true}
-		}
-	case len(all) > 0 && w.waited > BlockedLimit:
-		return Ending{Hung: all}
+		onMutex, limit = false, BusyLimit
+	case slices.ContainsFunc(all, Goroutine.waitsOnSystem):
+		onMutex = false
+	case onMutex:
+		limit /= 3
 	}
-	return Ending{}
+	if len(all) == 0 || w.waited <= limit || w.beats.Load() != w.last {
+		return Ending{}
+	}
+	return Ending{Hung: all, OnMutex: onMutex}
 }

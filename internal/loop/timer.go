@@ -41,6 +41,9 @@ type Group struct {
 	overdue []*Timer
 }
 
+// Paused reports whether g's timers are held back.
+func (g *Group) Paused() bool { return g.paused }
+
 // SetPaused holds g's timers back, or sets those again that came due meanwhile.
 func (l *Loop) SetPaused(g *Group, paused bool) {
 	g.paused = paused

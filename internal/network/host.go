@@ -86,6 +86,23 @@ func (h *Host) SetCondition(c Condition) {
 	h.ReviewLinks()
 }
 
+// stallBetween is the state of one direction, as client sees it. Only a pause
+// keeps a host from itself.
+func stallBetween(client, server *Host, d Direction) Stall {
+	if client == server && !client.timers.Paused() {
+		return Flowing
+	}
+	return max(client.stalls[d], server.stalls[d.reverse()])
+}
+
+// Reaches reports whether a dial would get an answer now.
+func (h *Host) Reaches(other *Host) bool {
+	return stallBetween(h, other, Up) == Flowing && stallBetween(h, other, Down) == Flowing
+}
+
+// IsStalled reports whether anything ails h's own links.
+func (h *Host) IsStalled() bool { return h.stalls != [2]Stall{} }
+
 // Recover ends h's stalls and pause at once, and drops the timers that came due meanwhile.
 func (h *Host) Recover() { h.stalls, h.timers = [2]Stall{}, loop.Group{Host: h.Index()} }
 
@@ -99,7 +116,9 @@ func (h *Host) ReviewLinks() {
 // Disconnect breaks h's links, and loses what is in flight.
 func (h *Host) Disconnect() {
 	for l := range h.Links() {
-		l.Sever()
+		if l.hosts[Up] != l.hosts[Down] {
+			l.Sever()
+		}
 	}
 }
 

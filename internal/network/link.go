@@ -59,6 +59,9 @@ func (l *Link) MoveClient(to *Host) {
 // ClientHost is the host that dialled.
 func (l *Link) ClientHost() *Host { return l.hosts[Up] }
 
+// ServerHost is the host that accepted.
+func (l *Link) ServerHost() *Host { return l.hosts[Down] }
+
 // Client is the end that dialled.
 func (l *Link) Client() ClientEnd { return l.client }
 
@@ -78,7 +81,7 @@ func (l *Link) isGone() bool { return l.serverClosed && l.clientClosed }
 
 // Stall is the state of one direction.
 func (l *Link) Stall(d Direction) Stall {
-	stall := max(l.hosts[Up].stalls[d], l.hosts[Down].stalls[d.reverse()])
+	stall := stallBetween(l.hosts[Up], l.hosts[Down], d)
 	if stall == Flowing && (l.cut || l.held && d == Up) {
 		return Silent
 	}

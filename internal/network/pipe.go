@@ -33,7 +33,7 @@ func NewPipe(s *Stream, local, remote netip.AddrPort) *Pipe {
 	p := &Pipe{stream: s, local: local, remote: remote}
 	for _, d := range []*deadline{&p.reading, &p.writing} {
 		d.at = loop.Never
-		d.timer = s.link.ClientHost().Timer(func() {
+		d.timer = s.link.hosts[s.sends].Timer(func() {
 			d.passed = true
 			s.changed.Broadcast()
 		}, p)
@@ -46,15 +46,18 @@ func (p *Pipe) DescribeTimer(*loop.Timer) string {
 	if p.stream.blocked != nil {
 		return "gives up its connection, with a ping stuck in its write and its calls queued behind that"
 	}
+	if p.stream.other != nil {
+		return "reaches the deadline of a connection"
+	}
 	return "times out, and gives up its connection"
 }
 
 // wait blocks until something changes or d passes.
 func (p *Pipe) wait(d *deadline) {
 	p.stream.loop.Set(&d.timer, d.at)
+	defer p.stream.loop.Clear(&d.timer) // Its goroutine may be killed.
 	p.stream.loop.Settle()
 	p.stream.Wait()
-	p.stream.loop.Clear(&d.timer)
 }
 
 // Failure wraps err as the net package would.
@@ -95,6 +98,8 @@ func (p *Pipe) Write(b []byte) (int, error) {
 			return sent, Failure("write", net.ErrClosed)
 		case p.writing.passed:
 			return sent, Failure("write", os.ErrDeadlineExceeded)
+		case s.broken:
+			return sent, Failure("write", syscall.EPIPE)
 		case s.blocked != nil && (s.eof || p.reading.passed):
 			// Were it to succeed, the client could pick at random between sending and quitting.
 			return sent, Failure("write", syscall.EPIPE)
@@ -117,6 +122,16 @@ func (p *Pipe) Close() error {
 	defer p.stream.loop.Unlock()
 	p.closed = true
 	p.stream.Close()
+	return nil
+}
+
+// CloseWrite tells another process that no more will come. To a server it says nothing.
+func (p *Pipe) CloseWrite() error {
+	p.stream.loop.Lock()
+	defer p.stream.loop.Unlock()
+	if end, ok := p.stream.codec.(*peerEnd); ok {
+		end.finish()
+	}
 	return nil
 }
 

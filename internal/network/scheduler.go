@@ -118,11 +118,18 @@ func (s *Scheduler) Take(m Move) (touched Access, quiet bool) {
 	m.Link.deliver(m.Direction, m.index)
 	if m.Direction == Up {
 		m.Link.touch()
-		touched = s.protocol.Footprint(m.message)
+		touched = s.protocolOf(m.Link).Footprint(m.message)
 	}
 	s.loop.Settle()
 	_, mayBeWriting := m.Link.client.(*Stream)
-	return touched, m.Direction == Up && !mayBeWriting && s.deliveries == deliveries
+	return touched, m.Direction == Up && !mayBeWriting && !m.Link.JoinsPeers() && s.deliveries == deliveries
+}
+
+func (s *Scheduler) protocolOf(l *Link) Protocol {
+	if l.JoinsPeers() {
+		return plainBytes{}
+	}
+	return s.protocol
 }
 
 // Traits are those of the message that m delivers. It needs no lock.
@@ -130,7 +137,7 @@ func (s *Scheduler) Traits(m *Move) Traits {
 	if m.message == EOF {
 		return Traits{}
 	}
-	return s.protocol.Traits(m.Direction, m.message)
+	return s.protocolOf(m.Link).Traits(m.Direction, m.message)
 }
 
 // Describe gives the message that m delivers. It needs no lock.
@@ -138,7 +145,7 @@ func (s *Scheduler) Describe(m *Move) string {
 	if m.message == EOF {
 		return "connection closed"
 	}
-	return s.protocol.Describe(m.Direction, m.message)
+	return s.protocolOf(m.Link).Describe(m.Direction, m.message)
 }
 
 // Callers is the stack of the call behind a message that goes up, if that is known.
@@ -149,16 +156,16 @@ func (m *Move) Callers() []uintptr {
 	return nil
 }
 
-// InFlight describes the messages on the links that h has dialled, less the background.
+// InFlight describes the messages on h's links, less the background.
 func (s *Scheduler) InFlight(h *Host) []string {
 	s.loop.Hold()
 	defer s.loop.Release()
 	var texts []string
-	for l := range h.Dialled() {
+	for l := range h.Links() {
 		for d := range l.queues {
 			for _, m := range l.queues[d].all() {
 				if m != EOF && !m.envelope().Background {
-					texts = append(texts, s.protocol.Describe(Direction(d), m))
+					texts = append(texts, s.protocolOf(l).Describe(Direction(d), m))
 				}
 			}
 		}

@@ -23,6 +23,8 @@ type Codec interface {
 	Drained()
 	// Ended follows the end of the stream, from either side.
 	Ended()
+	// HangUp follows the closing of this end, and closes the link when it sees fit.
+	HangUp()
 }
 
 // Stream is a link's end for a client that moves bytes, through a [Pipe] or a socket.
@@ -32,6 +34,9 @@ type Stream struct {
 
 	loop    *loop.Loop
 	link    *Link
+	sends   Direction
+	other   *Stream // the far end, if that is a stream too
+	broken  bool    // writes fail
 	codec   Codec
 	changed sync.Cond
 	blocked *Envelope // a message whose write has not returned
@@ -58,8 +63,8 @@ func (s *Stream) Inject(text string) { s.out = append(s.out, text...) }
 
 // Full is true while the client should feed no more.
 func (s *Stream) Full() bool {
-	up := &s.link.queues[Up]
-	return !s.link.serverClosed && (up.len() >= maxOutstanding || up.bytes > maxBuffered)
+	sent := &s.link.queues[s.sends]
+	return !s.link.serverClosed && (sent.len() >= maxOutstanding || sent.bytes > maxBuffered || s.other != nil && s.other.Congested())
 }
 
 // Wait blocks until there is news. The caller has settled.
@@ -90,11 +95,11 @@ func Reusable(buffer []byte) []byte {
 	return buffer[:0]
 }
 
-// Close is the client's hanging up.
+// Close hangs up.
 func (s *Stream) Close() {
 	s.codec.Ended()
 	s.out, s.eof = nil, true
-	s.link.CloseClient()
+	s.codec.HangUp()
 	s.link.touch()
 	s.changed.Broadcast()
 }

@@ -51,6 +51,8 @@ type View interface {
 	AdminCalls() int64
 	// ServerIsWatched is true if code may look at the server at any step.
 	ServerIsWatched() bool
+	// ProcessesTalk is true once one has listened for another.
+	ProcessesTalk() bool
 }
 
 // ProcessState is what a [View] shows of a process.

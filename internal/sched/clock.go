@@ -40,7 +40,7 @@ func (c *clock) noteMove() {
 // nextEvent is the next time at which the scheduler has something to do, or
 // loop.Never. The timers of the code under test are hidden from it.
 func (c *clock) nextEvent() time.Duration {
-	at := min(c.r.zk.NextTimer(), c.r.faults.nextHealing())
+	at := min(c.r.zk.NextTimer(), c.r.faults.nextHealing(), c.r.ending.nextDeadline())
 	if wake, ok := c.nextWake(); ok {
 		return min(at, wake)
 	}
@@ -67,6 +67,9 @@ func (c *clock) pass(limit time.Duration) {
 	if wake, ok := c.nextWake(); ok {
 		stuckAt = max(stuckAt, wake) // A sleeper will move, however late.
 	}
+	if deadline := r.ending.nextDeadline(); deadline != loop.Never {
+		stuckAt = max(stuckAt, deadline+r.Setting.StuckAfter)
+	}
 	end := stuckAt
 	if limit > 0 {
 		end = min(end, c.now+limit)
@@ -79,14 +82,16 @@ func (c *clock) pass(limit time.Duration) {
 		case c.now >= stuckAt:
 			r.fail(fmt.Errorf("%w: no process can move", ErrStuck))
 			return
-		case c.now >= end, r.mode.polls && timeIsFrozen(r, next != loop.Never):
+		case c.now >= end:
 			return
 		}
+		r.seeds.forInstant()
 		c.sleep(min(next, end, c.nextLook(began)) - c.now)
 		r.listOptions()
-		if !r.idle() || !r.healthy() || r.finished() {
+		if !r.idle() || !r.healthy() || r.ending.reached() {
 			return
 		}
+		r.seeds.forInstant()
 	}
 }
 
@@ -95,8 +100,9 @@ func (c *clock) pass(limit time.Duration) {
 // without it the gaps grow with the time that has passed.
 func (c *clock) nextLook(idleSince time.Duration) time.Duration {
 	switch {
-	case len(c.r.invariants) == 0:
-		return loop.Never
+	case len(c.r.invariants) == 0 && !c.r.ending.calm:
+		// The watchdog must hear of a run that spends a day on its tickers.
+		return c.now + max(time.Minute, (c.now-idleSince)/64)
 	case c.r.overlay == nil:
 		return c.now + max(10*time.Millisecond, (c.now-idleSince)/2)
 	}
@@ -147,10 +153,10 @@ func (c *clock) sleep(d time.Duration) {
 	case <-c.timer.C:
 	}
 	c.listening.Store(false)
+	c.now = time.Since(c.start)
 	c.r.quiesce()
 	select {
 	case <-c.wake:
 	default:
 	}
-	c.now = time.Since(c.start)
 }

@@ -58,7 +58,7 @@ func init() { // The functions refer back to the table.
 		},
 		Crash: {
 			name:   "crash",
-			apply:  crash,
+			apply:  func(r *run, s Step) { bringDown(r.processes[s.Who]) },
 			begins: func(*run, Step) string { return "crash" },
 		},
 		Failover: {
@@ -97,13 +97,6 @@ func describeFailover(r *run, s Step) string {
 }
 
 func describeStallEnd(s Step) string { return fmt.Sprintf("the %v of its %v ends", s.Fault, s.Ways) }
-
-func crash(r *run, s Step) {
-	p := r.processes[s.Who]
-	p.Client() // Its session is to end even if it has not been used.
-	p.crash()
-	r.faults.dropAllOf(s.Actor())
-}
 
 // updateCondition sets a process's links as its faults, which may overlap, require.
 func updateCondition(r *run, s Step) {

@@ -18,6 +18,10 @@ type Setting struct {
 	Stock      bool
 	StuckAfter time.Duration
 	StepLimit  int
+
+	ServiceTime      time.Duration
+	EventuallyWithin time.Duration
+	NoLeaks          bool
 }
 
 // Validate names what is out of range.
@@ -27,6 +31,10 @@ func (s Setting) Validate() error {
 		return fmt.Errorf("an ensemble has 1 to %d members, not %d", server.MaxMembers, s.Members)
 	case s.StuckAfter <= 0 || s.StuckAfter > LongestSpan:
 		return fmt.Errorf("the time after which a run is stuck must be positive and under ten years, not %v", s.StuckAfter)
+	case s.ServiceTime < 0 || s.ServiceTime > LongestSpan:
+		return fmt.Errorf("the time for which services run must be from zero to ten years, not %v", s.ServiceTime)
+	case s.EventuallyWithin < 0 || s.EventuallyWithin > LongestSpan:
+		return fmt.Errorf("the time for eventual checks must be from zero to ten years, not %v", s.EventuallyWithin)
 	case s.StepLimit < 1:
 		return fmt.Errorf("the step limit must be at least 1, not %d", s.StepLimit)
 	}
@@ -58,7 +66,7 @@ type Outcome struct {
 	Elapsed  time.Duration
 	Longest  time.Duration // stretch of time with no step, but for the last of a stuck run
 	Dialled  bool          // some process used a stock client
-	Skipped  bool          // its faults needed time to pass during a wait on a mutex, or might have
+	Messages int           // that were delivered in steps
 	Observer Observer
 }
 
@@ -67,12 +75,20 @@ var (
 	ErrStuck    = errors.New("stuck")
 	ErrLivelock = errors.New("a livelock")
 	ErrHang     = errors.New("the run hangs")
-	ErrMutex    = errors.New("a goroutine waits on a sync.Mutex")
+	// ErrTestFailed is a failure that package testing has heard of first.
+	ErrTestFailed = errors.New("the test was failed during this run")
 
+	errUnscheduled = errors.New("a process uses a client from World.Server, whose calls cannot be scheduled; " +
+		"use Process.Client or Process.Dial")
 	errLeak    = errors.New("a goroutine was left behind")
 	errGoexit  = errors.New("its goroutine was ended, as by t.Fatal; return an error instead")
 	errNothing = errors.New("the scenario starts no process, so it checks nothing")
 )
+
+// MainAdvice is for whatever only the overlay can control.
+const MainAdvice = `To simulate whole processes, with their locks and connections, add this line to the package's tests:
+
+    func TestMain(m *testing.M) { sim.Main(m) }`
 
 // Blame says which part of a scenario an error came from.
 type Blame struct {

@@ -22,7 +22,7 @@ type Observer interface {
 	Finished(Scene, error)
 }
 
-// Nobody is the Process or Member of an [Event] in which none takes part.
+// Nobody stands for a process or a member where none takes part.
 const Nobody = -1
 
 // Event is one line of a trace. It is reported just before a step that was
@@ -30,12 +30,14 @@ const Nobody = -1
 type Event struct {
 	Kind            StepKind
 	Process, Member int
+	Peer            int    // a process in the place of a member
 	Text            string // what the message, fault or timeout is; for a start, the goroutine's name
 
-	Starts  bool          // a goroutine starts
-	Slept   time.Duration // by one that wakes
-	IsCall  bool          // a request that comes of a call
-	Callers []uintptr     // of that call, Yield or Sleep, if known
+	Backoff *time.Duration // after which a service is to start again
+	Starts  bool           // a goroutine starts
+	Slept   time.Duration  // by one that wakes
+	IsCall  bool           // a request that comes of a call
+	Callers []uintptr      // of that call, Yield or Sleep, if known
 }
 
 // Scene is a run as an [Observer] may look at it.
@@ -64,18 +66,22 @@ type Participant struct {
 func (s Scene) Participants() []Participant {
 	all := make([]Participant, len(s.r.processes))
 	for i, p := range s.r.processes {
-		all[i] = Participant{p.name, p.crashed, p.goroutines > 0, len(p.waiters) > 0, p.machine.State().Sessions}
+		all[i] = Participant{p.name, p.crashed, p.isRunning(), len(p.waiters) > 0, p.machine.State().Sessions}
 	}
 	return all
 }
 
-// Goroutines returns those that a process was given, and those that they have started.
+// Goroutines are a process's. Without the overlay, only those that it was given, and their children, are known.
 func (s Scene) Goroutines(process int) []goruntime.Goroutine {
 	s.r.mu.Lock()
 	defer s.r.mu.Unlock()
-	own := s.r.processes[process].goroutineIDs
-	return slices.DeleteFunc(goruntime.InBubble(s.r.bubble), func(g goruntime.Goroutine) bool {
-		return !slices.Contains(own, g.ID) && !slices.Contains(own, g.Creator())
+	p, all := s.r.processes[process], goruntime.InBubble(s.r.bubble)
+	if s.r.overlay != nil {
+		owned := s.r.overlay.ZksimGoroutines(p.system.owner)
+		return slices.DeleteFunc(all, func(g goruntime.Goroutine) bool { return !slices.Contains(owned, g.ID) })
+	}
+	return slices.DeleteFunc(all, func(g goruntime.Goroutine) bool {
+		return !slices.Contains(p.goroutineIDs, g.ID) && !slices.Contains(p.goroutineIDs, g.Creator())
 	})
 }
 
@@ -83,9 +89,9 @@ func (r *run) report(e Event) { r.outcome.Observer.Happened(Scene{r}, e) }
 
 func eventOf(s Step) Event {
 	if s.onMember() {
-		return Event{Kind: s.Kind, Process: Nobody, Member: int(s.Who)}
+		return Event{Kind: s.Kind, Process: Nobody, Member: int(s.Who), Peer: Nobody}
 	}
-	return Event{Kind: s.Kind, Process: int(s.Who), Member: Nobody}
+	return Event{Kind: s.Kind, Process: int(s.Who), Member: Nobody, Peer: Nobody}
 }
 
 // reportChoice precedes a step. o is nil unless the step is an option.
@@ -101,9 +107,12 @@ func (r *run) reportChoice(s Step, o *Option) {
 		e.Text = r.zk.DescribeNext(e.Member)
 	case StepResume:
 		e.Text, e.Starts, e.Slept, e.Callers = o.waiter.name, o.Starts, o.waiter.slept, o.waiter.callers
+		e.Backoff = o.waiter.backoff
 	default:
-		e.Member, e.Text, e.Callers = zksteer.MemberOf(o.move), r.net.Describe(o.move), o.move.Callers()
-		e.IsCall = s.Kind == StepRequest && r.net.Traits(o.move).IsCall
+		e.Peer, e.Text, e.Callers = int(o.Peer), r.net.Describe(o.move), o.move.Callers()
+		if member, ok := zksteer.MemberOf(o.move); ok {
+			e.Member, e.IsCall = member, s.Kind == StepRequest && r.net.Traits(o.move).IsCall
+		}
 	}
 	r.report(e)
 }
@@ -115,7 +124,7 @@ func (r *run) reportHealing(fault Step) {
 }
 
 func (r *run) reportTimeout(t zksteer.Timeout) {
-	e := Event{Kind: StepTime, Process: t.Machine, Member: Nobody, Text: t.Text}
+	e := Event{Kind: StepTime, Process: t.Machine, Member: Nobody, Peer: Nobody, Text: t.Text}
 	if t.Machine == zksteer.NoMachine {
 		e.Process, e.Member = Nobody, max(r.zk.Server().Inspect().Leader(), 0)
 	}

@@ -15,17 +15,34 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// maxIgnored is how often a process that is being unwound may Yield or Sleep
-// before the goroutine that does so is ended.
-const maxIgnored = 1000
+// role is what a run expects of a process.
+type role uint8
 
-// Process is one participant, with its own clients and links. Package sim describes its methods.
-type Process struct {
-	r       *run
+const (
+	ordinary role = iota // the run waits for it to return
+	driver               // likewise, and no fault strikes it
+	service              // it need not return, and is started again
+)
+
+// program is what lasts from one life of a process to the next.
+type program struct {
 	name    string
+	role    role
+	body    func(*Process) error
 	machine *zksteer.Machine
+	steps   int
+	exits   int // with no fault to blame, since the last fault
+}
 
-	fake    *fake.Client // nil with StockClient
+// Process is one life of a participant, with its own clients. Package sim describes its methods.
+type Process struct {
+	*program
+	system  system
+	r       *run
+	clients *zksteer.Clients
+	reborn  bool
+
+	fake    *fake.Client // nil with StockClient, and for a service until it is used
 	stock   zkclient.Client
 	adopted sync.Once
 
@@ -34,9 +51,8 @@ type Process struct {
 	goroutines   int // of Go's, that have not returned
 	started      bool
 	crashed      bool
-	ignored      int
+	exitCode     *int // set if it has called os.Exit
 	paused       bool
-	steps        int
 	goroutineIDs []int64 // known if the run is observed
 }
 
@@ -47,32 +63,55 @@ type waiter struct {
 	resume  chan struct{}
 	callers []uintptr
 
-	name  string       // with start
-	start func() error // set if the goroutine has yet to begin
+	name    string         // with start
+	start   func() error   // set if the goroutine has yet to begin
+	backoff *time.Duration // set if it stands for one of the times after which a service can start again
 }
 
-func addProcess(r *run, name string, body func(*Process) error) {
-	p := &Process{r: r, name: name}
+func addProcess(r *run, name string, role role, body func(*Process) error) {
+	p := newProcess(r, &program{name: name, role: role, body: body})
 	r.mu.Lock()
 	if name == "" || slices.ContainsFunc(r.processes, func(other *Process) bool { return other.name == name }) {
 		r.failLocked(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
 	}
 	p.machine = r.zk.NewMachine()
+	p.clients = p.machine.NewClients()
 	p.crashed = r.reached(unwinding)
 	r.processes = append(r.processes, p)
+	r.ending.hasServices = r.ending.hasServices || role == service
 	r.mu.Unlock()
+	if r.peers != nil {
+		r.peers.Add(name, p.machine.Host())
+	}
 
-	if !r.Setting.Stock {
-		p.fake = p.machine.Connect()
-	} else if err := p.connectStock(); err != nil {
-		r.fail(fmt.Errorf("process %s: %w", name, err))
+	switch {
+	case r.Setting.Stock:
+		p.machine.SetUnattended(true)
+		err := connectStock(p)
+		p.machine.SetUnattended(false)
+		if err != nil {
+			r.fail(fmt.Errorf("process %s: %w", name, err))
+		}
+	case role != service:
+		p.fake = p.clients.Connect()
 	}
 	p.Go("", func() error { return body(p) })
 }
 
-func (p *Process) connectStock() (err error) {
-	p.machine.SetUnattended(true)
-	defer p.machine.SetUnattended(false)
+func newProcess(r *run, of *program) *Process {
+	p := &Process{program: of, r: r}
+	p.system.r, p.system.process = r, p
+	if r.overlay != nil {
+		p.system.owner = r.overlay.ZksimNewOwner(&p.system, p.system.panicked)
+	}
+	return p
+}
+
+func connectStock(p *Process) (err error) {
+	if overlay := p.r.overlay; overlay != nil {
+		defer overlay.ZksimJoin(overlay.ZksimOwner())
+		overlay.ZksimJoin(p.system.owner)
+	}
 	p.stock, err = zkclient.Connect(p.Context(), p.Servers(), fake.DefaultSessionTimeout, zkclient.WithDialer(p.Dial))
 	return err
 }
@@ -81,14 +120,19 @@ func (p *Process) connectStock() (err error) {
 func (p *Process) Name() string { return p.name }
 
 // Context is for sim.Process.
-func (p *Process) Context() context.Context { return p.machine.Context() }
+func (p *Process) Context() context.Context { return p.clients.Context() }
 
 // Client is for sim.Process.
 func (p *Process) Client() zkclient.Client {
-	if p.fake == nil {
+	if p.r.Setting.Stock {
 		return p.stock
 	}
-	p.adopted.Do(func() { p.machine.Adopt(p.fake) })
+	p.adopted.Do(func() {
+		if p.fake == nil {
+			p.fake = p.clients.Connect()
+		}
+		p.clients.Adopt(p.fake)
+	})
 	return p.fake
 }
 
@@ -97,11 +141,9 @@ func (p *Process) Servers() []string { return p.r.zk.Server().Servers() }
 
 // Dial is for sim.Process.
 func (p *Process) Dial(_, _ string, _ time.Duration) (net.Conn, error) {
-	if p.r.reached(over) {
-		runtime.Goexit() // Nothing else ends the loop of a client that was never closed.
-	}
+	p.system.leaveIfKilled()
 	p.r.hasDialled.Store(true)
-	return p.machine.Dial()
+	return p.clients.Dial(zksteer.NextMember, true)
 }
 
 // Go is for sim.Process.
@@ -127,17 +169,16 @@ func (p *Process) Sleep(d time.Duration) {
 	}
 	r.mu.Lock()
 	if p.crashed {
-		defer r.mu.Unlock()
-		p.ignored++
-		if p.ignored > maxIgnored {
-			runtime.Goexit()
-		}
-		return
+		r.mu.Unlock()
+		runtime.Goexit()
 	}
 	p.waiters = append(p.waiters, w)
 	r.clock.wakeScheduler()
 	r.mu.Unlock()
 	<-w.resume
+	if p.Context().Err() != nil {
+		runtime.Goexit()
+	}
 }
 
 // Logf is for sim.Process.
@@ -148,6 +189,10 @@ func (p *Process) Logf(format string, args ...any) {
 }
 
 func (p *Process) resume(w *waiter) {
+	if w.backoff != nil {
+		restart(p, *w.backoff)
+		return
+	}
 	p.r.mu.Lock()
 	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w })
 	p.started = true
@@ -162,7 +207,9 @@ func (p *Process) resume(w *waiter) {
 func (p *Process) live(w *waiter) {
 	goruntime.GrowStack(0)
 	r := p.r
-	if r.observed() {
+	if r.overlay != nil {
+		r.overlay.ZksimJoin(p.system.owner)
+	} else if r.observed() {
 		r.mu.Lock()
 		p.goroutineIDs = append(p.goroutineIDs, goruntime.GoroutineID())
 		r.mu.Unlock()
@@ -171,29 +218,15 @@ func (p *Process) live(w *waiter) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		p.goroutines--
-		if err != nil && !p.crashed {
+		if err != nil && p.isAlive() {
 			r.failLocked(&Blame{ProcessRole, p.name, err})
 		}
 		r.clock.wakeScheduler()
 	})
 }
 
-// crash unwinds p, since a goroutine cannot be killed.
-func (p *Process) crash() {
-	p.r.mu.Lock()
-	waiters := p.waiters
-	p.waiters, p.crashed, p.paused = nil, true, false
-	for _, w := range waiters {
-		if w.start != nil {
-			p.goroutines--
-		}
-	}
-	p.r.mu.Unlock()
+// isAlive needs r.mu.
+func (p *Process) isAlive() bool { return !p.crashed && p.exitCode == nil }
 
-	p.machine.Crash()
-	for _, w := range waiters {
-		if w.start == nil {
-			close(w.resume)
-		}
-	}
-}
+// isRunning needs r.mu. A service that has returned may have left its goroutines at work.
+func (p *Process) isRunning() bool { return !p.crashed && (p.goroutines > 0 || p.role == service) }

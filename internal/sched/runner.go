@@ -10,27 +10,24 @@ import (
 
 // Shared is what the runners of one search have in common.
 type Shared struct {
-	T *testing.T // only to open bubbles
-	// Solo is entered for whatever needs goroutines to take their turns in a fixed order.
+	// Solo is entered for goroutines to take their turns in a fixed order without the overlay.
 	Solo goruntime.SingleProcessor
 
-	polls     atomic.Bool
-	tied      atomic.Bool // a solo run had calls that were alike
-	abandoned atomic.Int32
+	t    *testing.T
+	tied atomic.Bool // a solo run had calls that were alike
+}
+
+// NewShared is for one search. It needs t only to open bubbles, and to notice if a run fails it.
+func NewShared(t *testing.T) *Shared {
+	s := &Shared{t: t}
+	if !s.Overlaid() {
+		goruntime.PrepareOutside(t)
+	}
+	return s
 }
 
 // Overlaid reports whether the program was built with the overlay.
-func (s *Shared) Overlaid() bool { return goruntime.OverlayOf(s.T) != nil }
-
-// Polls reports whether the search has met a wait on a mutex.
-func (s *Shared) Polls() bool { return s.polls.Load() }
-
-// mode is a copy of the search's state as a run began.
-type mode struct {
-	polls         bool // for quiescence, as synctest.Wait cannot see a wait on a mutex
-	ordersCallers bool // calls that are alike are told apart by their goroutines, which is slow
-	dropsFaults   bool
-}
+func (s *Shared) Overlaid() bool { return goruntime.OverlayOf(s.t) != nil }
 
 // Runner makes runs one after another.
 type Runner struct {
@@ -48,7 +45,7 @@ type buffers struct {
 
 // NewRunner returns a runner, which must be closed.
 func NewRunner(shared *Shared) *Runner {
-	return &Runner{shared: shared, bubbles: goruntime.NewBubbles(shared.T)}
+	return &Runner{shared: shared, bubbles: goruntime.NewBubbles(shared.t)}
 }
 
 // Close ends the runner's goroutine.
@@ -57,10 +54,11 @@ func (rn *Runner) Close() { rn.bubbles.Close() }
 // Run makes a run. The outcome's choices are valid until the next.
 func (rn *Runner) Run(job Job) Outcome {
 	r, ending := rn.attempt(job)
-	for rn.learnsFrom(r, ending) {
+	if rn.learnsFrom(r, ending) {
 		r, ending = rn.attempt(job)
 	}
 	judgeEnding(r, ending)
+	noteFailedTest(r)
 	r.mu.Lock()
 	outcome := r.outcome
 	for i := 0; outcome.Err != nil && i < len(r.processes); i++ {
@@ -79,7 +77,8 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	if job.NewObserver != nil {
 		r.outcome.Observer = job.NewObserver()
 	}
-	r.mode = mode{polls: s.polls.Load(), ordersCallers: s.tied.Load(), dropsFaults: s.abandoned.Load() >= maxAbandoned && !r.observed()}
+	r.overlay, r.ordersCallers = goruntime.OverlayOf(s.t), s.tied.Load()
+	r.watchesTest = !s.t.Failed()
 	r.task.Body = r.main
 	job.Chooser.Begin()
 
@@ -88,7 +87,6 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 		rn.spare = buffers{r.moves, r.options, r.outcome.Choices}
 	} else {
 		rn.spare = buffers{}
-		s.abandoned.Add(1)
 	}
 	return r, ending
 }
@@ -96,14 +94,9 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 // learnsFrom reports whether the search has changed its mode, and r is to be made again.
 func (rn *Runner) learnsFrom(r *run, ending goruntime.Ending) bool {
 	s := rn.shared
-	switch {
-	case ending.OnMutex && !r.mode.polls:
-		s.Solo.Enter()
-		s.polls.Store(true)
-		return true
-	case ending.Hung == nil && !r.mode.ordersCallers && s.Solo.Entered() && !s.Overlaid() && r.net != nil && r.net.Tied():
-		s.tied.Store(true)
-		return true
+	if ending.Hung != nil || r.watchesTest && s.t.Failed() || r.ordersCallers || !s.Solo.Entered() || r.net == nil || !r.net.Tied() {
+		return false
 	}
-	return false
+	s.tied.Store(true)
+	return true
 }

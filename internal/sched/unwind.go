@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/zksim/zksim/internal/goruntime"
@@ -12,26 +13,78 @@ import (
 // lastCall is the virtual time that goroutines get to notice that the run is over.
 const lastCall = time.Hour
 
-// unwind ends the run. A goroutine that outlasts it deadlocks the bubble,
-// which the runner turns into a failure.
+// unwind ends the run. Without the overlay a goroutine that outlasts it
+// deadlocks the bubble, which the runner turns into a failure.
 func unwind(r *run) {
 	processes := decide(r)
+	if r.overlay == nil || r.Setting.NoLeaks && endedWell(r) {
+		askToEnd(r, processes)
+	}
+	r.phase.Store(int32(over))
+	if r.overlay == nil {
+		r.zk.Server().Close()
+		time.Sleep(lastCall)
+		return
+	}
+	if r.Setting.NoLeaks && endedWell(r) {
+		findLeaks(r)
+	}
+	killAll(r)
+}
+
+// askToEnd gives the processes time to notice that their contexts and clients have ended.
+func askToEnd(r *run, processes []*Process) {
 	if r.Setting.Stock {
 		for _, p := range processes {
-			go p.stock.Close()
+			if p.stock != nil {
+				go p.stock.Close()
+			}
 		}
 		r.quiesce()
 	}
 	for _, p := range processes {
-		p.crash()
+		cutOff(p)
 	}
 	r.quiesce()
 	for end := r.clock.now + max(r.Setting.StuckAfter, lastCall); straggler(r) != nil && r.clock.now < end; {
-		r.clock.sleep(end - r.clock.now)
+		r.clock.sleep(min(end-r.clock.now, lastCall))
 	}
-	r.phase.Store(int32(over))
+}
+
+func findLeaks(r *run) {
 	r.zk.Server().Close()
 	time.Sleep(lastCall)
+	r.quiesce()
+	left := r.overlay.ZksimGoroutines(r.world.owner)[1:] // The first is the scheduler.
+	for _, p := range r.processes {
+		left = append(left, r.overlay.ZksimGoroutines(p.system.owner)...)
+	}
+	if len(left) > 0 {
+		all := goruntime.InBubble(goruntime.OwnBubble())
+		noteLeak(r, slices.DeleteFunc(all, func(g goruntime.Goroutine) bool { return !slices.Contains(left, g.ID) }))
+	}
+}
+
+// killAll ends the processes together, then runs what was given to t.Cleanup, and ends that too.
+func killAll(r *run) {
+	for done := 0; done < len(r.processes); { // A deferred call may add one.
+		dying := r.processes[done:]
+		for _, p := range dying {
+			p.system.kill()
+			cutOff(p)
+		}
+		for _, p := range dying {
+			p.system.awaitDeath()
+		}
+		done += len(dying)
+	}
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		go cleanup()
+		synctest.Wait()
+	}
+	r.zk.Server().Close()
+	r.world.kill()
+	r.world.awaitDeath()
 }
 
 // decide completes the outcome, and returns the processes to end.
@@ -54,7 +107,7 @@ func decide(r *run) []*Process {
 func straggler(r *run) *Process {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, p := range r.processes {
+	for _, p := range slices.Concat(r.processes, r.pastLives) {
 		if p.goroutines > 0 {
 			return p
 		}
@@ -62,29 +115,55 @@ func straggler(r *run) *Process {
 	return nil
 }
 
-// isSound is true of a run that reached its end with nothing wrong.
-func isSound(r *run) bool { return r.outcome.Err == nil && !r.outcome.Skipped && !r.cut }
+// endedWell is true of a run that reached its end with nothing wrong.
+func endedWell(r *run) bool { return r.isSound() && !r.cut }
 
 // judgeEnding turns a bubble that did not end well into the run's failure.
 func judgeEnding(r *run, ending goruntime.Ending) {
+	if ending.Hung != nil && r.world.owner != nil {
+		r.overlay.ZksimFreeze(r.world.owner)
+	}
 	left := ending.Hung
-	if ending.Deadlocked {
+	if ending.Deadlocked && r.observed() {
 		left = goruntime.InBubble(r.bubble)
 	}
 	switch decided := r.reached(unwinding); {
 	case ending.Err != nil:
 		r.fail(fmt.Errorf("cannot start a run: %w", ending.Err))
-	case !ending.Deadlocked && ending.Hung == nil, decided && !isSound(r):
-	case ending.OnMutex:
-		noteFrozenTime(r, left, true)
-	case decided:
+	case !ending.Deadlocked && ending.Hung == nil, decided && !endedWell(r):
+	case ending.Deadlocked && decided && r.overlay != nil: // Nothing can kill an iterator that was never stopped.
+	case ending.Deadlocked && decided:
 		noteLeak(r, left)
 	case ending.Deadlocked:
-		r.fail(fmt.Errorf("%w: the set-up or a check blocks; only a process may wait, or use its client", ErrHang))
-		r.outcome.Stacks = left
+		noteHang(r, left, "the set-up or a check blocks; only a process may wait, or use its client", "")
+	case r.overlay != nil:
+		noteHang(r, left, "a goroutine spins, or waits on something outside the simulation",
+			"Pipes, other programs, and sockets that were opened outside the scenario cannot be simulated.")
+	case ending.OnMutex:
+		noteHang(r, left, "a goroutine waits on a sync.Mutex whose holder waits too", MainAdvice)
 	default:
-		r.fail(fmt.Errorf("%w: a goroutine spins, or waits on something outside the simulation", ErrHang))
-		r.outcome.Stacks, r.outcome.Advice = left, "Sockets, files, and channels made outside the scenario cannot be simulated."
+		noteHang(r, left, "a goroutine spins, or waits on a socket or a channel from outside the simulation", MainAdvice)
+	}
+}
+
+func noteHang(r *run, left []goruntime.Goroutine, cause, advice string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if o := &r.outcome; o.Err == nil {
+		o.Err, o.Stacks, o.Advice = fmt.Errorf("%w: %s", ErrHang, cause), left, advice
+	}
+}
+
+// noteFailedTest ends a search whose run has failed the test itself, lest a thousand more do so.
+func noteFailedTest(r *run) {
+	if !r.watchesTest || !r.runner.shared.t.Failed() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.outcome.Err, r.outcome.Stacks = fmt.Errorf("%w; its message is above", ErrTestFailed), nil
+	if r.overlay == nil {
+		r.outcome.Advice = "The run was not shrunk, and the process may have crashed. Return an error instead, or use the overlay.\n" + MainAdvice
 	}
 }
 
@@ -96,4 +175,7 @@ func noteLeak(r *run, left []goruntime.Goroutine) {
 		o.Err = fmt.Errorf("%w: process %s ignores its context, and did not return after it crashed", errLeak, p.name)
 	}
 	o.Stacks, o.Advice = left, "A goroutine must end when its process's Context does. Close each *zk.Conn whose events are read."
+	if r.overlay == nil {
+		o.Advice += "\nUnder the overlay it would be killed instead.\n" + MainAdvice
+	}
 }

@@ -20,12 +20,12 @@ func (r *run) listOptions() {
 	for who, p := range r.processes {
 		for ; len(moves) > 0 && moves[0].Link.ClientHost() == p.machine.Host(); moves = moves[1:] {
 			kind := [...]StepKind{network.Up: StepRequest, network.Down: StepReply}[moves[0].Direction]
-			r.options = append(r.options, Option{Step: Step{Kind: kind, Who: int32(who), Slot: int32(moves[0].Slot)}, move: &moves[0]})
+			r.options = append(r.options, Option{Step: Step{Kind: kind, Who: int32(who), Slot: int32(moves[0].Slot)}, Peer: peerOf(&moves[0]), move: &moves[0]})
 		}
 		slot := int32(0)
 		for _, w := range p.waiters {
 			if w.at <= r.clock.now && !p.paused {
-				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, waiter: w})
+				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, Peer: Nobody, waiter: w})
 				slot++
 			}
 		}
@@ -33,13 +33,15 @@ func (r *run) listOptions() {
 	r.mu.Unlock()
 	for member := 0; member < r.Setting.Members && r.Setting.Members > 1; member++ {
 		if r.zk.IsBehind(member) {
-			r.options = append(r.options, Option{Step: Step{Kind: StepApply, Who: int32(member)}})
+			r.options = append(r.options, Option{Step: Step{Kind: StepApply, Who: int32(member)}, Peer: Nobody})
 		}
 	}
 	if len(r.options) == 0 {
-		r.options = append(r.options, Option{Step: Step{Kind: StepTime}})
+		r.options = append(r.options, Option{Step: Step{Kind: StepTime}, Peer: Nobody})
 	}
 }
+
+func peerOf(m *network.Move) int32 { return int32(m.Link.ServerHost().Index()) }
 
 func (r *run) idle() bool { return r.options[0].Kind == StepTime }
 
@@ -70,7 +72,7 @@ func (v *view) Traits(option int) network.Traits {
 func (v *view) Member(option int) (int, bool) {
 	o := &v.options[option]
 	if o.move != nil {
-		return zksteer.MemberOf(o.move), true
+		return zksteer.MemberOf(o.move)
 	}
 	return int(o.Who), o.Kind == StepApply
 }
@@ -91,25 +93,27 @@ func (v *view) Processes() int { return len(v.processes) }
 
 func (v *view) Process(who int32) ProcessState {
 	p := v.processes[who]
-	return ProcessState{p.machine.State().Activity, p.started, p.goroutines > 0, len(p.waiters) > 0}
+	return ProcessState{p.machine.State().Activity, p.started, p.isRunning(), len(p.waiters) > 0}
 }
 
 func (v *view) CanSuffer(s Step) bool {
-	if s.onMember() {
-		return int(s.Who) < v.Members() && !v.faults.has(s)
-	}
-	if int(s.Who) >= len(v.processes) {
-		return false
-	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	switch {
+	case !v.ending.allowsFaults():
+		return false
+	case s.onMember():
+		return int(s.Who) < v.Members() && !v.faults.has(s)
+	case int(s.Who) >= len(v.processes):
+		return false
+	}
 	p := v.processes[s.Who]
-	if !p.started || p.crashed || s.Fault == Pause && p.paused {
+	if !p.started || p.crashed || p.role == driver || s.Fault == Pause && p.paused {
 		return false
 	}
 	// One that has returned may still be cleaning up.
-	hasTraffic := func(o Option) bool { return o.move != nil && o.Who == s.Who }
-	return p.goroutines > 0 || s.Fault != Crash && slices.ContainsFunc(v.options, hasTraffic)
+	hasTraffic := func(o Option) bool { return o.move != nil && (o.Who == s.Who || o.Peer == s.Who) }
+	return p.isRunning() || s.Fault != Crash && slices.ContainsFunc(v.options, hasTraffic)
 }
 
 func (v *view) SessionTimeout(s Step) time.Duration {
@@ -124,3 +128,5 @@ func (v *view) Touched() network.Access { return v.touched }
 func (v *view) AdminCalls() int64 { return v.zk.AdminCalls() }
 
 func (v *view) ServerIsWatched() bool { return len(v.invariants) > 0 || v.serverExposed.Load() }
+
+func (v *view) ProcessesTalk() bool { return v.peers != nil && v.peers.Used() }

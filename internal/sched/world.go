@@ -9,7 +9,13 @@ import (
 type World struct{ r *run }
 
 // Go adds a process.
-func (w *World) Go(name string, body func(*Process) error) { addProcess(w.r, name, body) }
+func (w *World) Go(name string, body func(*Process) error) { addProcess(w.r, name, ordinary, body) }
+
+// Driver adds a process that no fault strikes.
+func (w *World) Driver(name string, body func(*Process) error) { addProcess(w.r, name, driver, body) }
+
+// Service adds a process that need not return, and is started again.
+func (w *World) Service(name string, body func(*Process) error) { addProcess(w.r, name, service, body) }
 
 // Admin is a client for set-up and checks.
 func (w *World) Admin() zkclient.Client { return w.r.zk.Admin() }
@@ -32,4 +38,11 @@ func (w *World) Finally(check func() error) {
 	w.r.mu.Lock()
 	defer w.r.mu.Unlock()
 	w.r.finals = append(w.r.finals, check)
+}
+
+// Eventually adds a check that must come true, and stay so, once the run is calm.
+func (w *World) Eventually(check func() error) {
+	w.r.mu.Lock()
+	defer w.r.mu.Unlock()
+	w.r.ending.checks = append(w.r.ending.checks, check)
 }

@@ -29,7 +29,7 @@ func newToy(writes int, places ...uint64) *toy {
 func (y *toy) Options() (options []sched.Option) {
 	for who, left := range y.left {
 		if left > 0 && !y.crashed[who] {
-			options = append(options, sched.Option{Step: sched.Step{Kind: sched.StepRequest, Who: int32(who)}})
+			options = append(options, sched.Option{Step: sched.Step{Kind: sched.StepRequest, Who: int32(who)}, Peer: sched.Nobody})
 		}
 	}
 	return options
@@ -54,6 +54,7 @@ func (y *toy) SessionTimeout(sched.Step) time.Duration { return 10 * time.Second
 func (y *toy) Touched() network.Access                 { return y.touched }
 func (y *toy) AdminCalls() int64                       { return 0 }
 func (y *toy) ServerIsWatched() bool                   { return false }
+func (y *toy) ProcessesTalk() bool                     { return false }
 
 // play returns the order of the writes, as in "aba", with a capital for a fault.
 func (y *toy) play(t *testing.T, c sched.Chooser) (order string) {

@@ -14,11 +14,13 @@ import (
 )
 
 const (
-	defaultRuns       = 1000
-	defaultBudget     = 2
-	defaultStuckAfter = 24 * time.Hour
-	defaultStepLimit  = 100_000
+	defaultRuns   = 1000
+	defaultBudget = 2
 )
+
+var defaultSetting = sched.Setting{
+	Members: 1, StuckAfter: 24 * time.Hour, StepLimit: 100_000, ServiceTime: time.Minute, EventuallyWithin: 5 * time.Minute,
+}
 
 // Config has a field for each option of package sim.
 type Config struct {
@@ -44,7 +46,7 @@ type Config struct {
 // Defaults is the configuration with no option given.
 func Defaults() *Config {
 	return &Config{
-		Setting: sched.Setting{Members: 1, StuckAfter: defaultStuckAfter, StepLimit: defaultStepLimit},
+		Setting: defaultSetting,
 		Runs:    defaultRuns, Seed: rand.Uint64N(1e9), Budget: defaultBudget,
 		Workers: 1, Shard: 1, Shards: 1, Until: context.Background(),
 	}
@@ -73,6 +75,11 @@ func (c *Config) readEnvironment() (err error) {
 			return fmt.Errorf("ZKSIM_SEED=%q is not a whole number", text)
 		}
 	}
+	if text := os.Getenv("ZKSIM_SHARD"); text != "" && !c.Exhaustive && c.Shards == 1 {
+		if _, err := fmt.Sscanf(text, "%d/%d", &c.Shard, &c.Shards); err != nil {
+			return fmt.Errorf("ZKSIM_SHARD=%q is not of the form 2/8", text)
+		}
+	}
 	if text := os.Getenv("ZKSIM_RUNS"); text != "" {
 		runs, err := strconv.Atoi(text)
 		if err != nil || runs < 1 {
@@ -95,7 +102,7 @@ func (c *Config) validate() error {
 		return fmt.Errorf("the number of workers must be at least 1, not %d", c.Workers)
 	case c.Shard < 1 || c.Shard > c.Shards:
 		return fmt.Errorf("there is no shard %d of %d; they count from 1", c.Shard, c.Shards)
-	case c.Shards > c.Runs:
+	case c.Shards > c.Runs && os.Getenv("ZKSIM_SHARD") == "":
 		return fmt.Errorf("%d runs are too few for %d shards", c.Runs, c.Shards)
 	case c.Exhaustive && c.Shards > 1:
 		return errors.New("an exhaustive search cannot be sharded")

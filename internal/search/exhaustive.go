@@ -75,7 +75,7 @@ func (e *explorer) Observe(v sched.View) {
 
 // End fails a run that did not go as the one before it did.
 func (e *explorer) End(o *sched.Outcome) {
-	if o.Err == nil && !o.Skipped && e.depth < len(e.path) && e.strayed == nil {
+	if o.Err == nil && e.depth < len(e.path) && e.strayed == nil {
 		e.strayed = fmt.Errorf("%w: the same choices ended the run early, at step %d", ErrNondeterministic, e.depth)
 	}
 	if o.Err == nil {
@@ -175,6 +175,6 @@ func exhaust(s *search, rn *sched.Runner) *sched.Outcome {
 			}
 		}
 	}
-	s.exhausted = s.total.skipped == 0
+	s.exhausted = true
 	return nil
 }

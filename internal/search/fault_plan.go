@@ -144,6 +144,9 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 		}
 	default:
 		s.Who = o.Who
+		if peer := v.Options()[o.index].Peer; peer != sched.Nobody && c.rng.IntN(2) == 0 {
+			s.Who = peer
+		}
 	}
 	for tried := int32(1); !v.CanSuffer(s); tried++ {
 		s.Who = (s.Who + 1) % candidates

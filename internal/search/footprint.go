@@ -72,7 +72,7 @@ func (p *probe) before(v sched.View, s sched.Step, isolated bool) {
 
 func (p *probe) after(v sched.View, isolated bool) footprint {
 	f := p.footprint
-	f.everything = f.everything || v.Processes() != len(p.processes)
+	f.everything = f.everything || v.Processes() != len(p.processes) || v.ProcessesTalk()
 	if f.everything {
 		return f
 	}

@@ -9,25 +9,32 @@ import (
 	"github.com/zksim/zksim/internal/trace"
 )
 
-const usualCauses = `The usual causes:
+const (
+	usualCauses = `The usual causes:
   - state that outlives a run, such as a variable declared outside the scenario
-  - random numbers, or the real world: files, sockets, the environment
-  - a range over a map, or a select with several cases ready ("zksim test" controls both)
-  - two goroutines or timers that race within one step (start them with Process.Go)`
+  - the real world: files, the environment, goroutines from outside the scenario`
+	causesWithoutOverlay = `
+  - random numbers, a range over a map, or a select with several cases ready
+  - two goroutines or timers that race within one step
+The overlay controls the last two. ` + sched.MainAdvice
+)
+
+func (s *search) usualCauses() string {
+	if s.shared.Overlaid() {
+		return usualCauses
+	}
+	return usualCauses + causesWithoutOverlay
+}
 
 // confirmations is how often a failure must repeat, since one that is up to
 // chance may well do so once.
 const confirmations = 5
 
-// pollingTries is how often a search that polls replays before it gives up. Who
-// gets a sync.Mutex next depends on how long they have waited in real time.
-const pollingTries = 10
-
 // investigate turns a run that failed into a report: it repeats the run,
 // shrinks it, and repeats the shrunk one for its trace.
 func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
-	if errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, ErrNondeterministic) || errors.Is(found.Err, sched.ErrMutex) {
-		// To repeat the last step would only hang again.
+	if errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, ErrNondeterministic) || errors.Is(found.Err, sched.ErrTestFailed) {
+		// To repeat the last step would only hang, or fail the test, again.
 		j := s.replayJob(s.tokenOf(found), true)
 		j.HaltAt = len(found.Choices)
 		traced := *found
@@ -35,7 +42,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 			traced.Observer = rn.Run(j).Observer
 		}
 		if errors.Is(found.Err, ErrNondeterministic) {
-			traced.Stacks, traced.Advice = nil, usualCauses
+			traced.Stacks, traced.Advice = nil, s.usualCauses()
 		}
 		return s.failure(&traced, found)
 	}
@@ -85,14 +92,9 @@ func (s *search) repeat(rn *sched.Runner, o *sched.Outcome, traced bool) (again 
 }
 
 func (s *search) attempt(rn *sched.Runner, j sched.Job, t *token) (again *sched.Outcome, same bool) {
-	for tries := 1; ; tries++ {
-		o := rn.Run(j)
-		o.Choices = slices.Clone(o.Choices)
-		same = o.Err != nil && digest(&o) == t.digest
-		if same || !s.shared.Polls() || tries == pollingTries {
-			return &o, same
-		}
-	}
+	o := rn.Run(j)
+	o.Choices = slices.Clone(o.Choices)
+	return &o, o.Err != nil && digest(&o) == t.digest
 }
 
 // nondeterminism reports a failure that did not repeat. With no again, it repeated only at times.
@@ -104,7 +106,7 @@ func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
 	}
 	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, ErrNondeterministic)
 	report.Stacks = nil
-	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, usualCauses)
+	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, s.usualCauses())
 	return s.failure(&report, found)
 }
 
@@ -134,7 +136,7 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	case err != nil:
 		return &trace.Report{Err: err}
 	case t.overlaid && !s.shared.Overlaid():
-		return &trace.Report{Err: fmt.Errorf(`%w: it was made under "zksim test", and replays only there`, ErrStaleToken)}
+		return &trace.Report{Err: fmt.Errorf(`%w: it was made under the overlay, and replays only with sim.Main or "zksim test"`, ErrStaleToken)}
 	}
 	s.cfg.Setting = t.Setting
 	o, same := s.attempt(rn, s.replayJob(t, true), t)

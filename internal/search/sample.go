@@ -1,17 +1,16 @@
 package search
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/sched"
 )
 
 // chunk is how many runs a worker takes at a time.
 const chunk = 16
 
-// ballast is memory that is never touched, but that the collector counts.
 const ballast = 32 << 20
 
 func randomRun(s *search, rn *sched.Runner, c *random, index int) sched.Outcome {
@@ -31,9 +30,9 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 		return &first
 	}
 	queue := &runQueue{search: s, finished: make(map[int]*batch)}
-	if s.cfg.Workers > 1 {
-		// Runs leave so little alive that the collector would stop all workers every few milliseconds.
-		defer runtime.KeepAlive(make([]byte, ballast))
+	if s.cfg.Workers > 1 || first.Dialled {
+		// Runs leave so little alive that the collector would stop the search every few milliseconds.
+		defer goruntime.Ballast(ballast)()
 	}
 	var workers sync.WaitGroup
 	for range s.cfg.Workers - 1 {

@@ -28,12 +28,14 @@ type search struct {
 }
 
 func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
-	s := &search{cfg: cfg, scenario: scenario, shared: &sched.Shared{T: t}}
-	if s.shared.Overlaid() {
+	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t)}
+}
+
+// fixOrder has goroutines take their turns in a repeatable order, as they always do under the overlay.
+func (s *search) fixOrder() {
+	if !s.shared.Overlaid() {
 		s.shared.Solo.Enter()
-		cfg.Workers = 1
 	}
-	return s
 }
 
 // Explore searches for a run of scenario that fails. cfg must have been completed.
@@ -51,19 +53,31 @@ func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
 
 func (s *search) explore(rn *sched.Runner) *trace.Report {
 	if s.cfg.Replay != nil {
-		s.shared.Solo.Enter()
+		s.fixOrder()
 		return s.replay(rn, *s.cfg.Replay)
 	}
 	found := s.find(rn)
 	if found == nil {
-		return nil
+		return s.checkReach()
 	}
-	wasShared := s.shared.Solo.Enter()
+	s.fixOrder()
 	failure := s.investigate(rn, found)
-	if wasShared && s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
-		return s.retrySolo(rn, found, failure)
+	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
+		return s.retry(rn, found, failure)
 	}
 	return failure
+}
+
+// checkReach fails a whole search that had no message to schedule.
+func (s *search) checkReach() *trace.Report {
+	if s.total.messages > 0 || s.cfg.Draw != nil || s.cfg.Shards > 1 || s.cfg.Until.Err() != nil {
+		return nil
+	}
+	advice := "A process must use Process.Client or Process.Dial, if it is not to dial by itself.\n" + sched.MainAdvice
+	if s.shared.Overlaid() {
+		advice = "ZooKeeper is at Process.Servers, and on port 2181 of any host. Every other dial was refused."
+	}
+	return &trace.Report{Err: errors.New("no request reached the server in any run, so the search has tested nothing"), Details: advice + "\n"}
 }
 
 // find returns the first run that fails, or nil.
@@ -82,9 +96,9 @@ func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
 	return found
 }
 
-// retrySolo searches again on one processor, where goroutines that raced within
-// a step take their turns in a fixed order. A failure is never forgotten.
-func (s *search) retrySolo(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
+// retry searches again, now that goroutines which raced within a step take their
+// turns in a fixed order, and lazy initialisers have run. A failure is never forgotten.
+func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
 	before := s.total
 	s.total, s.cfg.Workers = tally{}, 1
 	if again := s.find(rn); again != nil {
@@ -111,7 +125,7 @@ func (s *search) report() {
 func (s *search) result() Result {
 	t := &s.total
 	return Result{
-		Runs: t.runs, Steps: t.steps, Skipped: t.skipped, Exhausted: s.exhausted,
+		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
 		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed,
 	}
 }

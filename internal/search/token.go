@@ -13,7 +13,7 @@ import (
 )
 
 // tokenVersion changes whenever the same choices would make a different run.
-const tokenVersion = "z1"
+const tokenVersion = "z2"
 
 // token is a run, as its departures from the plainest schedule.
 type token struct {
@@ -34,6 +34,7 @@ const (
 	flagStock = 1 << iota
 	flagOverlaid
 	flagLimits
+	flagNoLeaks
 	flagBits = iota
 )
 
@@ -55,6 +56,10 @@ func digest(o *sched.Outcome) uint64 {
 	return sum & (1<<28 - 1)
 }
 
+func limitsOf(s sched.Setting) [4]uint64 {
+	return [...]uint64{uint64(s.StuckAfter), uint64(s.StepLimit), uint64(s.ServiceTime), uint64(s.EventuallyWithin)}
+}
+
 func (t *token) String() string {
 	var body []byte
 	put := func(values ...uint64) {
@@ -69,7 +74,10 @@ func (t *token) String() string {
 	if t.overlaid {
 		flags |= flagOverlaid
 	}
-	if t.StuckAfter != defaultStuckAfter || t.StepLimit != defaultStepLimit {
+	if t.NoLeaks {
+		flags |= flagNoLeaks
+	}
+	if limitsOf(t.Setting) != limitsOf(defaultSetting) {
 		flags |= flagLimits
 	}
 	put(flags, uint64(t.length), t.digest)
@@ -77,7 +85,8 @@ func (t *token) String() string {
 		put(t.seed)
 	}
 	if flags&flagLimits != 0 {
-		put(uint64(t.StuckAfter), uint64(t.StepLimit))
+		limits := limitsOf(t.Setting)
+		put(limits[:]...)
 	}
 	last := 0
 	for _, d := range t.departures {
@@ -121,15 +130,14 @@ func decodeToken(body []byte) (t *token, err error) {
 	}
 	const count = 1<<31 - 1
 	flags := next(count)
-	t = &token{
-		Setting:  sched.Setting{Members: int(flags >> flagBits), Stock: flags&flagStock != 0, StuckAfter: defaultStuckAfter, StepLimit: defaultStepLimit},
-		overlaid: flags&flagOverlaid != 0, length: int(next(count)), digest: next(count),
-	}
+	t = &token{Setting: defaultSetting, overlaid: flags&flagOverlaid != 0, length: int(next(count)), digest: next(count)}
+	t.Members, t.Stock, t.NoLeaks = int(flags>>flagBits), flags&flagStock != 0, flags&flagNoLeaks != 0
 	if t.overlaid {
 		t.seed = next(1<<64 - 1)
 	}
 	if flags&flagLimits != 0 {
-		t.StuckAfter, t.StepLimit = time.Duration(next(uint64(sched.LongestSpan))), int(next(1<<62))
+		span := func() time.Duration { return time.Duration(next(uint64(sched.LongestSpan))) }
+		t.StuckAfter, t.StepLimit, t.ServiceTime, t.EventuallyWithin = span(), int(next(1<<62)), span(), span()
 	}
 	for at := 0; len(body) > 0; {
 		at += int(next(count))

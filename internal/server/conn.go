@@ -54,6 +54,9 @@ func (c *Conn) Request(carrier Carrier) {
 	if req := &carrier.Contents().Req; req.Op == proto.OpConnect {
 		c.claim(req.Hello.SessionID)
 	}
+	if asked := c.s.hooks.Asked; asked != nil {
+		asked(c, carrier.Contents())
+	}
 	c.Send(network.Up, carrier)
 }
 

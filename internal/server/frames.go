@@ -131,3 +131,6 @@ func (f *Frames) Drained() { f.unreadEvents = 0 }
 
 // Ended is for network.Codec.
 func (f *Frames) Ended() { f.Conn.s.loop.Clear(&f.greeting) }
+
+// HangUp is for network.Codec.
+func (f *Frames) HangUp() { f.Conn.CloseClient() }

@@ -61,7 +61,8 @@ type Server struct {
 // Hooks tell a scheduler what it cannot see on the links. Each may be nil.
 type Hooks struct {
 	Upkeep  func(expired []int64, reaped []string)
-	Greeted func(*Conn) // a handshake has given it a session
+	Greeted func(*Conn)           // a handshake has given it a session
+	Asked   func(*Conn, *Message) // a client has handed over a request
 }
 
 // Resident is a client that lives under the server's lock.

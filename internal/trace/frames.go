@@ -3,6 +3,8 @@ package trace
 import (
 	"fmt"
 	"path"
+	"reflect"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,13 +24,26 @@ func isPlumbing(f goruntime.Frame) bool {
 	if strings.HasSuffix(f.File, "_test.go") {
 		return false
 	}
-	return zksteer.InStockConnection(f.Function) || isIn(f,
-		"runtime.", "runtime/", "panic", "internal/", "sync.", "time.", "context.", "io.", "bufio.", "testing.", "testing/",
-		module+"sim.", module+"zkmem.", module+"zkmem/", module+"internal/")
+	return zksteer.InStockConnection(f.Function) || isStandard(f) ||
+		isIn(f, module+"sim.", module+"zkmem.", module+"zkmem/", module+"internal/")
 }
 
+// sourceRoot is where Go's own files were as the program was built. With -trimpath it is empty.
+var sourceRoot = func() string {
+	pc := reflect.ValueOf(strings.Fields).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
+	return strings.TrimSuffix(file, "strings/strings.go")
+}()
+
+func isStandard(f goruntime.Frame) bool {
+	rest, ok := strings.CutPrefix(f.File, sourceRoot)
+	top, _, _ := strings.Cut(rest, "/")
+	return ok && !strings.Contains(top, ".")
+}
+
+// isLibrary is true of code from another module than the user's.
 func isLibrary(f goruntime.Frame) bool {
-	return isIn(f, module+"recipes.") || zksteer.InStockClient(f.Function)
+	return isIn(f, module+"recipes.") || strings.Contains(f.File, "@v") || strings.Contains(f.File, "/vendor/")
 }
 
 func place(f goruntime.Frame) string { return path.Base(f.File) + ":" + strconv.Itoa(f.Line) }

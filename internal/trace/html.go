@@ -45,18 +45,20 @@ func (report *Report) HTML() []byte {
 	for _, s := range report.Steps {
 		processes, servers = append(processes, s.Process), append(servers, s.Server)
 	}
-	processes, servers = distinct(processes), distinct(servers)
-	for i, name := range slices.Concat(processes, servers) {
+	processes = distinct(processes)
+	servers = slices.DeleteFunc(distinct(servers), func(name string) bool { return slices.Contains(processes, name) })
+	names := slices.Concat(processes, servers)
+	for i, name := range names {
 		p.Lanes = append(p.Lanes, lane{name, i*laneWidth + laneWidth/2})
 	}
 	p.Width = len(p.Lanes) * laneWidth
 	for i, s := range report.Steps[p.Omitted:] {
 		var process, server int
 		if s.Process != "" {
-			process = p.Lanes[slices.Index(processes, s.Process)].X
+			process = p.Lanes[slices.Index(names, s.Process)].X
 		}
 		if s.Server != "" {
-			server = p.Lanes[len(processes)+slices.Index(servers, s.Server)].X
+			server = p.Lanes[slices.Index(names, s.Server)].X
 		}
 		r := row{s, p.Omitted + i + 1, s.Time.Round(time.Millisecond), cmp.Or(process, server), cmp.Or(server, process)}
 		if s.Kind == sched.StepReply {

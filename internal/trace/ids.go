@@ -2,11 +2,10 @@ package trace
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
-)
 
-var idPattern = regexp.MustCompile(`[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	"github.com/zksim/zksim/internal/describe"
+)
 
 // shortIDs names the ids in nodes' names and data: one from UniqueID by its
 // process and number, and a random one by the order in which they appear.
@@ -15,7 +14,9 @@ type shortIDs struct {
 	random map[string]string
 }
 
-func (s shortIDs) shorten(text string) string { return idPattern.ReplaceAllStringFunc(text, s.name) }
+func (s shortIDs) shorten(text string) string {
+	return describe.IDPattern.ReplaceAllStringFunc(text, s.name)
+}
 
 func (s shortIDs) name(id string) string {
 	session, _ := strconv.ParseInt(id[:16], 16, 64)

@@ -17,6 +17,7 @@ import (
 const (
 	treesKept = 500
 	treeLines = 100
+	notesKept = 40 // for each step
 )
 
 // Recorder is the sched.Observer that writes a run down. Only the run that is reported has one.
@@ -48,6 +49,9 @@ func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
 	if e.Member != sched.Nobody {
 		step.Server = serverName(scene, e.Member)
 	}
+	if e.Peer != sched.Nobody {
+		step.Server = OneLine(scene.Participants()[e.Peer].Name)
+	}
 	if e.IsCall && e.Callers == nil {
 		step.Source = stockCaller(scene.Goroutines(e.Process))
 	}
@@ -60,6 +64,10 @@ func eventText(e sched.Event) string {
 		return "FAULT " + e.Text
 	case e.Kind != sched.StepResume:
 		return e.Text
+	case e.Backoff != nil && *e.Backoff == 0:
+		return "is to start again at once"
+	case e.Backoff != nil:
+		return fmt.Sprintf("is to start again after %v", *e.Backoff)
 	case e.Starts:
 		return strings.TrimSpace("starts " + OneLine(e.Text))
 	case e.Slept > 0:
@@ -92,6 +100,9 @@ func (r *Recorder) StepEnded(scene sched.Scene) {
 	r.mu.Lock()
 	last := &r.steps[len(r.steps)-1]
 	last.Notes, r.notes = append(last.Notes, r.notes...), nil
+	if len(last.Notes) > notesKept { // A process may log for a day while no step is taken.
+		last.Notes = slices.Replace(last.Notes, notesKept/2, len(last.Notes)-notesKept/2+1, "...")
+	}
 	r.mu.Unlock()
 	if r.length-len(r.firsts) < treesKept {
 		tree := r.treeOf(scene)

@@ -79,20 +79,27 @@ type Step struct {
 	Tree    string
 }
 
-// The ends of a long trace that its text shows.
-const shownFirst, shownLast = 40, 120
+// isShown is true of the ends of a long trace, and of each fault with the steps around it.
+func isShown(steps []Step, i int) bool {
+	const first, last, around = 40, 120, 5
+	isFault := func(s Step) bool { return s.Kind == sched.StepFault }
+	return i < first || i >= len(steps)-last || slices.ContainsFunc(steps[i-around:i+around+1], isFault)
+}
 
 // Text gives one numbered line for each step.
 func Text(steps []Step) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	leftOut := 0
 	for i, s := range steps {
-		if i == shownFirst && len(steps) > shownFirst+shownLast {
-			fmt.Fprintf(table, "\t\t\t... %d steps left out ...\n", len(steps)-shownFirst-shownLast)
-		}
-		if i >= shownFirst && i < len(steps)-shownLast {
+		if !isShown(steps, i) {
+			leftOut++
 			continue
 		}
+		if leftOut > 0 {
+			fmt.Fprintf(table, "\t\t\t... %s left out ...\n", Plural(leftOut, "step"))
+		}
+		leftOut = 0
 		fmt.Fprintf(table, "%4d\t%v\t%s\t%s", i+1, s.Time.Round(time.Millisecond), s.who(), s.Text)
 		if s.Source != "" {
 			fmt.Fprintf(table, "  (%s)", s.Source)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/server"
 )
@@ -25,6 +26,9 @@ func whoWaits(scene sched.Scene) string {
 			continue
 		}
 		fmt.Fprintf(&text, "%s waits at %s.\n", OneLine(p.Name), strings.Join(sources(scene.Goroutines(i)), " and "))
+		if places := sources(slices.DeleteFunc(scene.Goroutines(i), waitsInside)); len(places) > 0 {
+			fmt.Fprintf(&text, "  At %s it waits on a channel that was made outside this run, as in a package variable.\n", strings.Join(places, " and "))
+		}
 		if p.Sleeping {
 			text.WriteString("  It is in Sleep or Yield.\n")
 			continue
@@ -41,6 +45,8 @@ func whoWaits(scene sched.Scene) string {
 	}
 	return text.String()
 }
+
+func waitsInside(g goruntime.Goroutine) bool { return !g.WaitsOnOutsideChannel() }
 
 func fate(p sched.Participant) string {
 	switch {

@@ -4,6 +4,7 @@
 package zksteer
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -12,32 +13,43 @@ import (
 	"github.com/zksim/zksim/internal/fake"
 	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/server"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Cluster is a steered server.
 type Cluster struct {
-	srv      *server.Server
-	loop     *loop.Loop
-	timers   *loop.Manual
-	net      *network.Scheduler
-	identify func() *network.Caller
+	srv    *server.Server
+	loop   *loop.Loop
+	timers *loop.Manual
+	net    *network.Scheduler
+	calls  Callbacks
+	limbo  network.Host // where the clients of processes that have crashed are turned away
 
 	machines []*Machine
 	admin    *fake.Client
 	fired    []Timeout
 }
 
-// New makes a steered server. It calls wake, which must not block, when there
-// may be a new move or an earlier timer. It calls identify, if that is not nil,
-// within each call of a fake.
-func New(members int, wake func(), identify func() *network.Caller) *Cluster {
+// Callbacks are called with the lock held, and must not block.
+type Callbacks struct {
+	// Wake says that there may be a new move, or an earlier timer.
+	Wake func()
+	// Identify, if not nil, is called within each call of a fake.
+	Identify func() *network.Caller
+	// Unscheduled precedes a call of a client that is neither a machine's nor Admin.
+	Unscheduled func()
+}
+
+// New makes a steered server.
+func New(members int, calls Callbacks) *Cluster {
 	srv := server.New(server.Config{Config: core.Config{Start: time.Now(), Tick: server.DefaultTick, Members: members}})
-	c := &Cluster{srv: srv, loop: srv.Loop(), identify: identify}
-	c.timers = loop.Drive(c.loop, wake)
-	c.net = network.NewScheduler(c.loop, protocol{c}, wake)
-	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession})
+	c := &Cluster{srv: srv, loop: srv.Loop(), calls: calls}
+	c.timers = loop.Drive(c.loop, calls.Wake)
+	c.net = network.NewScheduler(c.loop, protocol{c}, calls.Wake)
+	c.limbo.Init(c.loop)
+	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest})
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
 	}
@@ -87,8 +99,24 @@ func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
 	return touched, quiet && !awaited
 }
 
-// MemberOf is the member at the far end of a move's link.
-func MemberOf(m *network.Move) int { return m.Link.Server().(*server.Conn).Member() }
+// MemberOf is the member at the far end of a move's link, if one is.
+func MemberOf(m *network.Move) (member int, ok bool) {
+	conn, ok := m.Link.Server().(*server.Conn)
+	if !ok {
+		return 0, false
+	}
+	return conn.Member(), true
+}
+
+// MemberAt says which member an address leads to: any, by [NextMember], on ZooKeeper's usual port.
+func (c *Cluster) MemberAt(address netip.AddrPort) (member int, ok bool) {
+	const usualPort = 2181
+	if address.Port() == usualPort {
+		return NextMember, true
+	}
+	i := slices.Index(c.srv.Servers(), netip.AddrPortFrom(address.Addr().Unmap(), address.Port()).String())
+	return i % c.srv.Members(), i >= 0
+}
 
 // IsBehind reports whether a member has a write to apply. Call it while every other goroutine is blocked.
 func (c *Cluster) IsBehind(member int) bool {
@@ -118,6 +146,15 @@ func (c *Cluster) DescribeNext(member int) string {
 func (c *Cluster) noteSession(conn *server.Conn) {
 	if index := conn.ClientHost().Index(); index >= 0 {
 		c.machines[index].noteSession(conn)
+	}
+}
+
+func (c *Cluster) noteRequest(conn *server.Conn, m *server.Message) {
+	if conn.ClientHost().Index() >= 0 || conn.Member() == core.SideDoor || conn.Divert != nil {
+		return
+	}
+	if op := m.Req.Op; op != proto.OpClose && op != proto.OpPing && (protocol{}).Traits(network.Up, m).IsCall {
+		c.calls.Unscheduled()
 	}
 }
 

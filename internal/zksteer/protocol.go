@@ -1,7 +1,6 @@
 package zksteer
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -22,8 +21,9 @@ func (p protocol) Compare(a, b network.Message) int {
 }
 
 func (p protocol) compare(a, b proto.Request) int {
-	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(p.stripRandomID(a.Path), p.stripRandomID(b.Path)),
-		bytes.Compare(a.Data, b.Data), cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, p.compare))
+	byText := func(a, b string) int { return cmp.Compare(p.stripRandomIDs(a), p.stripRandomIDs(b)) }
+	return cmp.Or(cmp.Compare(a.Op, b.Op), byText(a.Path, b.Path), byText(string(a.Data), string(b.Data)),
+		cmp.Compare(a.Version, b.Version), slices.CompareFunc(a.Ops, b.Ops, p.compare))
 }
 
 func (protocol) Traits(d network.Direction, message network.Message) network.Traits {

@@ -5,20 +5,19 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/server"
 )
 
-// All that the simulator knows of go-zookeeper in particular stands in this file.
-
-const stockPackage = "github.com/go-zookeeper/zk."
+// All that the simulator knows of go-zookeeper and its forks stands in this file.
 
 // markStockRequest says how a request that has just been written may be scheduled.
-func markStockRequest(frames *server.Frames, m *server.Message) {
+func markStockRequest(frames *server.Frames, m *server.Message, callsRace bool) {
 	op := m.Req.Op
 	// Its goroutines race to queue their calls. zkclient puts watches back before any.
-	if op != proto.OpConnect && op != proto.OpClose && m.Req.Xid != proto.SetWatchesXid {
+	if callsRace && op != proto.OpConnect && op != proto.OpClose && m.Req.Xid != proto.SetWatchesXid {
 		m.Batch = frames.Conn.ClientHost().Batch()
 	}
 	if w := m.Req.Watches; w != nil { // They come in map order, and the events that catch up follow it.
@@ -37,31 +36,37 @@ func markStockRequest(frames *server.Frames, m *server.Message) {
 	}
 }
 
-// stripRandomID cuts out of path the random id of a protected node. An id from
+// stripRandomIDs cuts UUIDs and the ids of protected nodes out of text. An id from
 // UniqueID, which starts with a session's, is the same in every run and stays.
-func (p protocol) stripRandomID(path string) string {
-	const idLength, sessionLength = 32, 16
-	before, rest, _ := strings.Cut(path, "/_c_")
-	if len(rest) < idLength {
-		return path
+func (p protocol) stripRandomIDs(text string) string {
+	const shortestID, sessionLength = 32, 16
+	if len(text) < shortestID {
+		return text
 	}
-	session, _ := strconv.ParseInt(rest[:sessionLength], 16, 64)
-	if p.c.machineOf(session) != nil {
-		return path
-	}
-	return before + "/_c_" + rest[idLength:]
+	return describe.IDPattern.ReplaceAllStringFunc(text, func(id string) string {
+		session, _ := strconv.ParseInt(id[:sessionLength], 16, 64)
+		if p.c.machineOf(session) != nil {
+			return id
+		}
+		return ""
+	})
 }
 
-// InStockClient reports whether a function belongs to go-zookeeper, its lock included.
-func InStockClient(function string) bool { return strings.HasPrefix(function, stockPackage) }
+// inStockClient returns a function's own name, if its package is called zk, as every fork is.
+func inStockClient(function string) (name string, ok bool) {
+	_, name, ok = strings.Cut(function, "/zk.")
+	return name, ok
+}
 
 // InStockConnection reports whether a function belongs to a *zk.Conn.
 func InStockConnection(function string) bool {
-	return strings.HasPrefix(function, stockPackage+"(*Conn)") || strings.HasPrefix(function, stockPackage+"Connect")
+	name, ok := inStockClient(function)
+	return ok && (strings.HasPrefix(name, "(*Conn)") || strings.HasPrefix(name, "Connect"))
 }
 
 // AwaitsStockReply reports whether a goroutine in this function waits for a request that another sends.
 func AwaitsStockReply(function string) bool {
-	return strings.HasPrefix(function, stockPackage+"(*Conn).request") || strings.HasPrefix(function, stockPackage+"(*Conn).Close") ||
+	name, ok := inStockClient(function)
+	return ok && (strings.HasPrefix(name, "(*Conn).request") || strings.HasPrefix(name, "(*Conn).Close")) ||
 		strings.Contains(function, "/zkclient.")
 }

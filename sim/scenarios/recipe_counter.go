@@ -14,10 +14,14 @@ func counter(roles []Role) sim.Scenario {
 	return func(w *sim.World) {
 		var h history[int64]
 		add := func(ctx context.Context, c *recipes.Counter, delta int64) error {
-			began := h.begin()
-			sum, err := c.Add(ctx, delta)
-			h.end(began, fmt.Sprintf("add %d = %d", delta, sum), err, func(count int64) (int64, bool) {
-				return count + delta, err != nil || count+delta == sum
+			var sum int64
+			err := h.during(func() (err error) {
+				sum, err = c.Add(ctx, delta)
+				return err
+			}, func(err error) (string, effect[int64]) {
+				return fmt.Sprintf("add %d = %d", delta, sum), func(count int64) (int64, bool) {
+					return count + delta, err != nil || count+delta == sum
+				}
 			})
 			return unless(err, context.Canceled, recipes.ErrOutcomeUnknown)
 		}

@@ -45,6 +45,17 @@ func (h *history[S]) end(began int64, what string, err error, apply effect[S]) {
 	h.calls = append(h.calls, porcupine.Operation{Input: apply, Output: what, Call: began, Return: ended})
 }
 
+// during records a call, even one that a crash cuts short. describe is told how it ended.
+func (h *history[S]) during(call func() error, describe func(err error) (string, effect[S])) (err error) {
+	began := h.begin()
+	err = recipes.ErrOutcomeUnknown
+	defer func() {
+		what, apply := describe(err)
+		h.end(began, what, err, apply)
+	}()
+	return call()
+}
+
 // check fails unless the calls can be put in one order that fits the model.
 func (h *history[S]) check() error {
 	if porcupine.CheckOperations(porcupine.Model{

@@ -64,11 +64,11 @@ func queue(threshold int) func([]Role) sim.Scenario {
 }
 
 func (r *queueRun) put(ctx context.Context, q *recipes.Queue, letter string) error {
-	began := r.begin()
-	err := q.Put(ctx, []byte(letter))
-	r.end(began, "put "+letter, err, func(m queueModel) (queueModel, bool) {
-		m.puts, m.fresh = m.puts+1, m.fresh+letter
-		return m, true
+	err := r.during(func() error { return q.Put(ctx, []byte(letter)) }, func(error) (string, effect[queueModel]) {
+		return "put " + letter, func(m queueModel) (queueModel, bool) {
+			m.puts, m.fresh = m.puts+1, m.fresh+letter
+			return m, true
+		}
 	})
 	if err == nil {
 		r.added++
@@ -102,13 +102,16 @@ func (r *queueRun) consume(a actor, q *recipes.Queue) error {
 
 func (r *queueRun) take(ctx context.Context, a actor, q *recipes.Queue) (*recipes.Item, error) {
 	began, session := r.begin(), a.Client().SessionID()
-	item, err := q.Take(ctx)
-	// A Take that fails, or loses its session, may have claimed an item and let it go.
-	for _, spoilt := range []bool{err != nil, a.Client().SessionID() != session} {
-		if spoilt {
-			r.end(began, "drop a claim", recipes.ErrOutcomeUnknown, func(m queueModel) (queueModel, bool) { return m.issueFirst(), true })
+	var item *recipes.Item
+	// A Take that fails, crashes or loses its session may have claimed an item and let it go.
+	defer func() {
+		for _, spoilt := range []bool{item == nil, a.Client().SessionID() != session} {
+			if spoilt {
+				r.end(began, "drop a claim", recipes.ErrOutcomeUnknown, func(m queueModel) (queueModel, bool) { return m.issueFirst(), true })
+			}
 		}
-	}
+	}()
+	item, err := q.Take(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -129,12 +132,12 @@ func (r *queueRun) take(ctx context.Context, a actor, q *recipes.Queue) (*recipe
 }
 
 func (r *queueRun) ack(ctx context.Context, item *recipes.Item) error {
-	began, letter := r.begin(), string(item.Data)
-	err := item.Ack(ctx)
-	r.end(began, "ack "+letter, err, func(m queueModel) (queueModel, bool) {
-		before, after, found := strings.Cut(m.issued, letter)
-		m.issued = before + after
-		return m, found || err != nil
+	letter := string(item.Data)
+	return r.during(func() error { return item.Ack(ctx) }, func(err error) (string, effect[queueModel]) {
+		return "ack " + letter, func(m queueModel) (queueModel, bool) {
+			before, after, found := strings.Cut(m.issued, letter)
+			m.issued = before + after
+			return m, found || err != nil
+		}
 	})
-	return err
 }

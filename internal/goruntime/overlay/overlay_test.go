@@ -14,25 +14,22 @@ func TestAnUnknownGoIsRefused(t *testing.T) {
 	if err := os.MkdirAll(filepath.Join(changed, "src", "runtime"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(changed, "src", edits[0].file), []byte("package runtime"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(changed, "src", hashKeys["go1.26"]), []byte("package runtime"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for want, goInstall := range map[string][2]string{
-		"is for go1.26, and this is go1.99.1": {build.Default.GOROOT, "go1.99.1"},
-		"needs Go's source":                   {t.TempDir(), "go1.26.1"},
-		"does not recognise":                  {changed, "go1.26.1"},
+		"is for go1.26 and go1.27, and this is go1.99.1": {build.Default.GOROOT, "go1.99.1"},
+		"needs Go's source":  {t.TempDir(), "go1.26.1"},
+		"does not recognise": {changed, "go1.26.1"},
 	} {
-		if _, err := Write(t.TempDir(), goInstall[0], goInstall[1]); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := files(goInstall[0], goInstall[1]); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
 }
 
 func TestTheInstalledGoIsRecognised(t *testing.T) {
-	if !strings.HasPrefix(runtime.Version(), goRelease) {
-		t.Skip("the overlay is for", goRelease)
-	}
-	if _, err := Write(t.TempDir(), build.Default.GOROOT, runtime.Version()); err != nil {
+	if _, err := files(build.Default.GOROOT, runtime.Version()); err != nil {
 		t.Fatal(err)
 	}
 }

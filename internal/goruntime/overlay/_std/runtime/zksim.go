@@ -1,62 +1,164 @@
 package runtime
 
-import _ "unsafe"
+import "unsafe"
 
-// One simulation runs at a time, on one processor.
-var zksim struct {
-	bubble              *synctestBubble
+// zksimRun is a bubble that is a simulation. But for the baton, only the
+// goroutine that has the baton uses it.
+type zksimRun struct {
+	zksimBaton
+	zksimLocks
+	bubble    *synctestBubble
+	scheduler *g
+	world     *zksimOwner // of the set-up and the checks
+
 	seed, order, values uint64
 }
 
-//go:linkname zksimSeed testing.zksimSeed
-func zksimSeed(seed uint64) {
-	zksim.bubble, zksim.seed, zksim.order, zksim.values = getg().bubble, seed, seed, ^seed
+// zksimOwner is a process: the goroutines that live and die together.
+type zksimOwner struct {
+	run         *zksimRun
+	hooks       any
+	panicked    func(any)
+	first, last *g
+	dead        bool
 }
 
-//go:linkname zksimNextTimer testing.zksimNextTimer
-func zksimNextTimer() int64 {
-	if when := zksim.bubble.timers.wakeTime(); when != 0 {
-		return max(when-zksim.bubble.now, 1)
-	}
-	return maxWhen
+// zksimG is added to every goroutine.
+type zksimG struct {
+	owner         *zksimOwner
+	before, after *g // among its owner's
+
+	awaited    unsafe.Pointer // a lock or a WaitGroup
+	nextWaiter *g
+	parked     bool // for awaited, and not on a semaphore
+
+	host   uintptr // the bubble that has woken this outsider, and waits for it
+	killed bool
+	exits  bool
 }
+
+// zksimUsed is set by the first simulation.
+var zksimUsed bool
 
 //go:nosplit
-func zksimOwns(b *synctestBubble) bool { return b != nil && b == zksim.bubble }
-
-//go:nosplit
-func zksimNext(state *uint64) uint64 {
-	*state += 0x9e3779b97f4a7c15
-	x := (*state ^ *state>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
-func zksimOrder(b *synctestBubble) uint64 {
-	if zksimOwns(b) {
-		return zksimNext(&zksim.order)
+func zksimRunOf(gp *g) *zksimRun {
+	if gp.bubble == nil {
+		return nil
 	}
-	return uint64(cheaprand())
+	return gp.bubble.zksim
 }
 
-// Making a map draws nothing, so one that is made only once shifts no later choice.
+// zksimBegin needs every other goroutine of the bubble to be blocked.
 //
-//go:linkname zksimMapSeed internal/runtime/maps.zksimMapSeed
-func zksimMapSeed() uint64 {
-	if zksimOwns(getg().bubble) {
-		return zksim.seed
-	}
-	return rand()
+//go:linkname zksimBegin internal/synctest.Begin
+func zksimBegin(hooks any, panicked func(any)) unsafe.Pointer {
+	gp := getg()
+	run := &zksimRun{bubble: gp.bubble, scheduler: gp}
+	run.taken = true
+	run.world = &zksimOwner{run: run, hooks: hooks, panicked: panicked}
+	run.world.add(gp)
+	gp.bubble.zksim, zksimUsed = run, true
+	return unsafe.Pointer(run.world)
 }
 
-func zksimIdle(gp *g) bool {
-	return gp.waitreason.isIdleInSynctest() || gp.waitreason.isMutexWait() && zksimOwns(gp.bubble)
+//go:linkname zksimNewOwner internal/synctest.NewOwner
+func zksimNewOwner(hooks any, panicked func(any)) unsafe.Pointer {
+	return unsafe.Pointer(&zksimOwner{run: zksimRunOf(getg()), hooks: hooks, panicked: panicked})
 }
 
-// A goroutine from outside never jumps the queue, as that would reorder those inside.
-func zksimGoesLast(gp *g) bool {
-	if zksimOwns(gp.bubble) {
-		return zksimNext(&zksim.order)&1 == 0
+//go:linkname zksimOwnerOfCaller internal/synctest.Owner
+func zksimOwnerOfCaller() unsafe.Pointer { return unsafe.Pointer(getg().zksim.owner) }
+
+//go:linkname zksimHooks internal/synctest.Hooks
+func zksimHooks() any {
+	if owner := getg().zksim.owner; owner != nil {
+		return owner.hooks
 	}
-	return zksim.bubble != nil && !zksim.bubble.done
+	return nil
+}
+
+// zksimJoin gives the caller to an owner, and reports whether that is alive.
+//
+//go:linkname zksimJoin internal/synctest.Join
+func zksimJoin(handle unsafe.Pointer) bool {
+	gp, owner := getg(), (*zksimOwner)(handle)
+	run := zksimRunOf(gp)
+	if run == nil {
+		return true
+	}
+	if owner.run != run { // A timer has outlived its run.
+		owner = run.world
+	}
+	if gp.zksim.owner != nil {
+		gp.zksim.owner.remove(gp)
+	}
+	owner.add(gp)
+	return !owner.dead
+}
+
+//go:linkname zksimGoroutines internal/synctest.Goroutines
+func zksimGoroutines(handle unsafe.Pointer) (ids []int64) {
+	for gp := (*zksimOwner)(handle).first; gp != nil; gp = gp.zksim.after {
+		ids = append(ids, int64(gp.goid))
+	}
+	return ids
+}
+
+func (o *zksimOwner) add(gp *g) {
+	gp.zksim.owner, gp.zksim.before, gp.zksim.after = o, o.last, nil
+	if o.last == nil {
+		o.first = gp
+	} else {
+		o.last.zksim.after = gp
+	}
+	o.last = gp
+}
+
+func (o *zksimOwner) remove(gp *g) {
+	before, after := gp.zksim.before, gp.zksim.after
+	if before == nil {
+		o.first = after
+	} else {
+		before.zksim.after = after
+	}
+	if after == nil {
+		o.last = before
+	} else {
+		after.zksim.before = before
+	}
+}
+
+func zksimInherit(child, parent *g) {
+	if parent.zksim.owner != nil && child.bubble != nil {
+		parent.zksim.owner.add(child)
+	}
+}
+
+// zksimDestroy is the last that happens to a goroutine.
+func zksimDestroy(gp *g) {
+	state, run := gp.zksim, zksimRunOf(gp)
+	if state.owner != nil {
+		state.owner.remove(gp)
+	}
+	zksimDismiss(gp)
+	gp.zksim = zksimG{}
+	if run != nil && state.exits { // A coroutine that ends hands the baton to its caller.
+		run.pass()
+	}
+}
+
+// zksimPanic ends the caller, and not the program, if it has an owner to blame.
+func zksimPanic(value any, unwound bool) {
+	owner := getg().zksim.owner
+	if owner == nil {
+		return
+	}
+	if !owner.dead {
+		owner.panicked(value)
+	}
+	if !unwound {
+		Goexit()
+	}
+	runningPanicDefers.Add(-1)
+	goexit1()
 }

@@ -1,21 +1,17 @@
-package sim_test
+package overlaid
 
 import (
+	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/zksim/zksim/sim"
 )
-
-func needOverlay(t *testing.T) {
-	if _, ok := any(t).(interface{ ZksimSeed(uint64) }); !ok {
-		t.Skip(`it needs "zksim test"`)
-	}
-}
 
 // leftToChance is code as it is really written. It notes each turn of chance,
 // and check sees the notes of a process that got to the end.
@@ -65,8 +61,7 @@ func leftToChance(check func(notes map[string]string) error) sim.Scenario {
 	}
 }
 
-func TestOverlayFindsABugThatNeedsOneCaseAndOrder(t *testing.T) {
-	needOverlay(t)
+func TestFindsABugThatNeedsOneCaseAndOrder(t *testing.T) {
 	scenario := leftToChance(func(notes map[string]string) error {
 		if notes["workers"] == "yx" && notes["case"] == "3" && notes["keys"] == "rpq" {
 			return fmt.Errorf("%w: %v", errBug, notes)
@@ -80,23 +75,55 @@ func TestOverlayFindsABugThatNeedsOneCaseAndOrder(t *testing.T) {
 	}
 }
 
-func TestOverlayReplaysEveryRun(t *testing.T) {
-	needOverlay(t)
+func TestEveryRunReplays(t *testing.T) {
 	// The notes are in the error, which a replay must repeat.
 	scenario := leftToChance(func(notes map[string]string) error { return errors.New(fmt.Sprint(notes)) })
-	if err := sim.ReplayEach(t, scenario, sim.Runs(10_000)); err != nil {
-		t.Fatal(err)
+	replayEach(t, scenario, 3000)
+}
+
+func TestInvariantsAreCheckedAfterEveryTimer(t *testing.T) {
+	wantIs(t, mustFail(t, func(w *sim.World) {
+		var broken atomic.Bool
+		w.Go("a", func(*sim.Process) error {
+			time.Sleep(time.Hour)
+			broken.Store(true)
+			time.Sleep(time.Nanosecond)
+			broken.Store(false)
+			return nil
+		})
+		w.Invariant(func() error { return bugIf(broken.Load()) })
+	}, noFaults), errBug)
+}
+
+func TestRandomIDsFollowTheSeedAndDoNotRepeat(t *testing.T) {
+	scenario := func(w *sim.World) {
+		for _, name := range []string{"a", "b"} {
+			w.Go(name, func(p *sim.Process) error {
+				var workers sync.WaitGroup
+				errs := make([]error, 2)
+				for i := range errs {
+					workers.Go(func() {
+						time.Sleep(time.Second)
+						_, errs[i] = p.Client().Create("/"+cryptorand.Text(), nil, 0, open)
+					})
+				}
+				workers.Wait()
+				return errors.Join(errs...)
+			})
+		}
+		w.Finally(func() error {
+			children, _, _ := w.Admin().Children("/")
+			return fmt.Errorf("%w: %v", errBug, children)
+		})
 	}
+	wantIs(t, mustFail(t, scenario, noFaults), errBug)
+	replayEach(t, scenario, 300)
 }
 
-func TestOverlayChecksInvariantsAfterEveryTimer(t *testing.T) {
-	needOverlay(t)
-	wantIs(t, mustFail(t, brokenBetweenTimers(time.Hour, time.Nanosecond), noFaults), errBug)
-}
-
-func TestOverlaySkipsNoRun(t *testing.T) {
-	needOverlay(t)
-	if result := sim.Explore(t, sharingAMutex("a")); result.Failure != nil || result.Skipped > 0 {
-		t.Fatal(result, result.Failure)
+func TestWorkersGiveTheSameVerdictAsOne(t *testing.T) {
+	scenario := leftToChance(func(notes map[string]string) error { return bugIf(notes["random"] == "7") })
+	one, two := mustFail(t, scenario, sim.Runs(5000)), mustFail(t, scenario, sim.Runs(5000), sim.Parallel(2))
+	if one.Token != two.Token {
+		t.Fatalf("%v\nand with two workers %v", one, two)
 	}
 }

@@ -1,0 +1,96 @@
+package synctest
+
+import "unsafe"
+
+// This file is the way from Go's other packages to the runtime's part of the
+// overlay, which describes these functions.
+
+//go:linkname Begin
+func Begin(hooks any, panicked func(any)) (world unsafe.Pointer)
+
+//go:linkname NewOwner
+func NewOwner(hooks any, panicked func(any)) unsafe.Pointer
+
+//go:linkname Owner
+func Owner() unsafe.Pointer
+
+//go:linkname Hooks
+func Hooks() any
+
+//go:linkname Join
+func Join(owner unsafe.Pointer) (alive bool)
+
+//go:linkname Kill
+func Kill(owner unsafe.Pointer) (left bool)
+
+//go:linkname LeaveIfDead
+func LeaveIfDead()
+
+//go:linkname Freeze
+func Freeze(owner unsafe.Pointer)
+
+//go:linkname Goroutines
+func Goroutines(owner unsafe.Pointer) []int64
+
+//go:linkname Seed
+func Seed(seed uint64)
+
+//go:linkname Random
+func Random(bytes []byte)
+
+//go:linkname NextTimer
+func NextTimer() int64
+
+// LockKind is one way to hold a lock.
+type LockKind struct {
+	Try           func(lock unsafe.Pointer) bool
+	Wait, Recover func(lock unsafe.Pointer)
+	Unfair        bool // a newcomer may pass those who wait
+}
+
+//go:linkname Lock
+func Lock(lock unsafe.Pointer, kind *LockKind)
+
+//go:linkname Locked
+func Locked(lock unsafe.Pointer, kind *LockKind)
+
+//go:linkname Unlocks
+func Unlocks(lock unsafe.Pointer) bool
+
+//go:linkname AwaitGroup
+func AwaitGroup(group unsafe.Pointer)
+
+//go:linkname GroupIsDone
+func GroupIsDone(group unsafe.Pointer)
+
+// Owned reports whether the caller is part of a simulation.
+func Owned() bool { return Owner() != nil }
+
+// Bind has f run as part of the caller's process, or not at all once that has ended.
+func Bind(f func()) func() {
+	owner := Owner()
+	if owner == nil {
+		return f
+	}
+	return func() {
+		if Join(owner) {
+			f()
+		}
+	}
+}
+
+// Host is the part of goruntime.Hooks that needs no other package's types.
+type Host interface {
+	Exit(code int)
+	Hostname() string
+	Print(text string)
+	TestLog(text string)
+	TestFail()
+	TestCleanup(f func())
+}
+
+// OwnHost is nil outside a simulation.
+func OwnHost() Host {
+	host, _ := Hooks().(Host)
+	return host
+}

@@ -1,0 +1,112 @@
+package runtime
+
+import (
+	"internal/stringslite"
+	"unsafe"
+)
+
+// zksimKill has each of an owner's goroutines, but the caller, leave by Goexit
+// from where it waits. They do so once the caller blocks. Their deferred calls
+// may wait again, so it is to be called until it reports that none was left.
+//
+//go:linkname zksimKill internal/synctest.Kill
+func zksimKill(handle unsafe.Pointer) (left bool) {
+	owner, self := (*zksimOwner)(handle), getg()
+	owner.dead = true
+	if raceenabled {
+		racereleasemerge(self.bubble.raceaddr())
+	}
+	for gp := owner.first; gp != nil; gp = gp.zksim.after {
+		waits := readgstatus(gp)&^_Gscan == _Gwaiting
+		if gp == self || waits && gp.waitreason == waitReasonCoroutine { // Only its caller can end a coroutine.
+			continue
+		}
+		left = true
+		if waits {
+			zksimInterrupt(gp)
+		}
+	}
+	if !left && owner != self.zksim.owner {
+		owner.releaseLocks()
+	}
+	return left
+}
+
+func zksimInterrupt(gp *g) {
+	switch {
+	case gp.zksim.parked:
+		gp.zksim.killed = true
+		zksimWake(gp)
+		return
+	case gp.waitreason == waitReasonSyncCondWait:
+		// To take one ticket out would lose a later signal.
+		notifyListNotifyAll((*notifyList)(gp.waiting.elem.get()))
+		return
+	case gp.waitreason == waitReasonSleep:
+		gp.timer.stop()
+	case gp.waiting != nil && !zksimClaim(gp):
+		return
+	}
+	gp.zksim.killed = true
+	goready(gp, 0)
+}
+
+// zksimClaim wins the right to wake gp from its channels, unless an outsider has.
+func zksimClaim(gp *g) bool {
+	if gp.waiting.isSelect {
+		return gp.selectDone.CompareAndSwap(0, 1)
+	}
+	return zksimDequeue(gp.waiting)
+}
+
+func zksimDequeue(s *sudog) (wasQueued bool) {
+	c := s.c.get()
+	lock(&c.lock)
+	queue := &c.recvq
+	if c.sendq.first == s || c.sendq.last == s { // In the middle, which queue does not matter.
+		queue = &c.sendq
+	}
+	wasQueued = s.prev != nil || queue.first == s
+	queue.dequeueSudoG(s)
+	unlock(&c.lock)
+	return wasQueued
+}
+
+// zksimDie is what a goroutine that was killed does in place of returning from gopark.
+func zksimDie(gp *g) {
+	gp.zksim.killed = false
+	for s := gp.waiting; s != nil; s = s.waitlink {
+		zksimDequeue(s)
+		if c := s.c.get(); c.timer != nil {
+			unblockTimerChan(c)
+		}
+	}
+	gp.waiting, gp.param, gp.activeStackChans = nil, nil, false
+	gp.selectDone.Store(0)
+	if gp.zksim.awaited != nil {
+		gp.zksim.owner.run.removeWaiter(gp)
+	}
+	zksimLeaveIfDead()
+}
+
+//go:linkname zksimLeaveIfDead internal/synctest.LeaveIfDead
+func zksimLeaveIfDead() {
+	gp := getg()
+	if gp.zksim.owner == nil || !gp.zksim.owner.dead {
+		return
+	}
+	if raceenabled {
+		raceacquire(gp.bubble.raceaddr())
+	}
+	Goexit()
+}
+
+// zksimStillborn is true of a go statement in a dead process, which could
+// otherwise restart its workers for ever.
+func zksimStillborn(fn *funcval) bool {
+	owner := getg().zksim.owner
+	if owner == nil || !owner.dead || fn == nil {
+		return false
+	}
+	return !stringslite.HasPrefix(funcname(findfunc(fn.fn)), "runtime.")
+}

@@ -1,0 +1,102 @@
+package sync
+
+import (
+	"internal/race"
+	zksim "internal/synctest"
+	"unsafe"
+)
+
+// An outsider may have unlocked what a dead process held, so each tries before it recovers.
+var (
+	zksimMutex = zksim.LockKind{
+		Unfair: true,
+		Try:    func(m unsafe.Pointer) bool { return (*Mutex)(m).mu.TryLock() },
+		Wait:   func(m unsafe.Pointer) { (*Mutex)(m).mu.Lock() },
+		Recover: func(m unsafe.Pointer) {
+			(*Mutex)(m).mu.TryLock()
+			(*Mutex)(m).mu.Unlock()
+		},
+	}
+	zksimWriter = zksim.LockKind{
+		Try:  func(rw unsafe.Pointer) bool { return (*RWMutex)(rw).plainTryLock() },
+		Wait: func(rw unsafe.Pointer) { (*RWMutex)(rw).plainLock() },
+		Recover: func(rw unsafe.Pointer) {
+			(*RWMutex)(rw).plainTryLock()
+			(*RWMutex)(rw).plainUnlock()
+		},
+	}
+	zksimReader = zksim.LockKind{
+		Try:     func(rw unsafe.Pointer) bool { return (*RWMutex)(rw).plainTryRLock() },
+		Wait:    func(rw unsafe.Pointer) { (*RWMutex)(rw).plainRLock() },
+		Recover: func(rw unsafe.Pointer) { (*RWMutex)(rw).plainRUnlock() },
+	}
+)
+
+func zksimTry(lock unsafe.Pointer, kind *zksim.LockKind) bool {
+	locked := kind.Try(lock)
+	if locked && zksim.Owned() {
+		zksim.Locked(lock, kind)
+	}
+	return locked
+}
+
+func zksimLock(lock unsafe.Pointer, kind *zksim.LockKind) bool {
+	owned := zksim.Owned()
+	if owned {
+		zksim.Lock(lock, kind)
+	}
+	return owned
+}
+
+func zksimUnlocks(lock unsafe.Pointer) bool { return !zksim.Owned() || zksim.Unlocks(lock) }
+
+func (m *Mutex) Lock() {
+	if !zksimLock(unsafe.Pointer(m), &zksimMutex) {
+		m.plainLock()
+	}
+}
+
+func (m *Mutex) TryLock() bool { return zksimTry(unsafe.Pointer(m), &zksimMutex) }
+
+func (m *Mutex) Unlock() {
+	if zksimUnlocks(unsafe.Pointer(m)) {
+		m.plainUnlock()
+	}
+}
+
+func (rw *RWMutex) Lock() {
+	if !zksimLock(unsafe.Pointer(rw), &zksimWriter) {
+		rw.plainLock()
+	}
+}
+
+func (rw *RWMutex) TryLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimWriter) }
+
+func (rw *RWMutex) Unlock() {
+	if zksimUnlocks(unsafe.Pointer(rw)) {
+		rw.plainUnlock()
+	}
+}
+
+func (rw *RWMutex) RLock() {
+	if !zksimLock(unsafe.Pointer(rw), &zksimReader) {
+		rw.plainRLock()
+	}
+}
+
+func (rw *RWMutex) TryRLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimReader) }
+
+func (rw *RWMutex) RUnlock() {
+	if zksimUnlocks(unsafe.Pointer(rw)) {
+		rw.plainRUnlock()
+	}
+}
+
+func (wg *WaitGroup) Wait() {
+	if !zksim.Owned() || wg.state.Load()>>32 == 0 {
+		wg.plainWait()
+		return
+	}
+	zksim.AwaitGroup(unsafe.Pointer(wg))
+	race.Acquire(unsafe.Pointer(wg))
+}

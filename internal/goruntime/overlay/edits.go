@@ -1,0 +1,158 @@
+package overlay
+
+import (
+	"slices"
+	"strings"
+)
+
+// edit changes text that must occur exactly count times. It adds no line, so
+// that stacks still match the installed source.
+type edit struct {
+	file     string
+	count    int
+	old, new string
+	prologue bool // new goes at the start of the function whose header begins with old
+}
+
+func replace(file string, count int, old, changed string) edit {
+	return edit{file: file, count: count, old: old, new: changed}
+}
+
+func after(file, old, more string) edit { return replace(file, 1, old, old+"; "+more) }
+
+func before(file, old, more string) edit { return replace(file, 1, old, more+"; "+old) }
+
+func prologue(file, function, statement string) edit {
+	return edit{file: file, count: 1, old: "\nfunc " + function + "(", new: statement + ";", prologue: true}
+}
+
+// setAside renames methods, such as Lock to plainLock, so that an added file can wrap them.
+func setAside(file, receiver string, methods ...string) (edits []edit) {
+	for _, method := range methods {
+		start := "func (" + receiver + ") "
+		edits = append(edits, replace(file, 1, start+method+"(", start+"plain"+strings.ToUpper(method[:1])+method[1:]+"("))
+	}
+	return edits
+}
+
+// hashKeys has, for each release that the edits are known to be enough for, the file that draws the keys.
+var hashKeys = map[string]string{
+	"go1.26": "runtime/alg.go",
+	"go1.27": "internal/runtime/maps/runtime_alg.go",
+}
+
+func editsFor(release string) []edit {
+	// Hashes must be the same in the next process, for a token to replay there.
+	keys := replace(hashKeys[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
+	return slices.Concat([]edit{keys}, order, baton, owners, outside, locks, host, sockets)
+}
+
+// order draws what Go leaves to chance from the run's seed.
+var order = []edit{
+	replace("runtime/select.go", 1, "cheaprandn(uint32(norder + 1))", "uint32(zksimOrder() % uint64(norder+1))"),
+	replace("runtime/time.go", 1, "t.rand = cheaprand()", "t.rand = uint32(zksimOrder())"),
+	prologue("runtime/rand.go", "rand", "if run := zksimRunOf(getg()); run != nil { return zksimNext(&run.values) }"),
+	prologue("runtime/rand.go", "maps_rand", "if zksimRunOf(getg()) != nil { return zksimOrder() }"),
+	replace("internal/runtime/maps/map.go", 4, "uintptr(rand())", "uintptr(zksimMapSeed())"),
+	replace("sync/pool.go", 1, "runtime_randn(4) == 0", "!zksim.Owned() && runtime_randn(4) == 0"), // Only under -race.
+	prologue("crypto/internal/sysrand/rand.go", "Read", "if zksim.Owned() { zksim.Random(b); return }"),
+}
+
+// baton runs a simulation's goroutines one at a time.
+var baton = []edit{
+	after("runtime/synctest.go", "active  int", "zksim *zksimRun"),
+	replace("runtime/synctest.go", 2, "gp.waitreason.isIdleInSynctest()", "zksimIdle(gp)"),
+	before("runtime/proc.go", "runqput(mp.p.ptr(), gp, next)\n\twakep()", "if zksimWoken(gp) { releasem(mp); return }"),
+	after("runtime/proc.go", "newg := newproc1(fn, gp, pc, false, waitReasonZero)", "if zksimQueues(newg) { return }"),
+	prologue("runtime/proc.go", "park_m", "zksimRun := zksimParks(gp)"),
+	after("runtime/proc.go", "\t\tbubble.decActive()\n\t}", "if zksimRun != nil { zksimRun.pass() }"),
+	prologue("runtime/proc.go", "goexit0", "gp.zksim.exits = true"),
+	prologue("runtime/proc.go", "Gosched", "if zksimYield() { return }"),
+}
+
+// owners gives each goroutine to a process, which can be killed.
+var owners = []edit{
+	after("runtime/runtime2.go", "valgrindStackID uintptr", "zksim zksimG"),
+	after("runtime/proc.go", "newg.bubble = callergp.bubble", "zksimInherit(newg, callergp)"),
+	before("runtime/proc.go", "gp.bubble = nil", "zksimDestroy(gp)"),
+	after("runtime/proc.go", "\tmcall(park_m)", "if gp.zksim.killed { zksimDie(gp) }"),
+	prologue("runtime/proc.go", "newproc", "if zksimStillborn(fn) { return }"),
+	before("runtime/panic.go", "preprintpanics(&p)", "zksimPanic(p.arg, true)"),
+	prologue("runtime/panic.go", "sync_fatal", "zksimPanic(s, false)"),
+	prologue("runtime/panic.go", "internal_sync_fatal", "zksimPanic(s, false)"),
+	// It takes its lock again first, as its deferred calls expect.
+	after("sync/cond.go", "runtime_notifyListWait(&c.notify, t)\n\tc.L.Lock()", "zksim.LeaveIfDead()"),
+	prologue("time/sleep.go", "AfterFunc", "f = zksim.Bind(f)"),
+	prologue("context/context.go", "AfterFunc", "f = zksim.Bind(f)"),
+}
+
+// outside lets channels and timers be shared with the rest of the program.
+var outside = []edit{
+	replace("runtime/chan.go", 5, "c.bubble != nil && getg().bubble != c.bubble", "c.bubble != nil && zksimForbids(c.bubble)"),
+	replace("runtime/chan.go", 2, "if c.bubble != nil {\n\t\treason", "if c.bubble != nil && c.bubble == gp.bubble {\n\t\treason"),
+	replace("runtime/select.go", 1, "getg().bubble != cas.c.bubble", "zksimForbids(cas.c.bubble)"),
+	replace("runtime/sema.go", 2, "s.g.bubble != nil && getg().bubble != s.g.bubble", "s.g.bubble != nil && zksimForbids(s.g.bubble)"),
+	replace("runtime/time.go", 1, "t.isFake && getg().bubble != c.bubble", "t.isFake && zksimForbids(c.bubble)"),
+	replace("runtime/time.go", 1, "t.isFake && c.bubble != getg().bubble", "t.isFake && zksimForbids(c.bubble)"),
+	replace("runtime/time.go", 2, "t.isFake && getg().bubble == nil", "t.isFake && getg().bubble == nil && !zksimUsed"),
+	prologue("runtime/time.go", "resetTimer", "zksimMoveTimer(&t.timer)"),
+	prologue("runtime/time.go", "(t *timer) maybeAdd", "if zksimStranded(t) { return }"),
+	prologue("runtime/time.go", "(t *timer) maybeRunChan", "if zksimStranded(t) { return }"),
+}
+
+// locks makes a wait on a lock or a WaitGroup idle time.
+var locks = slices.Concat(
+	setAside("sync/mutex.go", "m *Mutex", "Lock", "TryLock", "Unlock"),
+	setAside("sync/rwmutex.go", "rw *RWMutex", "Lock", "TryLock", "Unlock", "RLock", "TryRLock", "RUnlock"),
+	setAside("sync/waitgroup.go", "wg *WaitGroup", "Wait"),
+	[]edit{
+		replace("sync/rwmutex.go", 4, "rw.w.", "rw.w.mu."),
+		replace("sync/waitgroup.go", 1, "if synctest.IsInBubble() {", "if synctest.IsInBubble() && !zksim.Owned() {"),
+		before("sync/waitgroup.go", "if v > 0 || w == 0 {", "if v == 0 && zksim.Owned() { zksim.GroupIsDone(unsafe.Pointer(wg)) }"),
+	},
+)
+
+// host gives a process what a real one has to itself.
+var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler"),
+	prologue("os/proc.go", "Exit", "if h := zksim.OwnHost(); h != nil { h.Exit(code) }"),
+	prologue("os/sys.go", "Hostname", "if h := zksim.OwnHost(); h != nil { return h.Hostname(), nil }"),
+	prologue("os/file.go", "(f *File) Write", "if zksimPrints(f, b) { return len(b), nil }"),
+	prologue("os/signal/signal.go", "Notify", "if zksim.Owned() { return }"),
+	prologue("testing/testing.go", "(c *common) log", "if h := zksim.OwnHost(); h != nil { h.TestLog(s); return }"),
+	prologue("testing/testing.go", "(o *outputWriter) Write", "if h := zksim.OwnHost(); h != nil { h.Print(string(p)); return len(p), nil }"),
+	prologue("testing/testing.go", "(c *common) Fail", "if h := zksim.OwnHost(); h != nil { h.TestFail(); return }"),
+	prologue("testing/testing.go", "(c *common) FailNow", "if h := zksim.OwnHost(); h != nil { h.TestFail(); runtime.Goexit() }"),
+	prologue("testing/testing.go", "(c *common) Cleanup", "if h := zksim.OwnHost(); h != nil { h.TestCleanup(f); return }"),
+	prologue("net/http/server.go", "(mux *ServeMux) registerErr", "mux = mux.zksimOwn()"),
+	prologue("net/http/transport.go", "(t *Transport) roundTrip", "t = t.zksimOwn()"),
+	prologue("net/http/transport.go", "(t *Transport) CloseIdleConnections", "t = t.zksimOwn()"),
+	prologue("net/http/transport.go", "ProxyFromEnvironment", "if zksim.Owned() { return nil, nil }"),
+)
+
+// sockets keeps a process off the real network.
+var sockets = []edit{
+	prologue("net/sock_posix.go", "socket", "if zksim.Owned() { return zksimOpen(ctx, net, laddr, raddr) }"),
+	after("net/fd_posix.go", "\tpfd poll.FD", "zksim *zksimSocket"),
+	prologue("net/fd_posix.go", "(fd *netFD) Close", "if fd.zksim != nil { return fd.zksim.close() }"),
+	prologue("net/fd_posix.go", "(fd *netFD) shutdown", "if fd.zksim != nil { return fd.zksim.shutdown(how) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) Read", "if fd.zksim != nil { return fd.zksim.read(p) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) Write", "if fd.zksim != nil { return fd.zksim.write(p) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetDeadline", "if fd.zksim != nil { return fd.zksim.setDeadline(t) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetReadDeadline", "if fd.zksim != nil { return fd.zksim.conn.SetReadDeadline(t) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetWriteDeadline", "if fd.zksim != nil { return fd.zksim.conn.SetWriteDeadline(t) }"),
+	replace("net/tcpsock_posix.go", 1, "ln.fd.accept()", "ln.fd.zksimAccept()"),
+	prologue("net/tcpsock_posix.go", "(c *TCPConn) readFrom", "if c.fd.zksim != nil { return genericReadFrom(c, r) }"),
+	prologue("net/tcpsock_posix.go", "(c *TCPConn) writeTo", "if c.fd.zksim != nil { return genericWriteTo(c, w) }"),
+	replace("net/net.go", 1, "w.(buffersWriter); ok", "w.(buffersWriter); ok && !zksim.Owned()"),
+	prologue("net/rawconn.go", "(c *rawConn) Control", "if c.ok() && c.fd.zksim != nil { return nil }"),
+	prologue("net/rawconn.go", "(c *rawConn) Read", "if c.ok() && c.fd.zksim != nil { return c.fd.zksim.rawRead(f) }"),
+	prologue("syscall/syscall_unix.go", "Read", "if fd >= ZksimFirstFD && ZksimRead != nil { return ZksimRead(fd, p) }"),
+	prologue("internal/poll/sockopt.go", "(fd *FD) SetsockoptInt", "if zksim.Owned() { return nil }"),
+	prologue("internal/poll/sockopt.go", "(fd *FD) SetsockoptLinger", "if zksim.Owned() { return nil }"),
+	prologue("net/lookup.go", "(r *Resolver) LookupHost", "if zksim.Owned() { return zksimLookupHost(host) }"),
+	prologue("net/lookup.go", "(r *Resolver) lookupIPAddr", "if zksim.Owned() { return zksimLookupIPAddr(host) }"),
+	prologue("net/conf.go", "(c *conf) mustUseGoResolver", "if zksim.Owned() { return true }"),
+	prologue("net/dnsclient_unix.go", "(r *Resolver) tryOneName",
+		`if zksim.Owned() { return dnsmessage.Parser{}, "", newDNSError(errNoSuchHost, name, "") }`),
+	prologue("net/interface.go", "InterfaceAddrs", "if zksim.Owned() { return zksimInterfaceAddrs() }"),
+}

@@ -1,0 +1,108 @@
+package overlay
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Toolchain is a Go, ready to build with the overlay.
+type Toolchain struct {
+	// Dir is in the user's cache. It is particular to this Go and this overlay.
+	Dir string
+
+	goroot string
+}
+
+// Prepare finds the Go that the go command would use here, with the given
+// additions to the environment, and writes the overlay for it unless that has been done.
+func Prepare(env ...string) (*Toolchain, error) {
+	var found struct{ GOROOT, GOVERSION, GOMODCACHE string }
+	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE")
+	query.Env, query.Stderr = append(os.Environ(), env...), os.Stderr
+	out, err := query.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &found)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("go env: %w", err)
+	}
+	texts, err := files(found.GOROOT, found.GOVERSION)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(fmt.Append(nil, found.GOROOT, texts))
+	t := &Toolchain{Dir: filepath.Join(cache, "zksim", fmt.Sprintf("%x", digest[:8])), goroot: found.GOROOT}
+	// The go command overlays nothing in the module cache, where it keeps the toolchains that it downloads.
+	if inside, err := filepath.Rel(found.GOMODCACHE, found.GOROOT); err == nil && filepath.IsLocal(inside) {
+		t.goroot = filepath.Join(t.Dir, rootLink)
+	}
+	if t.isWritten() {
+		return t, nil
+	}
+	return t, t.write(texts, found.GOROOT)
+}
+
+const (
+	indexName = "overlay.json"
+	rootLink  = "goroot"
+)
+
+func (t *Toolchain) isWritten() bool {
+	_, err := os.Stat(filepath.Join(t.Dir, indexName))
+	return err == nil
+}
+
+// write fills Dir in one rename, since go test starts several packages' tests at once.
+func (t *Toolchain) write(texts map[string]string, goroot string) error {
+	if err := os.MkdirAll(filepath.Dir(t.Dir), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.MkdirTemp(filepath.Dir(t.Dir), "draft")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if t.goroot != goroot {
+		if err := os.Symlink(goroot, filepath.Join(draft, rootLink)); err != nil {
+			return err
+		}
+	}
+	index := struct{ Replace map[string]string }{make(map[string]string)}
+	for name, text := range texts {
+		flat := strings.ReplaceAll(name, "/", "_")
+		if err := os.WriteFile(filepath.Join(draft, flat), []byte(text), 0o600); err != nil {
+			return err
+		}
+		index.Replace[filepath.Join(t.goroot, "src", name)] = filepath.Join(t.Dir, flat)
+	}
+	encoded, err := json.Marshal(index)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(draft, indexName), encoded, 0o600); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, t.Dir); err != nil && !t.isWritten() {
+		return err
+	}
+	return nil
+}
+
+// Test is the command "go test" with the overlay and the given arguments.
+func (t *Toolchain) Test(ctx context.Context, args ...string) *exec.Cmd {
+	args = append([]string{"test", "-overlay", filepath.Join(t.Dir, indexName)}, args...)
+	test := exec.CommandContext(ctx, filepath.Join(t.goroot, "bin", "go"), args...)
+	test.Env = append(os.Environ(), "GOROOT="+t.goroot, "GOTOOLCHAIN=local")
+	test.Cancel = func() error { return test.Process.Signal(os.Interrupt) }
+	return test
+}

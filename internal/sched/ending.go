@@ -1,0 +1,107 @@
+package sched
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/zksim/zksim/internal/loop"
+)
+
+// ending decides when a run is over. First its processes return, and any
+// services have had their time. Then it is calm: every fault has healed, and
+// every session of the dead has expired. Then the eventual checks come true.
+type ending struct {
+	r *run
+
+	// Guarded by r.mu.
+	hasServices bool
+	checks      []func() error
+
+	calm      bool
+	calmAt    time.Duration
+	trueSince time.Duration // of all the checks; loop.Never while one is false
+}
+
+// workIsDone needs r.mu.
+func (e *ending) workIsDone() bool {
+	isAwaited := func(p *Process) bool { return p.role != service && p.isRunning() }
+	return !slices.ContainsFunc(e.r.processes, isAwaited) && (!e.hasServices || e.r.clock.now >= e.r.Setting.ServiceTime)
+}
+
+// allowsFaults needs r.mu.
+func (e *ending) allowsFaults() bool { return !e.calm && (!e.hasServices || !e.workIsDone()) }
+
+func (e *ending) isCalm() bool {
+	r := e.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isDown := func(p *Process) bool { return p.role == service && (p.crashed || !p.started) }
+	if !e.workIsDone() || len(r.faults) > 0 || slices.ContainsFunc(r.processes, isDown) {
+		return false
+	}
+	hasDied := func(p *Process) bool { return p.crashed || p.reborn }
+	return r.outcome.Faults.Total() == 0 && !slices.ContainsFunc(r.processes, hasDied) || r.zk.Settled()
+}
+
+// reached is asked only while the run is idle.
+func (e *ending) reached() bool {
+	switch {
+	case e.calm:
+		return e.r.clock.now >= e.passesAt()
+	case !e.isCalm():
+		return false
+	case len(e.checks) == 0:
+		return true
+	}
+	e.calm, e.calmAt, e.trueSince = true, e.r.clock.now, loop.Never
+	e.judge()
+	return false
+}
+
+func (e *ending) passesAt() time.Duration {
+	if e.trueSince == loop.Never {
+		return loop.Never
+	}
+	return e.trueSince + e.r.longestTimeout()
+}
+
+// judge follows each step. It reports whether the run is to go on.
+func (e *ending) judge() bool {
+	if !e.calm {
+		return true
+	}
+	r := e.r
+	for i, check := range e.checks {
+		blame := r.ask("eventual check", strconv.Itoa(i+1), check)
+		if blame == nil {
+			continue
+		}
+		e.trueSince = loop.Never
+		if _, panicked := errors.AsType[*PanicError](blame); !panicked && r.clock.now < e.calmAt+r.Setting.EventuallyWithin {
+			return true
+		}
+		r.fail(blame)
+		return false
+	}
+	e.trueSince = min(e.trueSince, r.clock.now)
+	return r.isSound()
+}
+
+// nextDeadline is the next time at which the answers may change by time alone, or loop.Never.
+func (e *ending) nextDeadline() time.Duration {
+	at, now := loop.Never, e.r.clock.now
+	switch {
+	case e.calm && e.trueSince != loop.Never:
+		at = e.passesAt()
+	case e.calm:
+		at = e.calmAt + e.r.Setting.EventuallyWithin
+	case e.hasServices:
+		at = e.r.Setting.ServiceTime
+	}
+	if at <= now {
+		return loop.Never
+	}
+	return at
+}

@@ -1,0 +1,18 @@
+//go:build !unix
+
+package testmain
+
+import (
+	"os"
+	"os/exec"
+)
+
+func become(binary string, env []string) error {
+	tests := exec.Command(binary, os.Args[1:]...)
+	tests.Env, tests.Stdin, tests.Stdout, tests.Stderr = env, os.Stdin, os.Stdout, os.Stderr
+	if err := tests.Run(); tests.ProcessState == nil {
+		return err
+	}
+	os.Exit(tests.ProcessState.ExitCode())
+	return nil
+}

@@ -1,0 +1,33 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/testmain"
+)
+
+// calledMain is set if plain go test gets the overlay too.
+var calledMain bool
+
+// Main is for TestMain. It runs the package's tests in a build with the overlay,
+// as "zksim test" does, and exits.
+//
+//	func TestMain(m *testing.M) { sim.Main(m) }
+//
+// Under the overlay a simulation controls whole processes: their goroutines,
+// locks, connections, random numbers and output. Other tests run as ever. The
+// build needs the go command and the package's source, and is cached.
+//
+// With ZKSIM_SHARDS=n, the tests run in n processes at once, each with a share of
+// every random search.
+func Main(m *testing.M) {
+	calledMain = true
+	if goruntime.OverlayOf(new(testing.T)) == nil {
+		fmt.Fprintln(os.Stderr, "sim.Main:", testmain.Rebuild())
+		os.Exit(1)
+	}
+	os.Exit(testmain.Run(m))
+}
