@@ -1,0 +1,29 @@
+module github.com/zksim/zksim/fuzz/published
+
+go 1.26.0
+
+require (
+	github.com/docker/leadership v0.1.0
+	github.com/docker/libkv v0.2.1
+	github.com/dubbogo/go-zookeeper v1.0.3
+	github.com/go-zookeeper/zk v1.0.4
+	github.com/kvtools/zookeeper v1.0.2
+	github.com/samuel/go-zookeeper v0.0.0-20190923202752-2cc03de413da
+	github.com/stretchr/testify v1.12.1
+	github.com/z-division/go-zookeeper v1.0.0
+	github.com/zksim/zksim v0.0.0
+	google.golang.org/grpc v1.86.0
+	google.golang.org/protobuf v1.36.12
+)
+
+require (
+	github.com/google/btree v1.1.3 // indirect
+	github.com/kvtools/valkeyrie v1.0.0 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/net v0.60.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.42.0 // indirect
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect
+)
+
+replace github.com/zksim/zksim => ../..

@@ -1,0 +1,54 @@
+package tickets
+
+import (
+	"context"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+const port = ":9090"
+
+// service is what protoc would make of one method on well-known types.
+var service = grpc.ServiceDesc{
+	ServiceName: "Tickets",
+	HandlerType: (*any)(nil),
+	Methods:     []grpc.MethodDesc{{MethodName: "Take", Handler: handleTake}},
+}
+
+func handleTake(server any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	if err := decode(new(emptypb.Empty)); err != nil {
+		return nil, err
+	}
+	number, err := server.(*counter).take()
+	return wrapperspb.Int64(number), err
+}
+
+func listen(c *counter) error {
+	listener, err := net.Listen("tcp", port)
+	if err != nil {
+		return err
+	}
+	server := grpc.NewServer()
+	server.RegisterService(&service, c)
+	return server.Serve(listener)
+}
+
+// Client calls the service.
+type Client struct{ conn *grpc.ClientConn }
+
+// NewClient connects to host when it is first used.
+func NewClient(host string) (*Client, error) {
+	conn, err := grpc.NewClient(host+port, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	return &Client{conn}, err
+}
+
+// Take waits for the service to be there, and returns a number that nobody has had.
+func (c *Client) Take(ctx context.Context) (int64, error) {
+	var number wrapperspb.Int64Value
+	err := c.conn.Invoke(ctx, "/Tickets/Take", new(emptypb.Empty), &number, grpc.WaitForReady(true))
+	return number.GetValue(), err
+}
