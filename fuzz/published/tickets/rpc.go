@@ -19,6 +19,7 @@ var service = grpc.ServiceDesc{
 	Methods:     []grpc.MethodDesc{{MethodName: "Take", Handler: handleTake}},
 }
 
+//nolint:revive // gRPC sets the order of the arguments.
 func handleTake(server any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 	if err := decode(new(emptypb.Empty)); err != nil {
 		return nil, err

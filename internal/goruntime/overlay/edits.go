@@ -44,8 +44,11 @@ var hashKeys = map[string]string{
 func editsFor(release string) []edit {
 	// Hashes must be the same in the next process, for a token to replay there.
 	keys := replace(hashKeys[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
-	return slices.Concat([]edit{keys}, order, baton, owners, outside, locks, host, sockets)
+	return slices.Concat([]edit{keys, buffers}, order, baton, owners, outside, locks, host, sockets)
 }
+
+// buffers makes a new ZooKeeper connection cheap.
+var buffers = prologue("runtime/slice.go", "makeslice", "if buffer := zksimBuffer(et, len, cap); buffer != nil { return buffer }")
 
 // order draws what Go leaves to chance from the run's seed.
 var order = []edit{

@@ -1,0 +1,23 @@
+package overlaid
+
+import (
+	"bytes"
+	"runtime"
+	"testing"
+
+	"github.com/zksim/zksim/sim"
+)
+
+// The overlay has its own way to clear a slice of the size of go-zookeeper's buffers.
+func TestAClientsBufferIsClearWhenItsMemoryIsUsedAgain(t *testing.T) {
+	const size = 1536 << 10
+	dirt := bytes.Repeat([]byte{1}, size)
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		buffer := make([]byte, size)
+		isClear := bytes.Count(buffer, []byte{0}) == size
+		copy(buffer, dirt)
+		runtime.GC()
+		return bugIf(!isClear)
+	}), noFaults, sim.Runs(20))
+}
