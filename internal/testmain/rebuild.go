@@ -5,7 +5,6 @@ package testmain
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -29,6 +28,9 @@ const unusedFor = 7 * 24 * time.Hour
 func Rebuild() error {
 	if os.Getenv(rebuilt) != "" {
 		return errors.New("the tests were built with the overlay, and still lack it")
+	}
+	if os.Getenv(exitAtOnce) != "" {
+		os.Exit(0)
 	}
 	flag.Parse()
 	args, err := buildArguments()
@@ -65,13 +67,12 @@ func buildArguments() (args []string, err error) {
 	if mode := testing.CoverMode(); mode != "" {
 		args = append(args, "-covermode="+mode)
 	}
-	// With -coverpkg the go command lists the packages here.
-	if listing, err := os.ReadFile(filepath.Join(testFlag("gocoverdir"), "metafiles.txt")); err == nil {
-		var covered struct{ ImportPaths []string }
-		if err := json.Unmarshal(listing, &covered); err != nil {
-			return nil, fmt.Errorf("the packages to cover: %w", err)
-		}
-		args = append(args, "-coverpkg="+strings.Join(covered.ImportPaths, ","))
+	covered, err := coveredPackages()
+	if err != nil {
+		return nil, fmt.Errorf("the packages to cover: %w", err)
+	}
+	if covered != nil {
+		args = append(args, "-coverpkg="+strings.Join(covered, ","))
 	}
 	pkg := strings.TrimSuffix(info.Path, ".test")
 	if pkg == "command-line-arguments" || pkg == "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,9 @@ func Prepare(env ...string) (*Toolchain, error) {
 	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE")
 	query.Env, query.Stderr = append(os.Environ(), env...), os.Stderr
 	out, err := query.Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("a build with the overlay needs the go command, which is not in PATH")
+	}
 	if err == nil {
 		err = json.Unmarshal(out, &found)
 	}
