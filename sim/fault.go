@@ -22,10 +22,21 @@ const (
 	// Sleep is unwound by errors instead.
 	Crash Fault = sched.Crash
 	// Failover stops a server, which may be the leader, and later restarts it.
+	// This and the other faults on servers cause elections of up to three seconds.
 	Failover Fault = sched.Failover
 	// Pause stops a process at its next call, Yield or Sleep, heartbeats and
 	// all, perhaps past the session timeout. Only a fence survives it.
 	Pause Fault = sched.Pause
 	// Expire ends a process's session with no warning. Only a fence survives it.
 	Expire Fault = sched.Expire
+	// Isolate cuts a member off from the others, in silence. For ten seconds it
+	// answers reads and pings, while its clients' writes wait and their sessions
+	// can expire. If it is the leader, no write is committed anywhere.
+	Isolate Fault = sched.Isolate
+	// Depose isolates the leader, and has the others elect another at once. The
+	// old one goes on answering reads, pings and Sync from a stale tree.
+	Depose Fault = sched.Depose
+	// Freeze stops a server as a long collection would: it accepts connections
+	// and answers nothing.
+	Freeze Fault = sched.Freeze
 )

@@ -21,14 +21,19 @@ func Runs(n int) Option { return func(c *config) { c.Runs, c.RunsGiven = n, true
 func Seed(seed uint64) Option { return func(c *config) { c.Seed = seed } }
 
 // Faults allows at most budget faults in a run, of the given kinds. No kinds
-// means the default ones: Disconnect, Delay, Partition, Crash and, with an
-// ensemble, Failover. The default budget is 2.
+// means the default ones: Disconnect, Delay, Partition, Crash and, on an ensemble,
+// Failover, Isolate, Depose and Freeze. The default budget is 2. Unless it is 0,
+// in some random runs messages and a member's lag also take a few milliseconds.
 func Faults(budget int, kinds ...Fault) Option {
 	return func(c *config) { c.Budget, c.Kinds = budget, slices.Clone(kinds) }
 }
 
-// Ensemble simulates that many servers, whose reads may be stale.
-func Ensemble(members int) Option { return func(c *config) { c.Setting.Members = members } }
+// Ensemble simulates that many servers, whose reads may be stale. By default a
+// random search with faults makes some runs on one server and most on three,
+// and any other search has one.
+func Ensemble(members int) Option {
+	return func(c *config) { c.Setting.Members, c.MembersGiven = members, true }
+}
 
 // StockClient makes [Process.Client] the go-zookeeper adapter on an unmodified
 // *zk.Conn, in place of the fake. It is slower, but is the code that ships.

@@ -3,6 +3,8 @@ package zkmem
 import (
 	"fmt"
 	"net"
+
+	"github.com/zksim/zksim/internal/server"
 )
 
 // Member is one server of an ensemble. Writes have one order, and each member
@@ -29,6 +31,43 @@ func (s *Server) Leader() int { return s.inner().Inspect().Leader() }
 // Elect makes the next running member the leader. Every connection drops,
 // every member catches up, the epoch rises and every session's timer restarts.
 func (s *Server) Elect() { s.inner().Elect() }
+
+// Depose isolates the leader as [Member.Isolate] does, and returns it. The others
+// notice at once and elect another, which expires the sessions that stay behind.
+// It panics if there is no leader, or no other member.
+func (s *Server) Depose() Member {
+	if s.Members() == 1 {
+		panic("zkmem: Depose needs an ensemble")
+	}
+	deposed := s.inner().Depose()
+	if deposed < 0 {
+		panic("zkmem: there is no leader to depose")
+	}
+	return Member{s, deposed}
+}
+
+// Index is the member's, from zero.
+func (m Member) Index() int { return m.index }
+
+// Isolate cuts the member off from the others, in silence, until Heal. For five
+// ticks, or a leader for five and a half, it answers reads and pings from a tree
+// that grows stale, and a leader answers Sync too. Writes wait, and its clients'
+// sessions can expire. Then it drops its clients. If it is the leader, nothing
+// is committed anywhere until then. It panics if there is no other member.
+func (m Member) Isolate() {
+	if m.s.Members() == 1 {
+		panic("zkmem: Isolate needs an ensemble")
+	}
+	m.s.inner().Isolate(m.index, server.Isolation{})
+}
+
+// Freeze stops the member as a long collection would, until Heal. It is
+// isolated, and it accepts connections and answers nothing.
+func (m Member) Freeze() { m.s.inner().Isolate(m.index, server.Isolation{Frozen: true}) }
+
+// Heal ends Isolate, Freeze or [Server.Depose]. If the member had not been given
+// up, what waited goes on, even a write whose client has hung up.
+func (m Member) Heal() { m.s.inner().HealMember(m.index) }
 
 // Lag makes the member fall behind until CatchUp. It still catches up whenever
 // one of its clients writes, syncs or opens a session.

@@ -1,6 +1,9 @@
 package zkmem
 
-import "github.com/zksim/zksim/internal/server"
+import (
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/server"
+)
 
 // AllSessions stands for every session in Expire, Disconnect, Partition and Heal.
 const AllSessions int64 = server.AllSessions
@@ -17,7 +20,17 @@ func (s *Server) Disconnect(session int64) bool { return s.inner().Disconnect(se
 // Heal, and reports whether the session is alive. A client notices within two
 // thirds of the session timeout; the session expires after all of it. With
 // [AllSessions], no new session can be opened either, until the first Heal.
-func (s *Server) Partition(session int64) bool { return s.inner().Partition(session) }
+func (s *Server) Partition(session int64) bool { return s.inner().Partition(session, network.BothWays) }
+
+// PartitionRequests is Partition in one direction: the client still gets events, and the server hears nothing.
+func (s *Server) PartitionRequests(session int64) bool {
+	return s.inner().Partition(session, network.UpOnly)
+}
+
+// PartitionReplies is Partition in one direction: the client's calls land, and it hears nothing.
+func (s *Server) PartitionReplies(session int64) bool {
+	return s.inner().Partition(session, network.DownOnly)
+}
 
 // Heal ends a partition, by the same id even if that session has expired, and
 // reports whether there was one. What was held up arrives, unless its

@@ -35,6 +35,15 @@ func Tick(d time.Duration) Option {
 	return func(c *config) { c.Tick = d }
 }
 
+// ElectionTime makes an ensemble's elections take that long, during which no
+// member serves. By default they take no time.
+func ElectionTime(d time.Duration) Option {
+	if d < 0 || d > MaxTick {
+		panic(fmt.Sprintf("zkmem: an election must take from 0 to %v, not %v", MaxTick, d))
+	}
+	return func(c *config) { c.ElectionTime = d }
+}
+
 // Ensemble makes the server an ensemble; see [Server.Member]. The default is one member.
 func Ensemble(members int) Option {
 	if members < 1 || members > MaxMembers {

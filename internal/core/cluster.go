@@ -14,12 +14,14 @@ import (
 
 // Config is what zoo.cfg would say.
 type Config struct {
-	Start       time.Time
-	Tick        time.Duration
-	Members     int
-	SuperDigest string
-	NoTTL       bool
-	ReadOnly    bool // members serve reads without a quorum
+	Start        time.Time
+	Tick         time.Duration
+	Members      int
+	FirstLeader  int
+	ElectionTime time.Duration
+	SuperDigest  string
+	NoTTL        bool
+	ReadOnly     bool // members serve reads without a quorum
 }
 
 // Cluster is one server, or an ensemble as its clients see it.
@@ -30,7 +32,7 @@ type Cluster struct {
 	tx   txn
 
 	members []member
-	leader  int    // noLeader without a quorum
+	quorum  Quorum
 	admin   member // serves the SideDoor
 
 	sessions    sessionTracker
@@ -44,6 +46,11 @@ func New(cfg Config) *Cluster {
 		cfg: cfg, tree: NewTree(), members: make([]member, cfg.Members),
 		sessions:    newSessionTracker(cfg.Tick),
 		lastSession: 1<<56 | (cfg.Start.UnixMilli()&(1<<40-1))<<16,
+	}
+	cl.quorum = Quorum{cl: cl, leader: cfg.FirstLeader, lastLeader: cfg.FirstLeader, electedAt: Never, electionTime: cfg.ElectionTime}
+	cl.members[cfg.FirstLeader].leads, cl.admin.leads, cl.admin.reportsUntil = true, true, Never
+	for i := range cl.members {
+		cl.members[i].reportsUntil = Never
 	}
 	cl.reaper = reaper{cfg: &cl.cfg, earliest: Never}
 	if cfg.Members > 1 {
@@ -61,7 +68,7 @@ func (cl *Cluster) Tree() *Tree { return cl.tree }
 
 // Probe has a member catch up, as opening a session would, and returns its zxid.
 func (cl *Cluster) Probe(member int) (zxid int64, serves bool) {
-	if cl.leader == noLeader || !cl.Running(member) {
+	if !cl.quorum.Commits() || !cl.members[member].inTouch() {
 		return 0, false
 	}
 	cl.members[member].catchUp()
@@ -96,10 +103,10 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		return Answer
 	}
 	ordered := req.Op.TakesZxid()
-	if moved := c.session.conn != c; moved && (ordered || c.member == cl.leading()) {
+	if moved := c.session.conn != c; moved && (ordered || c.member.leads && !c.member.outdated) {
 		return HangUp
 	}
-	cl.sessions.touch(c.session, now)
+	cl.sessions.hear(c.session, c.member, now, now)
 
 	outcome := Answer
 	switch {
@@ -149,6 +156,13 @@ func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now ti
 	}
 }
 
+// WriteLate commits a write whose connection has closed while it waited, unless its session has moved on.
+func (cl *Cluster) WriteLate(c *Conn, req *proto.Request, now time.Duration) {
+	if s := c.session; s.conn == c && !s.ended && !s.local {
+		cl.write(c, req, new(proto.Reply), now)
+	}
+}
+
 // begin takes the next zxid, which even a write that fails uses up. It also
 // returns a copy of the tree, if asked to or if a lagging member will need it.
 func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
@@ -163,15 +177,17 @@ func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
 
 // Due is the next time at which Advance may have work, or Never.
 func (cl *Cluster) Due() time.Duration {
-	if cl.leader == noLeader {
-		return Never
+	if !cl.quorum.Commits() {
+		return cl.quorum.due()
 	}
-	return min(cl.sessions.nextExpiry, cl.reaper.due())
+	return min(cl.quorum.due(), cl.sessions.nextExpiry, cl.reaper.due())
 }
 
-// Advance expires the sessions and reaps the nodes that are due. It returns
-// the ids of the sessions and the paths of the nodes.
+// Advance ends the elections and waits of members, expires the sessions and reaps
+// the nodes that are due. It returns the ids of the sessions and the paths of the nodes.
 func (cl *Cluster) Advance(now time.Duration) (expired []int64, reaped []string) {
+	cl.quorum.advance(now)
+	defer cl.quorum.resumeReports(now)
 	if now < cl.Due() {
 		return nil, nil
 	}

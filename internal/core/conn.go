@@ -7,7 +7,7 @@ import (
 )
 
 // Peer takes what a server sends unasked. Of the cluster it may call only
-// Session, Pin and Unpin.
+// Session, Heartbeat, Pin, Unpin and the questions of Quorum.
 type Peer interface {
 	Notify(event zk.EventType, path string)
 	HangUp()

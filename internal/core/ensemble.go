@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 )
-
-const noLeader = -1
 
 func (cl *Cluster) view(m *member) (*Tree, int64) {
 	if len(m.backlog) == 0 {
@@ -18,18 +15,11 @@ func (cl *Cluster) view(m *member) (*Tree, int64) {
 
 func (cl *Cluster) anyLags() bool {
 	for i := range cl.members {
-		if cl.members[i].lags {
+		if cl.members[i].fallsBehind() {
 			return true
 		}
 	}
 	return false
-}
-
-func (cl *Cluster) leading() *member {
-	if cl.leader == noLeader {
-		return nil
-	}
-	return &cl.members[cl.leader]
 }
 
 // commit hands the write in progress to every member.
@@ -39,8 +29,8 @@ func (cl *Cluster) commit(before *Tree, ended *Session) {
 	var kept *commit
 	for i := range cl.members {
 		switch m := &cl.members[i]; {
-		case m.stopped:
-		case m.lags:
+		case m.stopped, m.cutOff && m.servesUntil == 0:
+		case m.fallsBehind():
 			if kept == nil {
 				kept = &commit{before, cl.zxid, slices.Clone(cl.tx.changes), ended}
 			}
@@ -64,6 +54,9 @@ func (cl *Cluster) SetLag(member int, lags bool) {
 // of them changed, if any.
 func (cl *Cluster) Backlog(member int) (writes int, path string) {
 	backlog := cl.members[member].backlog
+	if cl.members[member].cutOff {
+		return 0, "" // It cannot have them.
+	}
 	if len(backlog) > 0 && len(backlog[0].changes) > 0 {
 		path = backlog[0].changes[0].path
 	}
@@ -76,62 +69,8 @@ func (cl *Cluster) ApplyNext(member int) { cl.members[member].applyNext() }
 // View is a member's own tree and latest zxid.
 func (cl *Cluster) View(member int) (*Tree, int64) { return cl.view(&cl.members[member]) }
 
-// Leader is the leading member, or -1 if there is no quorum.
-func (cl *Cluster) Leader() int { return cl.leader }
-
-// Running reports whether a member accepts connections.
-func (cl *Cluster) Running(member int) bool { return member == SideDoor || !cl.members[member].stopped }
-
-// Stop halts a member. If it led, or the quorum goes with it, every connection drops.
-func (cl *Cluster) Stop(member int, now time.Duration) {
-	m := &cl.members[member]
-	if m.stopped {
-		return
-	}
-	m.stopped = true
-	m.dropClients()
-	if cl.leader != noLeader && (member == cl.leader || !cl.hasQuorum()) {
-		cl.Elect(now)
-	}
-}
-
-// Start brings a member back, up to date.
-func (cl *Cluster) Start(member int, now time.Duration) {
-	cl.members[member].stopped = false
-	if cl.leader == noLeader && cl.hasQuorum() {
-		cl.Elect(now)
-	}
-}
-
-// Elect drops every connection and, given a quorum, makes the next running
-// member lead a new epoch in which every session's timer starts afresh.
-func (cl *Cluster) Elect(now time.Duration) {
-	for i := range cl.members {
-		cl.members[i].dropClients()
-	}
-	if !cl.hasQuorum() {
-		cl.leader = noLeader
-		return
-	}
-	cl.leader = (cl.leader + 1) % len(cl.members)
-	for cl.members[cl.leader].stopped {
-		cl.leader = (cl.leader + 1) % len(cl.members)
-	}
-	if len(cl.members) > 1 {
-		cl.zxid = (cl.zxid>>32 + 1) << 32
-	}
-	cl.sessions.extendAll(now)
-}
-
-func (cl *Cluster) hasQuorum() bool {
-	running := 0
-	for i := range cl.members {
-		if !cl.members[i].stopped {
-			running++
-		}
-	}
-	return running > len(cl.members)/2
-}
+// Quorum is who leads, and the way to change that.
+func (cl *Cluster) Quorum() *Quorum { return &cl.quorum }
 
 // Membership lists the members as an ensemble publishes them.
 func (cl *Cluster) Membership() (text []byte) {

@@ -3,13 +3,21 @@ package core
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // member is one server. It answers reads and fires watches from its own state,
 // which is the cluster's less its backlog.
 type member struct {
 	stopped bool
+	leads   bool // or believes so
 	lags    bool
+
+	cutOff       bool
+	outdated     bool          // there has been an election since it was cut off
+	servesUntil  time.Duration // while cut off; zero once it has given up
+	reportsUntil time.Duration // when the leader last heard of its clients; Never while it does
+
 	backlog []*commit
 	conns   map[int64]*Conn // by session
 
@@ -26,12 +34,21 @@ type commit struct {
 	ended   *Session
 }
 
+func (m *member) inTouch() bool { return !m.stopped && !m.cutOff }
+
+func (m *member) fallsBehind() bool { return m.lags || m.cutOff }
+
+// apply has a leader hang up first, so that a session hears nothing of its own
+// nodes. A follower learns of an expiry only from the write itself.
 func (m *member) apply(changes []change, ended *Session) {
-	if ended != nil {
-		m.hangUp(ended.ID) // First, so that it hears nothing of its own nodes.
+	if ended != nil && m.leads {
+		m.hangUp(ended.ID)
 	}
 	for _, ch := range changes {
 		m.fire(ch)
+	}
+	if ended != nil {
+		m.hangUp(ended.ID)
 	}
 }
 
@@ -43,9 +60,25 @@ func (m *member) applyNext() {
 }
 
 func (m *member) catchUp() {
-	for len(m.backlog) > 0 {
+	for len(m.backlog) > 0 && !m.cutOff {
 		m.applyNext()
 	}
+}
+
+// quit ends m's part in an epoch.
+func (m *member) quit() {
+	m.dropClients()
+	m.leads, m.outdated, m.servesUntil = false, false, 0
+}
+
+// missedEndOf returns a session whose end m has yet to apply, or nil.
+func (m *member) missedEndOf(session int64) *Session {
+	for _, missed := range m.backlog {
+		if missed.ended != nil && missed.ended.ID == session {
+			return missed.ended
+		}
+	}
+	return nil
 }
 
 func (m *member) dropClients() {

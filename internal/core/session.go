@@ -19,9 +19,13 @@ const (
 
 // Session outlives connections, until it is closed or goes unheard.
 type Session struct {
-	ID       int64
-	Timeout  time.Duration
-	Deadline time.Duration // meaningless while pinned
+	ID      int64
+	Timeout time.Duration
+
+	deadline time.Duration // on the leader; it does not count while pinned
+	// A follower has heard from the session, and the leader may not know yet.
+	heardBy *member
+	heardAt time.Duration
 
 	conn   *Conn // the latest
 	pinned bool
@@ -49,7 +53,7 @@ func (cl *Cluster) Drop(c *Conn) { c.close() }
 
 func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, now time.Duration) Outcome {
 	m := c.member
-	readOnly := cl.leader == noLeader && m != &cl.admin
+	readOnly := !cl.quorum.serves(m) && m != &cl.admin
 	_, applied := cl.view(m)
 	mayBeReadOnly := cl.cfg.ReadOnly && hello.ReadOnly && hello.SessionID == 0
 	if m.stopped || hello.LastZxid > applied || readOnly && !mayBeReadOnly {
@@ -58,6 +62,9 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 	reply.Hello = &proto.Handshake{HasReadOnly: hello.HasReadOnly, ReadOnly: readOnly}
 
 	s := cl.sessions.live[hello.SessionID]
+	if s == nil && m.cutOff {
+		s = m.missedEndOf(hello.SessionID)
+	}
 	if hello.SessionID == 0 {
 		s = cl.openSession(m, readOnly)
 	} else {
@@ -69,13 +76,15 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 	}
 	asked := time.Duration(hello.Timeout) * time.Millisecond
 	s.Timeout = min(max(asked, MinTimeoutTicks*cl.cfg.Tick), MaxTimeoutTicks*cl.cfg.Tick)
-	s.conn, c.session = c, s
-	s.Deadline = 0 // The new timeout may be shorter.
+	c.session = s
+	if !m.outdated { // The real leader hears nothing of this.
+		s.conn, s.deadline, s.heardBy = c, 0, nil // The new timeout may be shorter.
+		cl.sessions.touch(s, now)
+	}
 	if m.conns == nil {
 		m.conns = make(map[int64]*Conn)
 	}
 	m.conns[s.ID] = c
-	cl.sessions.touch(s, now)
 	reply.Hello.SessionID, reply.Hello.Password = s.ID, password(s.ID)
 	reply.Hello.Timeout = int32(s.Timeout.Milliseconds())
 	return Answer
@@ -137,15 +146,15 @@ func (cl *Cluster) Sessions() []*Session {
 	return slices.SortedFunc(maps.Values(cl.sessions.live), olderFirst)
 }
 
-// Heartbeat renews c's session with no other effect, and reports whether the
-// session is alive.
-func (cl *Cluster) Heartbeat(c *Conn, now time.Duration) bool {
-	cl.sessions.touch(c.session, now)
-	return !c.session.ended
+// Heartbeat notes that c's member heard from its session at some time, with no
+// other effect. It reports whether the member takes the session for alive.
+func (cl *Cluster) Heartbeat(c *Conn, at, now time.Duration) bool {
+	cl.sessions.hear(c.session, c.member, at, now)
+	return !c.session.ended || c.member.cutOff
 }
 
 // Pin keeps s alive with no heartbeats, so that time can pass at no cost.
 func (cl *Cluster) Pin(s *Session) { cl.sessions.pin(s) }
 
-// Unpin lets s time out again, counting from when it was last heard.
-func (cl *Cluster) Unpin(s *Session, lastHeard time.Duration) { cl.sessions.unpin(s, lastHeard) }
+// Unpin lets s time out again. Its latest heartbeats must have been noted.
+func (cl *Cluster) Unpin(s *Session) { cl.sessions.unpin(s) }

@@ -35,21 +35,62 @@ func (t *sessionTracker) endAll() {
 	}
 }
 
-// touch notes that s was heard from.
-func (t *sessionTracker) touch(s *Session, now time.Duration) {
-	if s.pinned || s.local {
+// touch notes that the leader has heard from s.
+func (t *sessionTracker) touch(s *Session, at time.Duration) {
+	if at+s.Timeout >= s.deadline {
+		s.deadline = nextTick(at+s.Timeout, t.tick)
+	}
+	if !s.pinned && !s.local && !s.ended {
+		t.nextExpiry = min(t.nextExpiry, s.deadline)
+	}
+}
+
+// hear notes that m has heard from s. A follower tells the leader only when that next pings it.
+func (t *sessionTracker) hear(s *Session, m *member, at, now time.Duration) {
+	if m.leads && !m.outdated {
+		t.touch(s, at)
 		return
 	}
-	if now+s.Timeout >= s.Deadline {
-		s.Deadline = nextTick(now+s.Timeout, t.tick)
+	t.takeReport(s, now)
+	switch {
+	case t.isReported(m, at, now):
+		t.touch(s, at)
+	case s.heardBy != m || at > s.heardAt:
+		s.heardBy, s.heardAt = m, at
 	}
-	t.nextExpiry = min(t.nextExpiry, s.Deadline)
+}
+
+// isReported knows that the leader pings twice a tick, out of step with its expiries.
+func (t *sessionTracker) isReported(m *member, at, now time.Duration) bool {
+	offset := t.tick / 4
+	return nextTick(at+offset, t.tick/2)-offset <= min(now, m.reportsUntil)
+}
+
+func (t *sessionTracker) takeReport(s *Session, now time.Duration) {
+	if s.heardBy != nil && t.isReported(s.heardBy, s.heardAt, now) {
+		s.heardBy = nil
+		t.touch(s, s.heardAt)
+	}
+}
+
+// takeLateReport is for a member that is back in touch. Only the sessions that are still its own count.
+func (t *sessionTracker) takeLateReport(m *member, now time.Duration) {
+	for _, s := range t.live {
+		t.takeReport(s, now)
+		if s.heardBy != m {
+			continue
+		}
+		s.heardBy = nil
+		if m.conns[s.ID] != nil {
+			t.touch(s, now)
+		}
+	}
 }
 
 // extendAll gives every session a whole timeout from now, as a new leader does.
 func (t *sessionTracker) extendAll(now time.Duration) {
 	for _, s := range t.live {
-		s.Deadline = max(s.Deadline, nextTick(now+s.Timeout, t.tick))
+		t.touch(s, now)
 	}
 }
 
@@ -64,11 +105,11 @@ func (t *sessionTracker) pin(s *Session) {
 	}
 }
 
-func (t *sessionTracker) unpin(s *Session, lastHeard time.Duration) {
+func (t *sessionTracker) unpin(s *Session) {
 	if s.pinned && !s.ended {
 		s.pinned = false
 		t.unpinned++
-		t.touch(s, lastHeard)
+		t.nextExpiry = min(t.nextExpiry, s.deadline)
 	}
 }
 
@@ -79,12 +120,13 @@ func (t *sessionTracker) takeOverdue(now time.Duration) (overdue []*Session) {
 	}
 	t.nextExpiry = Never
 	for _, s := range t.live {
+		t.takeReport(s, now)
 		switch {
 		case s.pinned:
-		case s.Deadline <= now:
+		case s.deadline <= now:
 			overdue = append(overdue, s)
 		default:
-			t.nextExpiry = min(t.nextExpiry, s.Deadline)
+			t.nextExpiry = min(t.nextExpiry, s.deadline)
 		}
 	}
 	slices.SortFunc(overdue, olderFirst)

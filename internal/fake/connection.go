@@ -95,6 +95,8 @@ func (f *connection) DescribeTimer(t *loop.Timer) string {
 		return "its lease lapses"
 	case f.link == nil:
 		return "tries the servers again"
+	case f.isAnsweredAlone():
+		return "sends a heartbeat, which a leader with no quorum answers"
 	case !f.attached:
 		return "gets no answer to its handshake, and tries the next server"
 	}
@@ -126,7 +128,7 @@ func (f *connection) dial() {
 }
 
 func (f *connection) attempt() {
-	if !f.s.Cluster().Running(f.member) {
+	if !f.s.Cluster().Quorum().Running(f.member) {
 		f.redial()
 		return
 	}
@@ -143,7 +145,7 @@ func (f *connection) attempt() {
 func (f *connection) redial() {
 	f.failures++
 	if f.member != core.SideDoor {
-		f.member = (f.member + 1) % f.s.Members()
+		f.member = f.s.MemberAfter(f.member)
 	}
 	f.dial()
 }
@@ -209,9 +211,12 @@ func (f *connection) lose(err error) {
 }
 
 func (f *connection) timedOut() {
-	if f.link == nil {
+	switch {
+	case f.link == nil:
 		f.attempt()
-	} else {
+	case !f.keeper.Closed() && f.isAnsweredAlone():
+		f.answerAlone()
+	default:
 		f.lose(zk.ErrConnectionClosed)
 	}
 }

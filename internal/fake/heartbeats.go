@@ -6,6 +6,7 @@ import (
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // heartbeats stands in for a fake's pings and heartbeats. None is ever sent: while a
@@ -32,12 +33,31 @@ func (f *connection) LinkChanged() {
 	if l == nil {
 		return
 	}
-	reaches := f.attached && !l.ServerClosed() && l.Stall(network.Up) == network.Flowing && !l.Session().Ended()
+	reaches := f.isHeard() && l.Answers(proto.OpMulti) && !l.Session().Ended()
 	f.keeper.Advance(f.loop.Now())
 	f.setReaches(reaches)
 	f.setHears(reaches && l.Stall(network.Down) == network.Flowing)
 	f.watchLease()
 	f.watchLink()
+}
+
+func (f *connection) isHeard() bool {
+	return f.attached && !f.link.ServerClosed() && f.link.Stall(network.Up) == network.Flowing
+}
+
+// isAnsweredAlone is true if the next heartbeat is a Sync, and its member a leader
+// with no quorum. Such heartbeats are played out one by one.
+func (f *connection) isAnsweredAlone() bool {
+	l := f.link
+	return f.stalled != nil && f.stalled.trip == lease.Sync && f.isHeard() && l.Stall(network.Down) == network.Flowing &&
+		l.Answers(proto.OpSync) && !l.Answers(proto.OpMulti)
+}
+
+func (f *connection) answerAlone() {
+	f.link.Heartbeat(f.loop.Now())
+	f.keeper.Answered(lease.Sync, f.stalled.stamp, f.loop.Now())
+	f.stalled = nil
+	f.LinkChanged()
 }
 
 func (f *connection) setReaches(reaches bool) {
@@ -51,7 +71,11 @@ func (f *connection) setReaches(reaches bool) {
 		if f.hasHeartbeatOut() {
 			lastSent = max(lastSent, f.stalled.stamp.Sent)
 		}
-		cluster.Unpin(f.pinned, lastSent)
+		// A follower may have had time to report only the one before.
+		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()-lease.HeartbeatInterval(f.keeper.Timeout())))
+		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()))
+		f.link.Heartbeat(lastSent)
+		cluster.Unpin(f.pinned)
 		f.pinned = nil
 	}
 }
@@ -93,6 +117,10 @@ func (f *connection) watchLink() {
 	l := f.link
 	switch {
 	case f.keeper.Closed(): // Close has set the timer.
+	case f.isAnsweredAlone():
+		f.loop.Set(&f.timeout, f.stalled.stamp.Sent)
+	case f.stalled != nil && !l.Answers(proto.OpMulti): // A real client's reads would wait behind its heartbeat.
+		f.loop.Set(&f.timeout, f.stalled.stamp.Sent+lease.Patience(f.keeper.Timeout()))
 	case f.stalled != nil:
 		f.loop.Set(&f.timeout, max(f.stalled.stamp.Sent, f.heardAt)+lease.Patience(f.keeper.Timeout()))
 	case !f.attached && (l.Stall(network.Up) != network.Flowing || l.Stall(network.Down) != network.Flowing):

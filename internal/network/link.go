@@ -30,7 +30,7 @@ type Link struct {
 	serial     uint64
 
 	queues [2]queue
-	cut    bool // nothing passes
+	cut    Ways // in which nothing passes
 	held   bool // nothing passes up
 	queued bool // it is among the loop's tasks
 
@@ -82,7 +82,7 @@ func (l *Link) isGone() bool { return l.serverClosed && l.clientClosed }
 // Stall is the state of one direction.
 func (l *Link) Stall(d Direction) Stall {
 	stall := stallBetween(l.hosts[Up], l.hosts[Down], d)
-	if stall == Flowing && (l.cut || l.held && d == Up) {
+	if stall == Flowing && (l.cut.Has(d) || l.held && d == Up) {
 		return Silent
 	}
 	return stall
@@ -90,14 +90,14 @@ func (l *Link) Stall(d Direction) Stall {
 
 func (l *Link) canDeliver(d Direction) bool { return l.queues[d].len() > 0 && l.Stall(d) == Flowing }
 
-// Cut silences both directions, or ends that.
-func (l *Link) Cut(cut bool) {
+// Cut silences some directions, and lets the others flow.
+func (l *Link) Cut(cut Ways) {
 	l.cut = cut
 	l.changed()
 }
 
 // CutQuietly is Cut for a link whose client is in the middle of using it.
-func (l *Link) CutQuietly(cut bool) { l.cut = cut }
+func (l *Link) CutQuietly(cut Ways) { l.cut = cut }
 
 // Hold keeps all that the client has sent waiting, or ends that.
 func (l *Link) Hold(held bool) {

@@ -19,6 +19,22 @@ const (
 
 func (d Direction) reverse() Direction { return 1 - d }
 
+// Ways is a set of directions.
+type Ways uint8
+
+// The sets that are not empty.
+const (
+	UpOnly   Ways = 1 << Up
+	DownOnly Ways = 1 << Down
+	BothWays      = UpOnly | DownOnly
+)
+
+// Has reports whether d is in w.
+func (w Ways) Has(d Direction) bool { return w&(1<<d) != 0 }
+
+// String is from the client's point of view.
+func (w Ways) String() string { return [...]string{"", "requests", "replies", "messages"}[w] }
+
 // Message is what travels on a link. A type becomes one by embedding [Envelope].
 type Message interface{ envelope() *Envelope }
 

@@ -148,6 +148,9 @@ func (s *Scheduler) Describe(m *Move) string {
 	return s.protocolOf(m.Link).Describe(m.Direction, m.message)
 }
 
+// Message is what m delivers.
+func (m *Move) Message() Message { return m.message }
+
 // Callers is the stack of the call behind a message that goes up, if that is known.
 func (m *Move) Callers() []uintptr {
 	if caller := m.message.envelope().Caller; m.Direction == Up && caller != nil {

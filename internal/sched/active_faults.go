@@ -17,8 +17,8 @@ type activeFault struct {
 // activeFaults are in the order in which they began.
 type activeFaults []activeFault
 
-func (fs activeFaults) has(s Step) bool {
-	return slices.ContainsFunc(fs, func(f activeFault) bool { return f.Fault == s.Fault && f.Who == s.Who })
+func (fs activeFaults) afflict(actor int32) bool {
+	return slices.ContainsFunc(fs, func(f activeFault) bool { return f.Actor() == actor })
 }
 
 func (fs activeFaults) conditionOf(actor int32) (c network.Condition) {
@@ -28,7 +28,7 @@ func (fs activeFaults) conditionOf(actor int32) (c network.Condition) {
 		}
 		c.Paused = c.Paused || f.Fault == Pause
 		for d := range c.Stalls {
-			if f.Ways&(1<<d) != 0 {
+			if f.Ways.Has(network.Direction(d)) {
 				c.Stalls[d] = max(c.Stalls[d], faultKinds[f.Fault].stall)
 			}
 		}

@@ -42,6 +42,8 @@ type View interface {
 	Process(who int32) ProcessState
 	// CanSuffer reports whether the target of a fault is in a state to be hit.
 	CanSuffer(fault Step) bool
+	// CanLinger reports whether messages and members' writes may take d longer, with no fault.
+	CanLinger(d time.Duration) bool
 	// SessionTimeout is the yardstick for the length of a fault.
 	SessionTimeout(fault Step) time.Duration
 
@@ -82,14 +84,14 @@ func Find(options []Option, s Step) int {
 	return -1
 }
 
-// Allows is true of an option, of a fault that its target can suffer, and, while
-// the run is idle, of a StepTime with a limit.
+// Allows is true of an option, of a fault that its target can suffer, of a little
+// lingering and, while the run is idle, of a StepTime with a limit.
 func Allows(v View, s Step) bool {
 	switch s.Kind {
 	case StepFault:
 		return v.CanSuffer(s)
 	case StepTime:
-		return Idle(v)
+		return s.Lingers() && v.CanLinger(s.Span) || !s.Lingers() && Idle(v)
 	}
 	return Find(v.Options(), s) >= 0
 }
@@ -115,11 +117,19 @@ func AppendFaults(steps []Step, v View, kinds ...Fault) []Step {
 				continue
 			}
 			for _, s.Span = range KeySpans(v.SessionTimeout(s)) {
-				for _, s.Ways = range kind.Variants() {
+				for _, s.Ways = range VariantsOf(v, kind) {
 					steps = append(steps, s)
 				}
 			}
 		}
 	}
 	return steps
+}
+
+// VariantsOf are the Ways of a kind of fault that differ in this run.
+func VariantsOf(v View, kind Fault) []Ways {
+	if variants := kind.Variants(); kind.HitsMembers() && v.Members() == 1 {
+		return variants[:1]
+	}
+	return kind.Variants()
 }

@@ -10,10 +10,11 @@ import (
 
 // clock lets a run's virtual time pass. Only the scheduler uses it, but for wakeScheduler.
 type clock struct {
-	r       *run
-	start   time.Time
-	now     time.Duration
-	movedAt time.Duration // of the latest step other than time
+	r        *run
+	start    time.Time
+	now      time.Duration
+	movedAt  time.Duration // of the latest step other than time
+	lingered time.Duration // since the run was last idle
 
 	timer     *time.Timer
 	wake      chan struct{}
@@ -63,6 +64,11 @@ func (c *clock) nextWake() (at time.Duration, ok bool) {
 // pass lets time go by until something comes of it, or for limit if that is not zero.
 func (c *clock) pass(limit time.Duration) {
 	r := c.r
+	if r.idle() {
+		c.lingered = 0
+	} else {
+		c.lingered += limit
+	}
 	began, stuckAt := c.now, c.movedAt+r.Setting.StuckAfter
 	if wake, ok := c.nextWake(); ok {
 		stuckAt = max(stuckAt, wake) // A sleeper will move, however late.
@@ -121,6 +127,7 @@ func (c *clock) healDue() bool {
 	}
 	faultKinds[fault.Fault].heal(r, fault)
 	r.outcome.Steps++
+	r.takeTimeouts()
 	return true
 }
 
@@ -130,14 +137,8 @@ func (c *clock) fireDue() bool {
 	if r.zk.NextTimer() > c.now {
 		return false
 	}
-	timeouts := r.zk.FireTimer()
-	r.outcome.Steps += len(timeouts)
-	if r.observed() {
-		for _, timeout := range timeouts {
-			r.reportTimeout(timeout)
-		}
-	}
-	return len(timeouts) > 0
+	r.zk.FireTimer()
+	return r.takeTimeouts()
 }
 
 // sleep waits for d, or less if the code under test does something meanwhile.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/server"
 )
 
 // Fault is a kind of fault.
@@ -20,19 +21,23 @@ const (
 	Failover
 	Pause
 	Expire
-	LastFault = Expire
+	Isolate
+	Depose
+	Freeze
+	LastFault = Freeze
 )
 
 // faultKind is all that is particular to one kind of fault.
 type faultKind struct {
-	name        string
-	hitsMembers bool          // and not processes
-	variants    []Ways        // the sets of directions that it can stall
-	stall       network.Stall // what it does to those
-	apply       func(*run, Step)
-	heal        func(*run, Step) // nil for one that does not last
-	begins      func(*run, Step) string
-	ends        func(Step) string
+	name          string
+	hitsMembers   bool // and not processes
+	needsEnsemble bool
+	variants      []Ways        // the sets of directions that it can stall; see also electionTimes
+	stall         network.Stall // what it does to those
+	apply         func(*run, Step)
+	heal          func(*run, Step) // nil for one that does not last
+	begins        func(*run, Step) string
+	ends          func(Step) string
 }
 
 var faultKinds [LastFault + 1]faultKind
@@ -62,10 +67,10 @@ func init() { // The functions refer back to the table.
 			begins: func(*run, Step) string { return "crash" },
 		},
 		Failover: {
-			name: "failover", hitsMembers: true,
-			apply:  func(r *run, s Step) { r.zk.Server().StopMember(int(s.Who)) },
+			name: "failover", hitsMembers: true, variants: elections,
+			apply:  func(r *run, s Step) { serverFor(r, s).StopMember(int(s.Who)) },
 			heal:   func(r *run, s Step) { r.fail(r.zk.Server().RestartMember(int(s.Who))) },
-			begins: describeFailover,
+			begins: describeOnMember("stops"),
 			ends:   func(Step) string { return "is back" },
 		},
 		Pause: {
@@ -79,6 +84,21 @@ func init() { // The functions refer back to the table.
 			apply:  func(r *run, s Step) { r.processes[s.Who].machine.Expire() },
 			begins: func(*run, Step) string { return "expire: the server ends its session" },
 		},
+		Isolate: {
+			name: "isolate", hitsMembers: true, needsEnsemble: true, variants: elections,
+			apply: func(r *run, s Step) { serverFor(r, s).Isolate(int(s.Who), server.Isolation{Heard: s.Ways == Down}) },
+			heal:  healMember, begins: describeOnMember("is cut off from the others"), ends: func(Step) string { return "is back in touch" },
+		},
+		Depose: {
+			name: "depose", hitsMembers: true, needsEnsemble: true, variants: elections,
+			apply: func(r *run, s Step) { serverFor(r, s).Depose() },
+			heal:  healMember, begins: describeOnMember("is replaced, and cut off from the news"), ends: func(Step) string { return "is back in touch" },
+		},
+		Freeze: {
+			name: "freeze", hitsMembers: true, variants: elections,
+			apply: func(r *run, s Step) { serverFor(r, s).Isolate(int(s.Who), server.Isolation{Frozen: true}) },
+			heal:  healMember, begins: describeOnMember("answers nothing"), ends: func(Step) string { return "goes on" },
+		},
 	}
 }
 
@@ -89,11 +109,27 @@ func describeDisconnect(r *run, s Step) string {
 	return "disconnect"
 }
 
-func describeFailover(r *run, s Step) string {
-	if r.Setting.Members > 1 && r.zk.Server().Inspect().Leader() == int(s.Who) {
-		return fmt.Sprintf("failover: the leader stops for %v", s.Span)
+// A fault on a member has no directions. Its Ways say how long the elections take that it causes.
+var (
+	elections     = []Ways{Up | Down, Up, Down}
+	electionTimes = [...]time.Duration{Up | Down: 0, Up: 300 * time.Millisecond, Down: 3 * time.Second}
+)
+
+func serverFor(r *run, s Step) *server.Server {
+	r.zk.Server().SetElectionTime(electionTimes[s.Ways])
+	return r.zk.Server()
+}
+
+func healMember(r *run, s Step) { r.zk.Server().HealMember(int(s.Who)) }
+
+func describeOnMember(what string) func(*run, Step) string {
+	return func(r *run, s Step) string {
+		who := "it"
+		if r.Setting.Members > 1 && r.zk.Server().Inspect().Leader() == int(s.Who) {
+			who = "the leader"
+		}
+		return fmt.Sprintf("%v: %s %s for %v", s.Fault, who, what, s.Span)
 	}
-	return fmt.Sprintf("failover: it stops for %v", s.Span)
 }
 
 func describeStallEnd(s Step) string { return fmt.Sprintf("the %v of its %v ends", s.Fault, s.Ways) }
@@ -136,6 +172,9 @@ func (f *Fault) UnmarshalText(text []byte) error {
 // HitsMembers reports whether f aims at a member of the ensemble, and not at a process.
 func (f Fault) HitsMembers() bool { return faultKinds[f].hitsMembers }
 
+// NeedsEnsemble reports whether f cannot happen to a single server.
+func (f Fault) NeedsEnsemble() bool { return faultKinds[f].needsEnsemble }
+
 // Lasts reports whether f has a span.
 func (f Fault) Lasts() bool { return faultKinds[f].heal != nil }
 
@@ -150,15 +189,13 @@ func (f Fault) Variants() []Ways {
 }
 
 // Ways is a set of directions.
-type Ways uint8
+type Ways = network.Ways
 
 // The directions, as a process sees them.
 const (
-	Up   Ways = 1 << network.Up
-	Down Ways = 1 << network.Down
+	Up   = network.UpOnly
+	Down = network.DownOnly
 )
-
-func (w Ways) String() string { return [...]string{"", "requests", "replies", "messages"}[w] }
 
 // KeySpans are the lengths of fault that differ in kind: past a ping but not a
 // stock client's read timeout, past that but not the session's, and past both.

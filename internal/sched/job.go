@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/zksteer"
 )
 
 // LongestSpan keeps sums of durations far from overflow.
@@ -15,6 +16,7 @@ const LongestSpan = 10 * 365 * 24 * time.Hour
 // Setting is what a run depends on besides its choices, and so what a token holds.
 type Setting struct {
 	Members    int
+	Layout     int // who leads at first, and in which order clients try the members
 	Stock      bool
 	StuckAfter time.Duration
 	StepLimit  int
@@ -24,11 +26,16 @@ type Setting struct {
 	NoLeaks          bool
 }
 
+// Layouts is how many there are.
+func (s Setting) Layouts() int { return zksteer.Layouts(s.Members) }
+
 // Validate names what is out of range.
 func (s Setting) Validate() error {
 	switch {
 	case s.Members < 1 || s.Members > server.MaxMembers:
 		return fmt.Errorf("an ensemble has 1 to %d members, not %d", server.MaxMembers, s.Members)
+	case s.Layout < 0 || s.Layout >= s.Layouts():
+		return fmt.Errorf("there is no layout %d of %d members", s.Layout, s.Members)
 	case s.StuckAfter <= 0 || s.StuckAfter > LongestSpan:
 		return fmt.Errorf("the time after which a run is stuck must be positive and under ten years, not %v", s.StuckAfter)
 	case s.ServiceTime < 0 || s.ServiceTime > LongestSpan:
@@ -58,16 +65,17 @@ type Outcome struct {
 	Stacks []goruntime.Goroutine // that Err concerns
 	Advice string                // on what to do about Err
 
-	Choices  []Choice
-	Names    []string // of the processes, if the run failed
-	Seed     uint64
-	Steps    int
-	Faults   FaultCounts
-	Elapsed  time.Duration
-	Longest  time.Duration // stretch of time with no step, but for the last of a stuck run
-	Dialled  bool          // some process used a stock client
-	Messages int           // that were delivered in steps
-	Observer Observer
+	Choices         []Choice
+	Names           []string // of the processes, if the run failed
+	Members, Layout int
+	Seed            uint64
+	Steps           int
+	Faults          FaultCounts
+	Elapsed         time.Duration
+	Longest         time.Duration // stretch of time with no step, but for the last of a stuck run
+	Dialled         bool          // some process used a stock client
+	Messages        int           // that were delivered in steps
+	Observer        Observer
 }
 
 // Why a run can fail, other than by the scenario's own errors.

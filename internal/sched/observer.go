@@ -113,6 +113,9 @@ func (r *run) reportChoice(s Step, o *Option) {
 		if member, ok := zksteer.MemberOf(o.move); ok {
 			e.Member, e.IsCall = member, s.Kind == StepRequest && r.net.Traits(o.move).IsCall
 		}
+		if r.zk.Stalls(o.move) {
+			e.Text += ", which waits for a quorum"
+		}
 	}
 	r.report(e)
 }
@@ -123,10 +126,20 @@ func (r *run) reportHealing(fault Step) {
 	r.report(e)
 }
 
+// takeTimeouts counts what the server has done by itself, and reports whether there was anything.
+func (r *run) takeTimeouts() bool {
+	timeouts := r.zk.TakeTimeouts()
+	r.outcome.Steps += len(timeouts)
+	for i := 0; r.observed() && i < len(timeouts); i++ {
+		r.reportTimeout(timeouts[i])
+	}
+	return len(timeouts) > 0
+}
+
 func (r *run) reportTimeout(t zksteer.Timeout) {
 	e := Event{Kind: StepTime, Process: t.Machine, Member: Nobody, Peer: Nobody, Text: t.Text}
 	if t.Machine == zksteer.NoMachine {
-		e.Process, e.Member = Nobody, max(r.zk.Server().Inspect().Leader(), 0)
+		e.Process, e.Member = Nobody, t.Member
 	}
 	r.report(e)
 }

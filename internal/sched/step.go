@@ -39,6 +39,15 @@ type Step struct {
 	Span  time.Duration // of a fault; for StepTime a limit, if not zero
 }
 
+// LongestLinger is how much time may pass with something under way, between two moments at which nothing is.
+const LongestLinger = 200 * time.Millisecond
+
+// Linger is the step in which some time passes while messages are on the wire, and members lag.
+func Linger(d time.Duration) Step { return Step{Kind: StepTime, Ways: Up | Down, Span: d} }
+
+// Lingers reports whether s is from [Linger].
+func (s Step) Lingers() bool { return s.Kind == StepTime && s.Ways != 0 }
+
 // firstMember numbers the members of an ensemble after all processes.
 const firstMember = 1 << 20
 

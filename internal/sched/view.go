@@ -102,8 +102,12 @@ func (v *view) CanSuffer(s Step) bool {
 	switch {
 	case !v.ending.allowsFaults():
 		return false
+	case s.Fault.NeedsEnsemble() && v.Members() == 1:
+		return false
+	case s.Fault == Depose && v.zk.Server().Inspect().Leader() != int(s.Who):
+		return false
 	case s.onMember():
-		return int(s.Who) < v.Members() && !v.faults.has(s)
+		return int(s.Who) < v.Members() && !v.faults.afflict(s.Actor())
 	case int(s.Who) >= len(v.processes):
 		return false
 	}
@@ -130,3 +134,8 @@ func (v *view) AdminCalls() int64 { return v.zk.AdminCalls() }
 func (v *view) ServerIsWatched() bool { return len(v.invariants) > 0 || v.serverExposed.Load() }
 
 func (v *view) ProcessesTalk() bool { return v.peers != nil && v.peers.Used() }
+
+func (v *view) CanLinger(d time.Duration) bool {
+	isResume := func(o Option) bool { return o.Kind == StepResume }
+	return !Idle(v) && d > 0 && v.clock.lingered+d <= LongestLinger && !slices.ContainsFunc(v.options, isResume)
+}

@@ -54,6 +54,7 @@ func (y *toy) SessionTimeout(sched.Step) time.Duration { return 10 * time.Second
 func (y *toy) Touched() network.Access                 { return y.touched }
 func (y *toy) AdminCalls() int64                       { return 0 }
 func (y *toy) ServerIsWatched() bool                   { return false }
+func (y *toy) CanLinger(time.Duration) bool            { return false }
 func (y *toy) ProcessesTalk() bool                     { return false }
 
 // play returns the order of the writes, as in "aba", with a capital for a fault.
@@ -121,9 +122,10 @@ func TestExplorerTriesEachOrderThatCanDiffer(t *testing.T) {
 }
 
 func randomRuns(t *testing.T, cfg *Config, each func(y *toy, order string)) {
-	scout := newRandom(cfg, nil)
+	scout := newRandom(cfg)
 	newToy(2, 1, 1).play(t, scout)
-	c := newRandom(cfg, scout.seen)
+	c := newRandom(cfg)
+	c.moments = scout.seen
 	for c.index = 1; c.index < 500; c.index++ {
 		y := newToy(2, 1, 1)
 		order := y.play(t, c)

@@ -16,6 +16,7 @@ import (
 const (
 	defaultRuns   = 1000
 	defaultBudget = 2
+	usualEnsemble = 3
 )
 
 var defaultSetting = sched.Setting{
@@ -24,23 +25,27 @@ var defaultSetting = sched.Setting{
 
 // Config has a field for each option of package sim.
 type Config struct {
-	Setting    sched.Setting
-	Runs       int
-	RunsGiven  bool
-	Seed       uint64
-	Budget     int
-	Kinds      []sched.Fault
-	Exhaustive bool
-	Isolated   bool
-	Unreduced  bool // for tests of the reduction
-	Workers    int
-	Shard      int
-	Shards     int
-	Replay     *string
-	Label      string
-	Draw       func(n int) int
-	Until      context.Context
-	Progress   func(Result)
+	Setting      sched.Setting
+	MembersGiven bool
+	Runs         int
+	RunsGiven    bool
+	Seed         uint64
+	Budget       int
+	Kinds        []sched.Fault
+	Exhaustive   bool
+	Isolated     bool
+	Unreduced    bool // for tests of the reduction
+	Workers      int
+	Shard        int
+	Shards       int
+	Replay       *string
+	Label        string
+	Draw         func(n int) int
+	Until        context.Context
+	Progress     func(Result)
+
+	mixed       bool          // some runs have one server, and some an ensemble
+	singleKinds []sched.Fault // for a run on one server
 }
 
 // Defaults is the configuration with no option given.
@@ -55,15 +60,43 @@ func Defaults() *Config {
 // Complete follows the options. It adds what depends on them and on the
 // environment, and names what is out of range.
 func (c *Config) Complete() error {
-	if len(c.Kinds) == 0 {
-		c.Kinds = []sched.Fault{sched.Disconnect, sched.Delay, sched.Partition, sched.Crash}
-		if c.Setting.Members > 1 {
-			c.Kinds = append(c.Kinds, sched.Failover)
-		}
+	c.Kinds = slices.Compact(slices.Sorted(slices.Values(c.Kinds)))
+	if slices.ContainsFunc(c.Kinds, func(kind sched.Fault) bool { return !kind.Valid() }) {
+		return fmt.Errorf("not all of %v are kinds of fault", c.Kinds)
 	}
-	slices.Sort(c.Kinds)
-	c.Kinds = slices.Compact(c.Kinds)
+	c.singleKinds = slices.DeleteFunc(slices.Clone(c.Kinds), sched.Fault.NeedsEnsemble)
+	needsEnsemble := len(c.singleKinds) < len(c.Kinds)
+	if len(c.Kinds) == 0 {
+		c.singleKinds = []sched.Fault{sched.Disconnect, sched.Delay, sched.Partition, sched.Crash}
+		c.Kinds = slices.Concat(c.singleKinds, []sched.Fault{sched.Failover, sched.Isolate, sched.Depose, sched.Freeze})
+	}
+	switch {
+	case c.MembersGiven && c.Setting.Members == 1 && len(c.singleKinds) == 0:
+		return fmt.Errorf("the faults %v need an ensemble", c.Kinds)
+	case c.MembersGiven || c.Budget == 0:
+	case c.Exhaustive || c.Draw != nil || len(c.singleKinds) == 0:
+		if needsEnsemble {
+			c.Setting.Members = usualEnsemble
+		}
+	default:
+		c.Setting.Members, c.mixed = usualEnsemble, true
+	}
 	return errors.Join(c.readEnvironment(), c.validate())
+}
+
+// kindsFor are the faults of a run with so many members.
+func (c *Config) kindsFor(members int) []sched.Fault {
+	if members == 1 {
+		return c.singleKinds
+	}
+	return c.Kinds
+}
+
+// settingOf is the setting in which a run was made.
+func (c *Config) settingOf(o *sched.Outcome) sched.Setting {
+	setting := c.Setting
+	setting.Members, setting.Layout = o.Members, o.Layout
+	return setting
 }
 
 func (c *Config) readEnvironment() (err error) {
@@ -96,8 +129,6 @@ func (c *Config) validate() error {
 		return fmt.Errorf("the number of runs must be at least 1, not %d", c.Runs)
 	case c.Budget < 0:
 		return fmt.Errorf("the fault budget cannot be negative, as %d is", c.Budget)
-	case !c.Kinds[0].Valid() || !c.Kinds[len(c.Kinds)-1].Valid():
-		return fmt.Errorf("not all of %v are kinds of fault", c.Kinds)
 	case c.Workers < 1:
 		return fmt.Errorf("the number of workers must be at least 1, not %d", c.Workers)
 	case c.Shard < 1 || c.Shard > c.Shards:

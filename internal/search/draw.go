@@ -23,7 +23,8 @@ func (c *drawer) Choose(v sched.View) (s sched.Step, ok bool) {
 	}
 	c.countdown--
 	if c.left > 0 && c.countdown < 0 {
-		kind := c.cfg.Kinds[draw(len(c.cfg.Kinds))]
+		kinds := c.cfg.kindsFor(v.Members())
+		kind := kinds[draw(len(kinds))]
 		c.faults = sched.AppendFaults(c.faults[:0], v, kind)
 		if len(c.faults) > 0 {
 			c.left, c.countdown = c.left-1, draw(longestGap)
@@ -41,6 +42,9 @@ func drawOnce(s *search, rn *sched.Runner) *sched.Outcome {
 	j := s.job(d)
 	if s.shared.Overlaid() {
 		j.Seed = uint64(s.cfg.Draw(1 << 16))
+	}
+	if j.Setting.Members > 1 {
+		j.Setting.Layout = s.cfg.Draw(j.Setting.Layouts())
 	}
 	o := rn.Run(j)
 	if d.panicked != nil {

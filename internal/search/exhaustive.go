@@ -102,7 +102,7 @@ func (e *explorer) extend(v sched.View) bool {
 	// happen and never wakes wastes a run.
 	canFault := v.Faults() < e.budget
 	if canFault {
-		f.steps = sched.AppendFaults(f.steps, v, e.cfg.Kinds...)
+		f.steps = sched.AppendFaults(f.steps, v, e.cfg.kindsFor(v.Members())...)
 	}
 	first, local := v.Plainest(), false
 	if e.cfg.Isolated && !e.cfg.Unreduced && !canFault {

@@ -24,7 +24,7 @@ type plannedFault struct {
 func (c *random) planSweep() bool {
 	const period = 5
 	processes := uint64(len(c.moments) - 1)
-	if c.index%period >= 2 || c.cfg.Budget < 2 || processes == 0 || !slices.Contains(c.cfg.Kinds, sched.Disconnect) {
+	if c.index%period >= 2 || c.cfg.Budget < 2 || processes == 0 || !slices.Contains(c.cfg.kindsFor(c.members), sched.Disconnect) {
 		return false
 	}
 	kind, turn := [...]moment{writeReply, anyCall}[c.index%period], uint64((c.index-plainRuns)/period)
@@ -64,10 +64,23 @@ func (c *random) planSwarm() {
 		}
 		c.plan = append(c.plan, f)
 	}
+	if len(c.plan) > 0 && c.members > 1 && c.rng.IntN(4) == 0 {
+		c.planOpening()
+	}
+}
+
+// planOpening has the processes start on an ensemble that is in trouble already.
+// Its members then differ for the whole of a short run.
+func (c *random) planOpening() {
+	kinds := slices.DeleteFunc(slices.Clone(c.cfg.Kinds), func(kind sched.Fault) bool { return !kind.NeedsEnsemble() })
+	if len(kinds) > 0 {
+		c.plan[0] = plannedFault{kind: kinds[c.rng.IntN(len(kinds))], moment: anyStep, victim: anyone}
+	}
 }
 
 func (c *random) drawFault() plannedFault {
-	f := plannedFault{kind: c.cfg.Kinds[c.rng.IntN(len(c.cfg.Kinds))], victim: anyone}
+	faults := c.cfg.kindsFor(c.members)
+	f := plannedFault{kind: faults[c.rng.IntN(len(faults))], victim: anyone}
 	kinds := []moment{writeReply, anyReply, anyCall, idle, idle, anyStep}
 	if f.kind == sched.Disconnect { // While idle it loses nothing.
 		kinds = []moment{writeReply, writeReply, anyReply, anyCall, anyStep}
@@ -155,7 +168,7 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 		}
 	}
 	if f.kind.Lasts() {
-		variants := f.kind.Variants()
+		variants := sched.VariantsOf(v, f.kind)
 		s.Ways, s.Span = variants[c.rng.IntN(len(variants))], c.span(v.SessionTimeout(s))
 	}
 	return s, true

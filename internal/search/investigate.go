@@ -70,7 +70,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 }
 
 func (s *search) tokenOf(o *sched.Outcome) *token {
-	return newToken(s.cfg.Setting, s.shared.Overlaid(), o)
+	return newToken(s.cfg.settingOf(o), s.shared.Overlaid(), o)
 }
 
 func (s *search) replayJob(t *token, traced bool) sched.Job {

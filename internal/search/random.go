@@ -3,6 +3,7 @@ package search
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/internal/sched"
 )
@@ -30,36 +31,43 @@ const plainRuns = 60
 // process which spins while it waits for another cannot starve it.
 const fairAfter = 2000
 
+// wireTimes are what a message, or a member's lag, may take in a slow run.
+var wireTimes = [...]time.Duration{time.Millisecond, 2 * time.Millisecond, 10 * time.Millisecond, 50 * time.Millisecond}
+
 // random draws a strategy and a plan of faults for each run, then follows them.
 type random struct {
 	noFeedback
 	cfg     *Config
 	moments moments // of the first run, which has no fault
+	members int
 	index   int
 	pcg     rand.PCG
 	rng     *rand.Rand
 
 	strategy  strategy
+	slow      bool // its messages take time
 	ranks     map[int32]int
 	demotions []int
 	plan      []plannedFault
 	seen      moments
 }
 
-func newRandom(cfg *Config, c moments) *random {
-	ch := &random{cfg: cfg, moments: c, ranks: make(map[int32]int)}
+func newRandom(cfg *Config) *random {
+	ch := &random{cfg: cfg, members: cfg.Setting.Members, ranks: make(map[int32]int)}
 	ch.rng = rand.New(&ch.pcg)
 	return ch
 }
 
 // Begin depends only on the seed, the index and the moments, so any worker can make any run.
 func (c *random) Begin() {
-	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(uint64(c.index)+1))
+	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(uint64(c.index)+uint64(c.members)<<32))
 	c.strategy, c.demotions, c.seen, c.plan = uniform, c.demotions[:0], c.seen[:0], c.plan[:0]
 	clear(c.ranks)
+	c.slow = false
 	if c.index == 0 {
 		return
 	}
+	c.slow = c.cfg.Budget > 0 && c.rng.IntN(3) == 0
 	if c.index < plainRuns {
 		c.planSwarm()
 		return
@@ -85,6 +93,11 @@ func (c *random) ordinal(n int) int {
 }
 
 func (c *random) Choose(v sched.View) (sched.Step, bool) {
+	if c.slow && c.rng.IntN(4) == 0 {
+		if d := wireTimes[c.rng.IntN(len(wireTimes))]; v.CanLinger(d) {
+			return sched.Linger(d), true
+		}
+	}
 	next := upcoming(v, c.pick(v))
 	if s, ok := c.faultBefore(v, next); ok {
 		return s, true

@@ -44,7 +44,7 @@ func (c *follower) Choose(v sched.View) (sched.Step, bool) {
 	}
 	for c.next < len(c.script) {
 		s := c.script[c.next]
-		if s.Kind == sched.StepTime && !sched.Idle(v) {
+		if s.Kind == sched.StepTime && !s.Lingers() && !sched.Idle(v) {
 			break // What was left out has to happen before time can pass.
 		}
 		c.next++

@@ -13,23 +13,61 @@ const chunk = 16
 
 const ballast = 32 << 20
 
-func randomRun(s *search, rn *sched.Runner, c *random, index int) sched.Outcome {
-	j := s.job(c)
-	c.index, j.Seed = index, sched.Mix(s.cfg.Seed^sched.Mix(uint64(index)))&(1<<28-1)
-	return rn.Run(j)
+// series is the random runs that have one number of members.
+type series struct {
+	members int
+	moments moments // of its first run, which has no fault
 }
 
-// sample is random search. The first run has no fault, and shows where they can go.
+// mix is the series of a search. With two, every third run has one server.
+type mix []series
+
+func newMix(cfg *Config) mix {
+	if cfg.mixed {
+		return mix{{members: 1}, {members: cfg.Setting.Members}}
+	}
+	return mix{{members: cfg.Setting.Members}}
+}
+
+// place says which series a run belongs to, and its index there.
+func (m mix) place(index int) (of *series, within int) {
+	switch {
+	case len(m) == 1:
+		return &m[0], index
+	case index%3 == 0:
+		return &m[0], index / 3
+	}
+	return &m[1], index - index/3 - 1
+}
+
+func (m mix) run(s *search, rn *sched.Runner, c *random, index int) sched.Outcome {
+	of, within := m.place(index)
+	j, chance := s.job(c), sched.Mix(s.cfg.Seed^sched.Mix(uint64(index)))
+	j.Seed, j.Setting.Members = chance&(1<<28-1), of.members
+	if of.members > 1 && within > 0 {
+		j.Setting.Layout = int(chance>>32) % j.Setting.Layouts()
+	}
+	c.index, c.members, c.moments = within, of.members, of.moments
+	o := rn.Run(j)
+	if within == 0 {
+		of.moments = slices.Clone(c.seen)
+	}
+	return o
+}
+
+// sample is random search. The first run of each series shows where faults can go.
 func sample(s *search, rn *sched.Runner) *sched.Outcome {
-	scout := newRandom(s.cfg, moments{})
-	first := randomRun(s, rn, scout, 0)
-	if first.Err != nil || s.cfg.Shard == 1 {
-		s.total.add(&first)
+	queue := &runQueue{search: s, mix: newMix(s.cfg), finished: make(map[int]*batch)}
+	var first sched.Outcome
+	for index := range min(len(queue.mix), s.cfg.Runs) {
+		first = queue.mix.run(s, rn, newRandom(s.cfg), index)
+		if first.Err != nil || index%s.cfg.Shards == s.cfg.Shard-1 {
+			s.total.add(&first)
+		}
+		if first.Err != nil {
+			return &first
+		}
 	}
-	if first.Err != nil {
-		return &first
-	}
-	queue := &runQueue{search: s, finished: make(map[int]*batch)}
 	if s.cfg.Workers > 1 || first.Dialled {
 		// Runs leave so little alive that the collector would stop the search every few milliseconds.
 		defer goruntime.Ballast(ballast)()
@@ -39,10 +77,10 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 		workers.Go(func() {
 			own := sched.NewRunner(s.shared)
 			defer own.Close()
-			queue.work(own, scout.seen)
+			queue.work(own)
 		})
 	}
-	queue.work(rn, scout.seen)
+	queue.work(rn)
 	workers.Wait()
 	return queue.found
 }
@@ -51,6 +89,7 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 // the verdict nor the totals depend on the number of workers.
 type runQueue struct {
 	*search
+	mix      mix
 	mu       sync.Mutex
 	taken    int
 	merged   int
@@ -64,8 +103,8 @@ type batch struct {
 	found *sched.Outcome
 }
 
-func (q *runQueue) work(rn *sched.Runner, c moments) {
-	cfg, chooser := q.cfg, newRandom(q.cfg, c)
+func (q *runQueue) work(rn *sched.Runner) {
+	cfg, chooser := q.cfg, newRandom(q.cfg)
 	for {
 		number, ok := q.take()
 		if !ok {
@@ -74,10 +113,10 @@ func (q *runQueue) work(rn *sched.Runner, c moments) {
 		b := new(batch)
 		for i := number * chunk; i < (number+1)*chunk && b.found == nil; i++ {
 			index := i*cfg.Shards + cfg.Shard - 1
-			if index == 0 || index >= cfg.Runs {
+			if index < len(q.mix) || index >= cfg.Runs {
 				continue
 			}
-			o := randomRun(q.search, rn, chooser, index)
+			o := q.mix.run(q.search, rn, chooser, index)
 			b.add(&o)
 			if o.Err != nil {
 				b.found = new(o)

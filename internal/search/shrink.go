@@ -27,7 +27,7 @@ type shrinker struct {
 	deadline  time.Time
 }
 
-// cost orders runs by faults, steps, changes of actor, odd details, and length of token.
+// cost orders runs by members, faults, steps, changes of actor, odd details, and length of token.
 func cost(o *sched.Outcome) []int {
 	switches, oddities, departures := 0, 0, 0
 	for i, c := range o.Choices {
@@ -37,30 +37,36 @@ func cost(o *sched.Outcome) []int {
 		if c.Span%(500*time.Millisecond) != 0 {
 			oddities++
 		}
-		if c.Fault == sched.Partition && c.Ways != sched.Up|sched.Down {
+		if (c.Fault == sched.Partition || c.Fault.HitsMembers()) && c.Ways != sched.Up|sched.Down {
 			oddities++
 		}
 		if c.Pick != 0 {
 			departures++
 		}
 	}
-	return []int{o.Faults.Total(), len(o.Choices), switches, oddities, departures}
+	return []int{o.Members, o.Faults.Total(), len(o.Choices), switches, oddities, departures}
 }
 
 func shrink(s *search, rn *sched.Runner, found sched.Outcome) sched.Outcome {
 	sh := &shrinker{runner: rn, job: s.job(nil), signature: signature(found.Err, found.Names), deadline: time.Now().Add(shrinkTime)}
-	sh.job.Seed, sh.job.Setting.StuckAfter = found.Seed, patience(s, &found)
+	sh.job.Setting.StuckAfter = patience(s, &found)
 	sh.keep(found)
+	if s.cfg.mixed && found.Members > 1 {
+		sh.findOnOneServer(s)
+	}
 	for before := []int(nil); !slices.Equal(before, cost(&sh.best)) && !sh.exhausted(); {
 		before = cost(&sh.best)
 		sh.truncate()
 		sh.dropFaults()
+		if s.cfg.mixed {
+			sh.tryOneServer()
+		}
 		if errors.Is(found.Err, sched.ErrLivelock) {
 			break // It has the same length whatever is left out.
 		}
 		sh.dropActors()
 		sh.dropChunks()
-		sh.simplifyFaults(s.cfg.Kinds)
+		sh.simplifyFaults(s.cfg.kindsFor(sh.best.Members))
 		sh.regroup()
 	}
 	return sh.best
@@ -77,19 +83,42 @@ func (sh *shrinker) exhausted() bool { return sh.spent > shrinkSteps || time.Now
 func (sh *shrinker) keep(o sched.Outcome) {
 	sh.best, sh.script = o, make([]sched.Step, len(o.Choices))
 	sh.best.Choices = slices.Clone(o.Choices)
+	sh.job.Seed, sh.job.Setting.Members, sh.job.Setting.Layout = o.Seed, o.Members, o.Layout
 	for i, c := range o.Choices {
 		sh.script[i] = c.Step
 	}
 }
 
 // try keeps the run that script leads to, if that is a gain.
-func (sh *shrinker) try(script []sched.Step) bool {
+func (sh *shrinker) try(script []sched.Step) bool { return sh.tryJob(sh.job, script) }
+
+func (sh *shrinker) tryOneServer() {
+	if j := sh.job; j.Setting.Members > 1 {
+		j.Setting.Members, j.Setting.Layout = 1, 0
+		sh.tryJob(j, sh.script)
+	}
+}
+
+// findOnOneServer looks for the same failure by other faults, since those on members cannot be kept.
+func (sh *shrinker) findOnOneServer(s *search) {
+	const runs = 300
+	single, chooser := mix{{members: 1}}, newRandom(s.cfg)
+	impatient := &search{cfg: new(*s.cfg), scenario: s.scenario}
+	impatient.cfg.Setting.StuckAfter = sh.job.Setting.StuckAfter
+	for index := 0; index < runs && sh.best.Members > 1 && sh.spent < shrinkSteps/4 && !sh.exhausted(); index++ {
+		sh.consider(single.run(impatient, sh.runner, chooser, index))
+	}
+}
+
+func (sh *shrinker) tryJob(j sched.Job, script []sched.Step) bool {
 	if sh.exhausted() {
 		return false
 	}
-	j := sh.job
 	j.Chooser = &follower{script: script, limit: 2*len(sh.script) + 20}
-	o := sh.runner.Run(j)
+	return sh.consider(sh.runner.Run(j))
+}
+
+func (sh *shrinker) consider(o sched.Outcome) bool {
 	sh.spent += len(o.Choices) + 10
 	if o.Dialled {
 		sh.spent += 200 // Its connections cost more than its steps.
@@ -115,6 +144,9 @@ func (sh *shrinker) truncate() {
 }
 
 func (sh *shrinker) dropFaults() {
+	if slices.ContainsFunc(sh.script, sched.Step.Lingers) {
+		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Step.Lingers))
+	}
 	for i := range slices.Backward(sh.script) {
 		if i < len(sh.script) && sh.script[i].Kind == sched.StepFault {
 			sh.try(sh.without(i, i+1))
@@ -155,7 +187,9 @@ func (sh *shrinker) simplifyFaults(kinds []sched.Fault) {
 		}
 		s := sh.script[i]
 		var plainer []sched.Step
-		if s.Kind == sched.StepTime && s.Span != 0 {
+		if s.Lingers() {
+			plainer = append(plainer, sched.Linger(time.Millisecond))
+		} else if s.Kind == sched.StepTime && s.Span != 0 {
 			plainer = append(plainer, sched.Step{Kind: sched.StepTime, Span: s.Span.Round(time.Second)})
 		} else if s.Kind != sched.StepFault {
 			continue
@@ -165,8 +199,8 @@ func (sh *shrinker) simplifyFaults(kinds []sched.Fault) {
 				plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: kind, Who: s.Who})
 			}
 		}
-		if s.Fault == sched.Partition {
-			plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: sched.Partition, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
+		if s.Fault == sched.Partition || s.Fault.HitsMembers() {
+			plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
 		}
 		if keys := sched.KeySpans(fake.DefaultSessionTimeout); s.Fault.Lasts() {
 			for _, s.Span = range append(keys[:], s.Span.Truncate(time.Second)+time.Second) {

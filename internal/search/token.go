@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/server"
 )
 
 // tokenVersion changes whenever the same choices would make a different run.
@@ -67,7 +68,7 @@ func (t *token) String() string {
 			body = binary.AppendUvarint(body, v)
 		}
 	}
-	flags := uint64(t.Members) << flagBits
+	flags := uint64(t.Members+t.Layout*(server.MaxMembers+1)) << flagBits
 	if t.Stock {
 		flags |= flagStock
 	}
@@ -131,7 +132,8 @@ func decodeToken(body []byte) (t *token, err error) {
 	const count = 1<<31 - 1
 	flags := next(count)
 	t = &token{Setting: defaultSetting, overlaid: flags&flagOverlaid != 0, length: int(next(count)), digest: next(count)}
-	t.Members, t.Stock, t.NoLeaks = int(flags>>flagBits), flags&flagStock != 0, flags&flagNoLeaks != 0
+	t.Members, t.Layout = int(flags>>flagBits)%(server.MaxMembers+1), int(flags>>flagBits)/(server.MaxMembers+1)
+	t.Stock, t.NoLeaks = flags&flagStock != 0, flags&flagNoLeaks != 0
 	if t.overlaid {
 		t.seed = next(1<<64 - 1)
 	}

@@ -16,11 +16,9 @@ func VerifyReplays(t *testing.T, scenario func(*sched.World), cfg *Config) error
 	defer s.shared.Solo.Leave()
 	rn := sched.NewRunner(s.shared)
 	defer rn.Close()
-	scout := newRandom(cfg, nil)
-	randomRun(s, rn, scout, 0)
-	chooser := newRandom(cfg, scout.seen)
+	runs, chooser := newMix(cfg), newRandom(cfg)
 	for index := range cfg.Runs {
-		first := randomRun(s, rn, chooser, index)
+		first := runs.run(s, rn, chooser, index)
 		first.Choices = slices.Clone(first.Choices)
 		token, err := parseToken(s.tokenOf(&first).String())
 		if err != nil {

@@ -24,8 +24,9 @@ type Conn struct {
 	core    *core.Conn
 	member  int
 	from    netip.AddrPort
-	session int64  // that it has or asks for
-	fault   *Fault // injected for the request that is about to be received
+	session int64   // that it has or asks for
+	stalled *orphan // the request that waits for a quorum
+	fault   *Fault  // injected for the request that is about to be received
 
 	openedAt, heardAt time.Duration
 	figures           connFigures
@@ -66,17 +67,33 @@ func (c *Conn) claim(session int64) {
 		c.s.conns.remove(c)
 		c.session = session
 		c.s.conns.add(c)
-		c.CutQuietly(c.s.partitions.Has(session))
+		c.CutQuietly(c.s.partitions.Of(session))
 	}
 }
 
 // Screen is for network.ServerEnd.
 func (c *Conn) Screen(m network.Message) {
 	c.fault = &noFault
-	if c.s.injector.armed() && m != network.EOF && c.Divert == nil {
+	switch {
+	case c.Stalls(m):
+		c.s.stalled.hold(c, m.(Carrier).Contents())
+	case c.s.injector.armed() && m != network.EOF && c.Divert == nil:
 		c.fault = c.s.injector.screen(c, m.(Carrier).Contents())
 	}
 }
+
+// Stalls reports whether m would have to wait for a quorum.
+func (c *Conn) Stalls(m network.Message) bool {
+	return c.s.stalled.troubled && m != network.EOF && c.s.stalled.stalls(c, &m.(Carrier).Contents().Req)
+}
+
+// Answers reports whether a request of some kind would be answered now.
+func (c *Conn) Answers(op proto.Op) bool {
+	return !c.s.stalled.troubled || c.s.cluster.Quorum().Answers(c.core, op, true)
+}
+
+// Heartbeat notes one that was never really sent.
+func (c *Conn) Heartbeat(at time.Duration) { c.s.cluster.Heartbeat(c.core, at, c.s.loop.Now()) }
 
 // Receive is for network.ServerEnd.
 func (c *Conn) Receive(carrier network.Message) {
@@ -140,7 +157,7 @@ func (c *Conn) greeted() {
 // answerHeartbeat gives one no more effect than those that a fake does not send.
 // It may have overtaken an event, so it must not tell the client of a zxid.
 func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
-	if !c.s.cluster.Heartbeat(c.core, c.s.loop.Now()) {
+	if !c.s.cluster.Heartbeat(c.core, c.s.loop.Now(), c.s.loop.Now()) {
 		return false
 	}
 	m.Reply = proto.Reply{Xid: m.Req.Xid, Op: m.Req.Op, Path: m.Req.Path}
@@ -151,7 +168,10 @@ func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
 }
 
 // Closed is for network.ServerEnd.
-func (c *Conn) Closed() { c.s.cluster.Drop(c.core) }
+func (c *Conn) Closed() {
+	c.s.stalled.abandon(c)
+	c.s.cluster.Drop(c.core)
+}
 
 // Gone is for network.ServerEnd.
 func (c *Conn) Gone() { c.s.conns.remove(c) }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/network"
 )
 
 // ErrClosed is for a server that has been closed.
@@ -22,11 +24,69 @@ func (s *Server) NextMember() int {
 	return (s.rotated - 1) % s.Members()
 }
 
+// MemberAfter is the one that a fake tries next. It needs no lock.
+func (s *Server) MemberAfter(member int) int {
+	if s.backwards {
+		return (member + s.Members() - 1) % s.Members()
+	}
+	return (member + 1) % s.Members()
+}
+
 // Elect makes the next running member the leader.
 func (s *Server) Elect() {
+	s.changeQuorum(func(q *core.Quorum) { q.Elect(s.loop.Now()) })
+}
+
+// Depose isolates the leader, and returns it, or -1. It takes the lock.
+func (s *Server) Depose() (deposed int) {
+	s.changeQuorum(func(q *core.Quorum) {
+		deposed = q.Leader()
+		q.Depose(s.loop.Now())
+	})
+	return deposed
+}
+
+// Isolation is how a member is cut off.
+type Isolation struct {
+	Frozen bool // from its clients too
+	Heard  bool // what it proposes as the leader reaches the others, and the next leader commits it
+}
+
+// Isolate cuts a member off from the others. It takes the lock.
+func (s *Server) Isolate(member int, how Isolation) {
+	s.changeQuorum(func(q *core.Quorum) {
+		s.stalled.survive = how.Heard && q.Leader() == member
+		q.Isolate(member, s.loop.Now())
+		if how.Frozen {
+			s.hosts[1+member].SetCondition(network.Condition{Stalls: [2]network.Stall{network.Silent, network.Silent}})
+		}
+	})
+}
+
+// HealMember undoes Isolate and Depose. It takes the lock.
+func (s *Server) HealMember(member int) {
+	s.changeQuorum(func(q *core.Quorum) {
+		q.Heal(member, s.loop.Now())
+		s.hosts[1+member].SetCondition(network.Condition{})
+		s.endPauses(AllSessions)
+	})
+}
+
+// SetElectionTime applies to later elections. It takes the lock.
+func (s *Server) SetElectionTime(d time.Duration) {
+	s.changeQuorum(func(q *core.Quorum) { q.SetElectionTime(d) })
+}
+
+func (s *Server) changeQuorum(change func(*core.Quorum)) {
 	s.loop.Lock()
 	defer s.loop.Unlock()
-	s.cluster.Elect(s.loop.Now())
+	change(s.cluster.Quorum())
+	s.quorumChanged()
+}
+
+func (s *Server) quorumChanged() {
+	s.stalled.troubled = true
+	s.advance()
 }
 
 // SetLag makes a member fall behind, or catch up and keep up. It takes the lock.
@@ -77,16 +137,19 @@ func (s *Server) RestartEmpty() error {
 }
 
 func (s *Server) stop(member int) {
-	s.cluster.Stop(member, s.loop.Now())
+	s.cluster.Quorum().Stop(member, s.loop.Now())
+	s.hosts[1+member].SetCondition(network.Condition{})
 	s.hosts[1+member].Disconnect()
 	s.ports.close(member)
+	s.quorumChanged()
 }
 
 func (s *Server) start(member int) error {
 	if s.closed {
 		return ErrClosed
 	}
-	s.cluster.Start(member, s.loop.Now())
+	s.cluster.Quorum().Start(member, s.loop.Now())
+	s.quorumChanged()
 	s.endPauses(AllSessions)
 	return s.ports.reopen(member)
 }

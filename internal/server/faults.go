@@ -1,5 +1,7 @@
 package server
 
+import "github.com/zksim/zksim/internal/network"
+
 // live lists the sessions that session stands for.
 func (s *Server) live(session int64) (ids []int64) {
 	if s.cluster.Session(session) != nil {
@@ -48,11 +50,11 @@ func (s *Server) Disconnect(session int64) bool {
 }
 
 // Partition cuts a session off.
-func (s *Server) Partition(session int64) bool {
+func (s *Server) Partition(session int64, ways network.Ways) bool {
 	s.loop.Lock()
 	defer s.loop.Unlock()
 	ids := s.live(session)
-	s.applyPartitions(s.partitions.Cut(session, ids))
+	s.applyPartitions(s.partitions.Cut(session, ids, ways))
 	return len(ids) > 0
 }
 
@@ -72,7 +74,7 @@ func (s *Server) Heal(session int64) bool {
 func (s *Server) applyPartitions(sessions []int64) {
 	for _, session := range sessions {
 		for _, c := range s.conns.of(session) {
-			c.Cut(s.partitions.Has(c.session))
+			c.Cut(s.partitions.Of(c.session))
 		}
 	}
 }

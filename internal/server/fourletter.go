@@ -59,14 +59,14 @@ func (r *report) line(format string, args ...any) { fmt.Fprintf(r, format+"\n", 
 
 // mode is empty while the member does not serve.
 func (r *report) mode() string {
-	switch leader := r.s.cluster.Leader(); {
-	case leader < 0 && r.s.cluster.Config().ReadOnly:
+	switch serves, leads := r.s.cluster.Quorum().Serves(r.member); {
+	case !serves && r.s.cluster.Config().ReadOnly:
 		return "read-only"
-	case leader < 0:
+	case !serves:
 		return ""
 	case r.s.Members() == 1:
 		return "standalone"
-	case leader == r.member:
+	case leads:
 		return "leader"
 	}
 	return "follower"
@@ -198,7 +198,7 @@ func (r *report) mntr() {
 	if r.mode() == "leader" {
 		followers := 0
 		for i := range r.s.Members() {
-			if i != r.member && r.s.cluster.Running(i) {
+			if i != r.member && r.s.cluster.Quorum().Running(i) {
 				followers++
 			}
 		}

@@ -142,7 +142,7 @@ func (in Inspector) Watches(path string) []Watch {
 func (in Inspector) Leader() int {
 	in.s.loop.Lock()
 	defer in.s.loop.Unlock()
-	return in.s.cluster.Leader()
+	return in.s.cluster.Quorum().Leader()
 }
 
 // Image copies the tree.

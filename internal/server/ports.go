@@ -61,7 +61,7 @@ func (p *Ports) listen(member int, address string) (*listener, error) {
 	if err := p.bind(ln, address); err != nil {
 		return nil, err
 	}
-	if !p.s.cluster.Running(member) {
+	if !p.s.cluster.Quorum().Running(member) {
 		ln.close()
 	}
 	p.listeners = append(p.listeners, ln)

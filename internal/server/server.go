@@ -33,8 +33,9 @@ const DefaultTick = 2 * time.Second
 // Config is a server's settings.
 type Config struct {
 	core.Config
-	Log    *slog.Logger // nil for none
-	Record bool
+	Log       *slog.Logger // nil for none
+	Record    bool
+	Backwards bool // fakes try the members in falling order
 }
 
 // Server is a ZooKeeper server, or an ensemble.
@@ -49,9 +50,11 @@ type Server struct {
 	hosts     []network.Host // of the members, after that of the side door
 	conns     connIndex
 	residents map[Resident]struct{}
+	backwards bool
 	rotated   int // clients so far that left the choice of member to us
 
 	partitions Partitions
+	stalled    stalledRequests
 	injector   Injector
 	waits      Waits
 	ports      Ports
@@ -83,6 +86,7 @@ func New(cfg Config) *Server {
 		s.hosts[i].Init(s.loop)
 	}
 	s.conns.bySession = make(map[int64][]*Conn)
+	s.backwards, s.stalled.s = cfg.Backwards, s
 	s.injector.loop, s.waits.s, s.ports.s = s.loop, s, s
 	s.journal = journal{log: cfg.Log, recording: cfg.Record, members: make([]traffic, cfg.Members)}
 	return s
@@ -158,6 +162,7 @@ func (s *Server) settled() {
 
 func (s *Server) advance() {
 	expired, reaped := s.cluster.Advance(s.loop.Now())
+	s.stalled.review()
 	if s.hooks.Upkeep != nil {
 		s.hooks.Upkeep(expired, reaped)
 	}
@@ -214,7 +219,7 @@ func (s *Server) Dial(address string) (net.Conn, error) {
 
 // OpenFrames connects a client that speaks the wire protocol in memory.
 func (s *Server) OpenFrames(from *network.Host, member int) (*Frames, error) {
-	if s.closed || !s.cluster.Running(member) {
+	if s.closed || !s.cluster.Quorum().Running(member) {
 		return nil, network.Failure("dial", syscall.ECONNREFUSED)
 	}
 	return newFrames(s, from, member, netip.AddrPort{}), nil
@@ -229,7 +234,7 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 	c := &Conn{s: s, member: member, from: address, openedAt: s.loop.Now()}
 	c.core = s.cluster.Accept(member, address.Addr(), (*corePeer)(c))
 	c.Open(from, client, &s.hosts[1+member], c)
-	c.CutQuietly(s.partitions.Has(0))
+	c.CutQuietly(s.partitions.Of(0))
 	s.conns.add(c)
 	return c
 }

@@ -71,7 +71,7 @@ func (cs *Clients) Dial(member int, callsRace bool) (net.Conn, error) {
 	}
 	if member == NextMember {
 		member = m.member
-		m.member = (member + 1) % c.srv.Members()
+		m.member = c.srv.MemberAfter(member)
 	}
 	host := &m.host
 	if cs.crashed {

@@ -27,9 +27,11 @@ type Cluster struct {
 	calls  Callbacks
 	limbo  network.Host // where the clients of processes that have crashed are turned away
 
-	machines []*Machine
-	admin    *fake.Client
-	fired    []Timeout
+	machines    []*Machine
+	admin       *fake.Client
+	fired       []Timeout
+	leader      int                     // as last reported
+	servesAlone [server.MaxMembers]bool // likewise
 }
 
 // Callbacks are called with the lock held, and must not block.
@@ -42,13 +44,21 @@ type Callbacks struct {
 	Unscheduled func()
 }
 
+// Layouts is how many ways there are to begin with so many members: who leads, and
+// in which order clients try them.
+func Layouts(members int) int { return 2 * members }
+
 // New makes a steered server.
-func New(members int, calls Callbacks) *Cluster {
-	srv := server.New(server.Config{Config: core.Config{Start: time.Now(), Tick: server.DefaultTick, Members: members}})
+func New(members, layout int, calls Callbacks) *Cluster {
+	srv := server.New(server.Config{
+		Config:    core.Config{Start: time.Now(), Tick: server.DefaultTick, Members: members, FirstLeader: layout % members},
+		Backwards: layout >= members,
+	})
 	c := &Cluster{srv: srv, loop: srv.Loop(), calls: calls}
 	c.timers = loop.Drive(c.loop, calls.Wake)
 	c.net = network.NewScheduler(c.loop, protocol{c}, calls.Wake)
 	c.limbo.Init(c.loop)
+	c.leader = layout % members
 	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest})
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
@@ -89,7 +99,7 @@ func (c *Cluster) Settled() bool {
 	}
 	c.loop.Hold()
 	defer c.loop.Release()
-	return fake.AllAttached(c.srv)
+	return c.srv.Cluster().Quorum().IsWhole() && fake.AllAttached(c.srv)
 }
 
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
@@ -106,6 +116,14 @@ func MemberOf(m *network.Move) (member int, ok bool) {
 		return 0, false
 	}
 	return conn.Member(), true
+}
+
+// Stalls reports whether a move's request will have to wait for a quorum.
+func (c *Cluster) Stalls(m *network.Move) bool {
+	c.loop.Hold()
+	defer c.loop.Release()
+	conn, ok := m.Link.Server().(*server.Conn)
+	return ok && m.Direction == network.Up && conn.Stalls(m.Message())
 }
 
 // MemberAt says which member an address leads to: any, by [NextMember], on ZooKeeper's usual port.

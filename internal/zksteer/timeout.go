@@ -13,37 +13,63 @@ const NoMachine = -1
 // Timeout is something that happened because time passed.
 type Timeout struct {
 	Machine int // whom it concerns
+	Member  int // if no machine
 	Text    string
 }
 
 // NextTimer is when FireTimer will next have something to do, or loop.Never.
 func (c *Cluster) NextTimer() time.Duration { return c.timers.Next() }
 
-// FireTimer fires the first timer if it is due, and says what came of it.
-func (c *Cluster) FireTimer() []Timeout {
+// TakeTimeouts returns what timers and changes of the quorum have brought about since it was last called.
+func (c *Cluster) TakeTimeouts() []Timeout {
+	c.loop.Hold()
+	defer c.loop.Release()
+	fired := c.fired
+	c.fired = nil
+	return fired
+}
+
+// FireTimer fires the first timer if it is due.
+func (c *Cluster) FireTimer() {
 	c.loop.Lock()
 	defer c.loop.Unlock()
 	t := c.loop.Due()
 	if t == nil {
-		return nil
+		return
 	}
-	c.fired = nil
 	if t.Group != nil && t.Group.Host >= 0 && !t.Deferred() {
-		c.fired = []Timeout{{t.Group.Host, t.Owner.DescribeTimer(t)}}
+		c.fired = append(c.fired, Timeout{Machine: t.Group.Host, Text: t.Owner.DescribeTimer(t)})
 	}
 	c.loop.FireDue()
-	return c.fired
 }
 
 func (c *Cluster) noteUpkeep(expired []int64, reaped []string) {
+	c.noteQuorum()
+	leader := max(c.leader, 0)
 	for _, path := range reaped {
-		c.fired = append(c.fired, Timeout{NoMachine, "removes " + describe.Path(path) + ", which is empty"})
+		c.fired = append(c.fired, Timeout{NoMachine, leader, "removes " + describe.Path(path) + ", which is empty"})
 	}
 	for _, session := range expired {
-		timeout := Timeout{NoMachine, fmt.Sprintf("session %s expires", describe.Session(session))}
+		timeout := Timeout{NoMachine, leader, fmt.Sprintf("session %s expires", describe.Session(session))}
 		if m := c.machineOf(session); m != nil {
-			timeout = Timeout{m.host.Index(), "its session expires"}
+			timeout = Timeout{Machine: m.host.Index(), Text: "its session expires"}
 		}
 		c.fired = append(c.fired, timeout)
 	}
+}
+
+func (c *Cluster) noteQuorum() {
+	quorum := c.srv.Cluster().Quorum()
+	for member := range c.srv.Members() {
+		serves, _ := quorum.Serves(member)
+		servesAlone := serves && quorum.IsCutOff(member)
+		if c.servesAlone[member] && !serves && quorum.IsCutOff(member) {
+			c.fired = append(c.fired, Timeout{NoMachine, member, "gives up on the others, and drops its clients"})
+		}
+		c.servesAlone[member] = servesAlone
+	}
+	if leader := quorum.Leader(); leader >= 0 && leader != c.leader && c.srv.Members() > 1 {
+		c.fired = append(c.fired, Timeout{NoMachine, leader, "is elected"})
+	}
+	c.leader = quorum.Leader()
 }

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/sim"
@@ -27,7 +28,8 @@ func Recipes() []Recipe {
 		late      = Role{Arrives: time.Second}
 		hasty     = Role{GivesUp: true}
 	)
-	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Failover, sim.Pause, sim.Expire)}
+	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire,
+		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze)}
 	return []Recipe{
 		{"mutex-crowd", "contenders for a Mutex wait, try and give up", takeTurns(mutexes), nil, []Role{slow, plain, hasty, slow, other}},
 		{"simple-lock", "contenders for a SimpleLock wait, try and give up", takeTurns(simpleLocks), nil, []Role{slow, slow, hasty, other}},
@@ -47,10 +49,18 @@ func Recipes() []Recipe {
 	}
 }
 
+// shippedRuns are few, since each takes thirty times as long as one with fakes.
+const shippedRuns = 24
+
 func recipeScenarios() []Scenario {
 	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c")}}
 	for _, r := range Recipes() {
 		all = append(all, Scenario{Name: r.Name, About: r.About, Run: r.Play(r.roles), Options: r.Options})
+	}
+	for _, s := range all {
+		s.Name, s.About = "shipped-"+s.Name, s.Name+", through the client that ships"
+		s.Options = slices.Concat(s.Options, []sim.Option{sim.StockClient(), sim.Runs(shippedRuns)})
+		all = append(all, s)
 	}
 	return all
 }

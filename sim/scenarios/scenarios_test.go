@@ -17,15 +17,9 @@ func usesStockClient(s scenarios.Scenario) bool { return strings.HasPrefix(s.Nam
 
 // ZKSIM_RUNS and ZKSIM_SEED turn this into a long search.
 func TestRecipesPass(t *testing.T) {
-	for name, opts := range map[string][]sim.Option{
-		"fake":     {sim.Runs(300)},
-		"ensemble": {sim.Runs(200), sim.Ensemble(3)},
-		"stock":    {sim.Runs(15), sim.StockClient()},
-	} {
-		for _, s := range scenarios.All() {
-			if !s.Flawed {
-				t.Run(name+"/"+s.Name, func(t *testing.T) { sim.Check(t, s.Run, with(s, opts...)...) })
-			}
+	for _, s := range scenarios.All() {
+		if !s.Flawed {
+			t.Run(s.Name, func(t *testing.T) { sim.Check(t, s.Run, with(s)...) })
 		}
 	}
 }

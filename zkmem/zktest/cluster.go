@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/server"
 	"github.com/zksim/zksim/internal/transport"
@@ -86,7 +87,7 @@ func (cl *cluster) Partition(session int64) bool {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	ids := cl.sessions(session)
-	cl.partitions.Cut(session, ids)
+	cl.partitions.Cut(session, ids, network.BothWays)
 	return len(ids) > 0
 }
 

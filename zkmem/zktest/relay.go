@@ -97,7 +97,7 @@ func (r *relay) forward(from, to net.Conn, handshake func(frame []byte)) {
 	})
 }
 
-func (r *relay) held() bool { return r.cl.partitions.Has(r.session) || r.cl.expiring[r.session] }
+func (r *relay) held() bool { return r.cl.partitions.Of(r.session) != 0 || r.cl.expiring[r.session] }
 
 func (r *relay) awaitRelease() {
 	r.cl.mu.Lock()

@@ -1,0 +1,73 @@
+package server
+
+import (
+	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
+)
+
+// stalledRequests are those that wait for their member to be in touch with a quorum.
+type stalledRequests struct {
+	s        *Server
+	troubled bool // the quorum has changed, and may not be whole
+	// orphans are writes whose connections closed while they waited.
+	orphans []orphan
+	survive bool // the next leader is to commit the orphans of this one
+}
+
+type orphan struct {
+	conn   *Conn
+	req    proto.Request
+	leader int
+	epoch  int64
+}
+
+// stalls reports whether req, which is next on c, has to wait. All behind it then does too.
+func (st *stalledRequests) stalls(c *Conn, req *proto.Request) bool {
+	if c.Divert != nil {
+		return false
+	}
+	resumes := req.Op == proto.OpConnect && req.Hello.SessionID != 0
+	return !st.s.cluster.Quorum().Answers(c.core, req.Op, resumes)
+}
+
+func (st *stalledRequests) hold(c *Conn, m *Message) {
+	c.stalled = &orphan{c, m.Req, st.s.cluster.Quorum().Leader(), st.s.cluster.Quorum().Epoch()}
+	c.Hold(true)
+}
+
+func (st *stalledRequests) abandon(c *Conn) {
+	if c.stalled != nil && c.stalled.req.Op.IsWrite() && !lease.IsHeartbeat(&c.stalled.req) && c.stalled.leader >= 0 {
+		st.orphans = append(st.orphans, *c.stalled)
+	}
+	c.stalled = nil
+}
+
+// review follows whatever may have changed the quorum.
+func (st *stalledRequests) review() {
+	if !st.troubled {
+		return
+	}
+	s, quorum := st.s, st.s.cluster.Quorum()
+	orphans := st.orphans
+	st.orphans = nil
+	for _, o := range orphans {
+		member := o.conn.member
+		serves, _ := quorum.Serves(member)
+		switch sameEpoch := o.epoch == quorum.Epoch(); {
+		case !quorum.Commits() && (serves || quorum.Leader() < 0):
+			st.orphans = append(st.orphans, o)
+		case sameEpoch && serves && quorum.IsCutOff(member):
+			st.orphans = append(st.orphans, o)
+		case sameEpoch && serves, !sameEpoch && st.survive && member == o.leader && quorum.Commits():
+			s.cluster.WriteLate(o.conn.core, &o.req, s.loop.Now())
+		}
+	}
+	for _, c := range s.conns.of(AllSessions) {
+		if c.stalled != nil && !st.stalls(c, &c.stalled.req) {
+			c.stalled = nil
+			c.Hold(false)
+		}
+		c.Client().LinkChanged()
+	}
+	st.troubled = !quorum.IsWhole()
+}

@@ -1,0 +1,75 @@
+package zkmem_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/zkmem"
+)
+
+func TestAPartitionOneWay(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c := r.client()
+		r.PartitionReplies(c.SessionID())
+		call := inBackground(creating(c, "/landed"))
+		pause(time.Second)
+		wantBlocked(t, call)
+		r.wantTree("/landed\n")
+		r.Heal(c.SessionID())
+		noError(t, <-call)
+
+		watch := watchNode(t, c, "/other")
+		r.PartitionRequests(c.SessionID())
+		call = inBackground(creating(c, "/held"))
+		makeNode(t, r.client(), "/other", "", 0)
+		wantEvent(t, watch, zk.EventNodeCreated)
+		wantBlocked(t, call)
+		r.Heal(c.SessionID())
+		noError(t, <-call)
+	})
+}
+
+func TestTheFakeLeavesAFollowerInTrouble(t *testing.T) {
+	for _, trouble := range []func(zkmem.Member){zkmem.Member.Isolate, zkmem.Member.Freeze} {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t, zkmem.Ensemble(3))
+			c := srv.Connect(zkmem.OnMember(1))
+			session := c.SessionID()
+			trouble(srv.Member(1))
+			pause(time.Minute)
+			wantEqual(t, "the session", c.SessionID(), session)
+			noError(t, creating(c, "/a")())
+		})
+	}
+}
+
+func TestADeposedLeaderKeepsAnIdleFakeButRenewsNoLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t, zkmem.Ensemble(3))
+		idle, holder := srv.Connect(zkmem.OnMember(0)), srv.Connect(zkmem.OnMember(0))
+		lease, release := holder.Lease(holder.SessionID())
+		defer release(nil)
+		idleStates, holderStates := followStates(t, idle), followStates(t, holder)
+		srv.Depose()
+		pause(10 * time.Second)
+		wantEqual(t, "the idle client's states", idleStates(), nil)
+		wantEqual(t, "the holder's", holderStates(), resumed)
+		noError(t, lease.Err())
+	})
+}
+
+func TestAnElectionTakesItsTime(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		c := r.client()
+		r.Elect()
+		pause(3*time.Second - time.Nanosecond)
+		wantEqual(t, "the leader meanwhile", r.Leader(), -1)
+		pause(time.Nanosecond)
+		wantEqual(t, "the leader", r.Leader(), 1)
+		pause(2 * time.Second)
+		noError(t, creating(c, "/a")())
+	}, zkmem.Ensemble(3), zkmem.ElectionTime(3*time.Second))
+}
