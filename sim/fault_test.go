@@ -25,7 +25,7 @@ func TestWhatEachFaultCanDo(t *testing.T) {
 	}{
 		{"loses a reply", sim.Disconnect, func(o observation) bool { return o.err != nil && o.landed && o.took == 0 }},
 		{"loses a request", sim.Disconnect, func(o observation) bool { return o.err != nil && !o.landed }},
-		{"holds a call that then succeeds", sim.Delay, func(o observation) bool { return o.err == nil && o.took > 0 }},
+		{"holds a call that then succeeds", sim.Delay, func(o observation) bool { return o.err == nil && o.took > time.Second }},
 		{"outlasts the read timeout", sim.Partition, func(o observation) bool { return o.err != nil && o.took > 6*time.Second && !o.expired }},
 		{"outlasts the session", sim.Partition, func(o observation) bool { return o.expired }},
 		{"returns a success from a session that is over", sim.Pause, func(o observation) bool { return o.err == nil && o.took > 12*time.Second && o.expired }},

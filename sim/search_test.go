@@ -75,7 +75,7 @@ func TestShardsAddUpToOneSearch(t *testing.T) {
 func TestAPassSaysWhatItCovered(t *testing.T) {
 	result := sim.Explore(t, builtIn(t, "mutex"), sim.Seed(1), sim.Runs(200))
 	wantText(t, result.String(), "200 runs", "disconnect", "delay", "partition", "crash", "of virtual time", "seed 1")
-	if len(result.Faults) != 4 || result.VirtualTime < 200*time.Minute || result.Exhausted {
+	if len(result.Faults) != 8 || result.VirtualTime < 200*time.Minute || result.Exhausted {
 		t.Fatal(result)
 	}
 }

@@ -100,5 +100,5 @@ func TestNoFaultAimsAtADriver(t *testing.T) {
 		return err
 	}
 	mustFail(t, func(w *sim.World) { w.Go("a", get) })
-	sim.Check(t, func(w *sim.World) { w.Driver("a", get) }, sim.Runs(200))
+	sim.Check(t, func(w *sim.World) { w.Driver("a", get) }, sim.Runs(200), sim.Ensemble(1))
 }

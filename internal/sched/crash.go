@@ -33,7 +33,7 @@ func cutOff(p *Process) {
 	r.mu.Unlock()
 
 	if p.fake != nil && !r.reached(unwinding) {
-		p.adopted.Do(p.fake.Close) // Nobody need wait for the end of a session that was never used.
+		p.adopted.Do(func() { p.clients.Discard(p.fake) }) // Nobody need wait for the end of a session that was never used.
 	}
 	p.clients.Crash(p.exitCode != nil)
 	if r.peers != nil {

@@ -35,6 +35,9 @@ func (c *random) planSweep() bool {
 	if turn >= pairs {
 		return false
 	}
+	if c.members > 1 { // The runs on one server begin at the other end.
+		turn = pairs - 1 - turn
+	}
 	const prime = 1<<31 - 1 // So the walk visits each pair once.
 	pair := (turn*prime + sched.Mix(c.cfg.Seed)>>32) % pairs
 	first := pair % places

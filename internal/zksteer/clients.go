@@ -60,6 +60,15 @@ func (cs *Clients) Adopt(client *fake.Client) {
 	})
 }
 
+// Discard ends a fake that was never adopted, and its session, at once.
+func (cs *Clients) Discard(client *fake.Client) {
+	session := client.SessionID()
+	cs.m.change(func() {
+		client.Crash()
+		cs.m.c.srv.ExpireLocked(session)
+	})
+}
+
 // Dial connects a client that speaks the wire protocol. If its calls race, those
 // that it writes within one step may arrive in any order.
 func (cs *Clients) Dial(member int, callsRace bool) (net.Conn, error) {
