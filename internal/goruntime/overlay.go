@@ -52,6 +52,12 @@ type Hooks interface {
 	Listen(on netip.AddrPort) (net.Listener, error)
 }
 
+// WouldBlock is the panic of the simulation's first goroutine, when it needs a lock that another owner holds.
+type WouldBlock interface {
+	error
+	ZksimWouldBlock()
+}
+
 // OverlayOf is nil unless the program was built with the overlay.
 func OverlayOf(t *testing.T) Overlay {
 	overlay, _ := any(t).(Overlay)

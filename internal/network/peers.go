@@ -123,6 +123,7 @@ func (e *peerEnd) Receive(m Message) {
 func (e *peerEnd) Screen(Message) {}
 
 func (e *peerEnd) Closed() {
+	e.reset = e.reset || !e.eof
 	e.eof, e.broken = true, true
 	e.changed.Broadcast()
 }

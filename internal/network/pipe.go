@@ -81,6 +81,8 @@ func (p *Pipe) Read(b []byte) (int, error) {
 				s.TakeOutput(s.out)
 			}
 			return n, nil
+		case s.reset:
+			return 0, Failure("read", syscall.ECONNRESET)
 		case s.eof:
 			return 0, io.EOF
 		}

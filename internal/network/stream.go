@@ -36,6 +36,7 @@ type Stream struct {
 	link    *Link
 	sends   Direction
 	other   *Stream // the far end, if that is a stream too
+	reset   bool    // its end is an error, and no orderly close
 	broken  bool    // writes fail
 	codec   Codec
 	changed sync.Cond

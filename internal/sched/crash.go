@@ -106,6 +106,10 @@ func restart(p *Process, after time.Duration) {
 		}
 		return next.body(next)
 	}}}
+	next.bornAt = r.clock.now + after
+	if p.exitCode != nil { // It may be in a loop, which shows only if it gets the time to exit again.
+		r.ending.provenAt = max(r.ending.provenAt, next.bornAt+2*(r.clock.now-p.bornAt)+time.Second)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.processes[p.machine.Host().Index()] = next

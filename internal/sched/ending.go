@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/loop"
 )
 
@@ -19,6 +20,7 @@ type ending struct {
 	hasServices bool
 	checks      []func() error
 
+	provenAt  time.Duration // when the services that have exited will have outlived their last lives
 	calm      bool
 	calmAt    time.Duration
 	trueSince time.Duration // of all the checks; loop.Never while one is false
@@ -38,7 +40,7 @@ func (e *ending) isCalm() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	isDown := func(p *Process) bool { return p.role == service && (p.crashed || !p.started) }
-	if !e.workIsDone() || len(r.faults) > 0 || slices.ContainsFunc(r.processes, isDown) {
+	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) {
 		return false
 	}
 	hasDied := func(p *Process) bool { return p.crashed || p.reborn }
@@ -75,11 +77,14 @@ func (e *ending) judge() bool {
 	r := e.r
 	for i, check := range e.checks {
 		blame := r.ask("eventual check", strconv.Itoa(i+1), check)
-		if blame == nil {
+		// A check that needs a mutex which a process holds has no answer at this step.
+		_, unanswered := errors.AsType[goruntime.WouldBlock](blame)
+		if blame == nil || unanswered && e.trueSince != loop.Never {
 			continue
 		}
 		e.trueSince = loop.Never
-		if _, panicked := errors.AsType[*PanicError](blame); !panicked && r.clock.now < e.calmAt+r.Setting.EventuallyWithin {
+		_, panicked := errors.AsType[*PanicError](blame)
+		if (unanswered || !panicked) && r.clock.now < e.calmAt+r.Setting.EventuallyWithin {
 			return true
 		}
 		r.fail(blame)
@@ -98,7 +103,7 @@ func (e *ending) nextDeadline() time.Duration {
 	case e.calm:
 		at = e.calmAt + e.r.Setting.EventuallyWithin
 	case e.hasServices:
-		at = e.r.Setting.ServiceTime
+		at = max(e.r.Setting.ServiceTime, e.provenAt)
 	}
 	if at <= now {
 		return loop.Never

@@ -41,6 +41,7 @@ type Process struct {
 	r       *run
 	clients *zksteer.Clients
 	reborn  bool
+	bornAt  time.Duration // if reborn
 
 	fake    *fake.Client // nil with StockClient, and for a service until it is used
 	stock   zkclient.Client

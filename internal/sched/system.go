@@ -145,7 +145,7 @@ func (s *system) TestFail() {
 func (s *system) TestCleanup(f func()) {
 	s.r.mu.Lock()
 	defer s.r.mu.Unlock()
-	s.r.cleanups = append(s.r.cleanups, f)
+	s.r.cleanups = append(s.r.cleanups, cleanup{f, s.process})
 }
 
 func (s *system) Lookup(name string) netip.Addr { return s.r.peers.Lookup(name) }

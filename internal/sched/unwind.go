@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"testing/synctest"
 	"time"
 
@@ -65,8 +66,15 @@ func findLeaks(r *run) {
 	}
 }
 
+// cleanup is what was given to t.Cleanup, by a process or by none.
+type cleanup struct {
+	run func()
+	of  *Process
+}
+
 // killAll ends the processes together, then runs what was given to t.Cleanup, and ends that too.
 func killAll(r *run) {
+	survivors := slices.DeleteFunc(slices.Clone(r.processes), func(p *Process) bool { return p.crashed })
 	for done := 0; done < len(r.processes); { // A deferred call may add one.
 		dying := r.processes[done:]
 		for _, p := range dying {
@@ -78,10 +86,17 @@ func killAll(r *run) {
 		}
 		done += len(dying)
 	}
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		go cleanup()
+	for i, c := range slices.Backward(r.cleanups) {
+		r.mu.Lock()
+		r.checking = Blame{Role: "cleanup", Name: strconv.Itoa(i + 1)}
+		r.judgesCleanup = !r.cut && (c.of == nil || slices.Contains(survivors, c.of)) // A crashed process asserts nothing.
+		r.mu.Unlock()
+		go c.run()
 		synctest.Wait()
 	}
+	r.mu.Lock()
+	r.judgesCleanup = false
+	r.mu.Unlock()
 	r.zk.Server().Close()
 	r.world.kill()
 	r.world.awaitDeath()

@@ -12,7 +12,8 @@ import (
 const (
 	usualCauses = `The usual causes:
   - state that outlives a run, such as a variable declared outside the scenario
-  - the real world: files, the environment, goroutines from outside the scenario`
+  - the real world: files, the environment, goroutines from outside the scenario
+  - a range over a map whose keys are pointers`
 	causesWithoutOverlay = `
   - random numbers, a range over a map, or a select with several cases ready
   - two goroutines or timers that race within one step

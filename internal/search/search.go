@@ -65,12 +65,23 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
 		return s.retry(rn, found, failure)
 	}
+	if s.firstRunNowFails(rn, found) {
+		failure.Details += "The first run of the search passed, and now fails. So something outlives a run, such as a package\n" +
+			"variable, and the token will not replay in a new process.\n"
+	}
 	return failure
 }
 
-// checkReach fails a whole search that had no message to schedule.
+func (s *search) firstRunNowFails(rn *sched.Runner, found *sched.Outcome) bool {
+	if s.total.runs < 2 || s.cfg.Exhaustive || errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, sched.ErrTestFailed) {
+		return false
+	}
+	return newMix(s.cfg).run(s, rn, newRandom(s.cfg), 0).Err != nil
+}
+
+// checkReach fails a whole search, or its first shard, that had no message to schedule.
 func (s *search) checkReach() *trace.Report {
-	if s.total.messages > 0 || s.cfg.Draw != nil || s.cfg.Shards > 1 || s.cfg.Until.Err() != nil {
+	if s.total.messages > 0 || s.cfg.Draw != nil || s.cfg.Shard > 1 || s.cfg.Until.Err() != nil {
 		return nil
 	}
 	advice := "A process must use Process.Client or Process.Dial, if it is not to dial by itself.\n" + sched.MainAdvice

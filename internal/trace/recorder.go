@@ -140,8 +140,8 @@ func abridge(tree string) string {
 func (r *Recorder) Finished(scene sched.Scene, err error) {
 	r.StepEnded(scene)
 	r.tree = r.treeOf(scene)
-	if errors.Is(err, sched.ErrStuck) && !errors.Is(err, sched.ErrLivelock) {
-		r.waits = whoWaits(scene)
+	if errors.Is(err, sched.ErrStuck) {
+		r.waits = whoWaits(scene, errors.Is(err, sched.ErrLivelock))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

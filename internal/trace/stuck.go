@@ -13,8 +13,9 @@ import (
 
 var sequentialPattern = regexp.MustCompile(`\d{10}$`)
 
-// whoWaits says where each process of a stuck run is, and what could wake it.
-func whoWaits(scene sched.Scene) string {
+// whoWaits says where each process of a stuck run is, and what could wake it. In a
+// livelock others still move, so nothing can be said of that.
+func whoWaits(scene sched.Scene, livelock bool) string {
 	var text strings.Builder
 	if idle := scene.IdleFor(); idle >= scene.Setting().StuckAfter {
 		fmt.Fprintf(&text, "No process has made a call or woken from Process.Sleep for %v.\n", idle)
@@ -28,6 +29,9 @@ func whoWaits(scene sched.Scene) string {
 		fmt.Fprintf(&text, "%s waits at %s.\n", OneLine(p.Name), strings.Join(sources(scene.Goroutines(i)), " and "))
 		if places := sources(slices.DeleteFunc(scene.Goroutines(i), waitsInside)); len(places) > 0 {
 			fmt.Fprintf(&text, "  At %s it waits on a channel that was made outside this run, as in a package variable.\n", strings.Join(places, " and "))
+		}
+		if livelock {
+			continue
 		}
 		if p.Sleeping {
 			text.WriteString("  It is in Sleep or Yield.\n")

@@ -234,3 +234,21 @@ func TestCleanupsRunWithTheirRun(t *testing.T) {
 		t.Fatal(cleaned)
 	}
 }
+
+func TestAnAssertionInACleanupCountsUnlessItsProcessCrashed(t *testing.T) {
+	expects := func(satisfied bool) sim.Scenario {
+		return alone(func(_ *sim.World, p *sim.Process) error {
+			called := false
+			t.Cleanup(func() {
+				if !called {
+					t.Error("a call is missing")
+				}
+			})
+			call(p)
+			called = satisfied
+			return nil
+		})
+	}
+	wantText(t, mustFail(t, expects(false)).Err.Error(), "cleanup 1: a call is missing")
+	sim.Check(t, expects(true), sim.Runs(100))
+}

@@ -222,7 +222,7 @@ func TestAWorkerThatAnEarlierRunStartedIsNamed(t *testing.T) {
 		lazyWorker() <- 1
 		return nil
 	}))
-	wantText(t, f.String(), "a channel that was made outside this run", "lock_test.go:")
+	wantText(t, f.String(), "a channel that was made outside this run", "lock_test.go:", "something outlives a run")
 }
 
 func TestATickerDoesNotHideALostWakeUp(t *testing.T) {

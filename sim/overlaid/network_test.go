@@ -181,13 +181,52 @@ func TestNothingReachesTheRealNetwork(t *testing.T) {
 func TestProcessesTalkTLS(t *testing.T) {
 	scenario := func(w *sim.World) {
 		w.Go("a", func(*sim.Process) error {
-			server := httptest.NewTLSServer(http.NotFoundHandler())
+			server := httptest.NewUnstartedServer(http.NotFoundHandler())
+			server.EnableHTTP2 = true
+			server.StartTLS()
 			reply, err := server.Client().Get(server.URL)
 			if err != nil {
 				return err
 			}
-			return errors.Join(reply.Body.Close(), bugIf(reply.StatusCode != http.StatusNotFound))
+			return errors.Join(reply.Body.Close(), bugIf(reply.StatusCode != http.StatusNotFound || reply.ProtoMajor != 2))
 		})
 	}
 	sim.Check(t, scenario, sim.Runs(30))
+}
+
+func TestABrokenConnectionIsNoCleanEnd(t *testing.T) {
+	sim.Check(t, talking(func(conn *net.TCPConn) {
+		fmt.Fprint(conn, "first ")
+		time.Sleep(time.Second)
+		fmt.Fprint(conn, "second")
+		conn.Close()
+	}, func(conn *net.TCPConn) error {
+		got, err := io.ReadAll(conn)
+		return bugIf(err == nil && string(got) != "first second")
+	}), sim.Faults(1, sim.Disconnect), sim.Runs(100))
+}
+
+var packageClient = &http.Client{Transport: &http.Transport{}}
+
+func TestProcessesShareNoConnection(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		w.Service("far", func(*sim.Process) error {
+			return http.ListenAndServe(":80", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) }))
+		})
+		seen := make(map[string]bool)
+		for i, name := range []string{"a", "b"} {
+			w.Go(name, func(p *sim.Process) error {
+				p.Sleep(time.Duration(i+1) * time.Second)
+				reply, err := packageClient.Get("http://far")
+				if err != nil {
+					return err
+				}
+				defer reply.Body.Close()
+				address, err := io.ReadAll(reply.Body)
+				shared := seen[string(address)]
+				seen[string(address)] = true
+				return errors.Join(err, bugIf(shared))
+			})
+		}
+	}, noFaults, sim.Runs(3))
 }

@@ -3,6 +3,8 @@ package overlaid
 import (
 	"errors"
 	"log"
+	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,4 +57,41 @@ func TestBuiltInScenariosGetTheSameVerdicts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowCrashLoopFails(t *testing.T) {
+	for _, lifetime := range []time.Duration{time.Millisecond, 20 * time.Second} {
+		f := mustFail(t, func(w *sim.World) {
+			w.Service("a", func(p *sim.Process) error {
+				call(p)
+				time.Sleep(lifetime)
+				os.Exit(1)
+				return nil
+			})
+		}, noFaults)
+		wantText(t, f.Err.Error(), "exited 10 times in a row")
+	}
+}
+
+func TestAnEventualCheckWaitsForAMutex(t *testing.T) {
+	judging := func(broken bool) sim.Scenario {
+		return func(w *sim.World) {
+			var mu sync.Mutex
+			w.Service("a", func(p *sim.Process) error {
+				for range time.Tick(5 * time.Second) {
+					mu.Lock()
+					call(p)
+					mu.Unlock()
+				}
+				return nil
+			})
+			w.Eventually(func() error {
+				mu.Lock()
+				defer mu.Unlock()
+				return bugIf(broken)
+			})
+		}
+	}
+	sim.Check(t, judging(false), sim.Runs(50))
+	mustFail(t, judging(true))
 }

@@ -127,6 +127,7 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 	prologue("testing/testing.go", "(c *common) FailNow", "if h := zksim.OwnHost(); h != nil { h.TestFail(); runtime.Goexit() }"),
 	prologue("testing/testing.go", "(c *common) Cleanup", "if h := zksim.OwnHost(); h != nil { h.TestCleanup(f); return }"),
 	prologue("net/http/server.go", "(mux *ServeMux) registerErr", "mux = mux.zksimOwn()"),
+	replace("net/http/transport.go", 1, "type Transport struct {", "type Transport struct { zksimIsCopy bool;"),
 	prologue("net/http/transport.go", "(t *Transport) roundTrip", "t = t.zksimOwn()"),
 	prologue("net/http/transport.go", "(t *Transport) CloseIdleConnections", "t = t.zksimOwn()"),
 	prologue("net/http/transport.go", "ProxyFromEnvironment", "if zksim.Owned() { return nil, nil }"),

@@ -36,9 +36,18 @@ func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) {
 	zksimLocked(lock, kind)
 }
 
+// zksimWouldBlock is goruntime.WouldBlock.
+type zksimWouldBlock struct{}
+
+func (zksimWouldBlock) ZksimWouldBlock() {}
+
+func (zksimWouldBlock) Error() string {
+	return "it needs a mutex that a process holds while it waits, and a check must not block"
+}
+
 func (run *zksimRun) awaitLock(gp *g, lock unsafe.Pointer, kind *zksimLockKind) {
 	if hold := *run.find(lock, nil); gp == run.scheduler && hold != nil && hold.owner != run.world {
-		panic(plainError("it needs a mutex that a process holds while it waits, and a check must not block"))
+		panic(zksimWouldBlock{})
 	}
 	run.addWaiter(gp, lock)
 	for run.firstWaiter(lock) != gp || !kind.try(lock) {

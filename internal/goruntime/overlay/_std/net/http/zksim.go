@@ -2,11 +2,12 @@ package http
 
 import (
 	zksim "internal/synctest"
+	"slices"
 	"sync"
 )
 
-// Each simulated process has a DefaultTransport and a DefaultServeMux of its
-// own, as a real one has.
+// Each simulated process has its own copy of every Transport, and of
+// DefaultServeMux, as a real one has.
 
 func zksimOwn[T any](shared *T, create func() *T) *T {
 	process, ok := zksim.Hooks().(interface{ Variables() *sync.Map })
@@ -21,16 +22,23 @@ func zksimOwn[T any](shared *T, create func() *T) *T {
 }
 
 func (t *Transport) zksimOwn() *Transport {
-	if t != zksimDefaultTransport {
+	if t.zksimIsCopy {
 		return t
 	}
-	return zksimOwn(t, t.Clone)
+	return zksimOwn(t, func() *Transport {
+		own := t.Clone()
+		own.zksimIsCopy = true
+		protocols, _ := t.altProto.Load().(map[string]RoundTripper)
+		for scheme, transport := range protocols {
+			if scheme != "https" { // That one leads to t's own connections.
+				own.RegisterProtocol(scheme, transport)
+			}
+		}
+		// Clone copies the offer of HTTP/2, but not the means.
+		own.ForceAttemptHTTP2 = own.ForceAttemptHTTP2 || own.TLSClientConfig != nil && slices.Contains(own.TLSClientConfig.NextProtos, "h2")
+		return own
+	})
 }
-
-// zksimDefaultTransport stays as it is if the program wraps DefaultTransport.
-var zksimDefaultTransport *Transport
-
-func init() { zksimDefaultTransport = DefaultTransport.(*Transport) }
 
 func (mux *ServeMux) zksimOwn() *ServeMux {
 	if mux != &defaultServeMux {
