@@ -50,7 +50,7 @@ func (s *Server) Depose() Member {
 func (m Member) Index() int { return m.index }
 
 // Isolate cuts the member off from the others, in silence, until Heal. For five
-// ticks, or a leader for five and a half, it answers reads and pings from a tree
+// ticks, or a leader for nearly six, it answers reads and pings from a tree
 // that grows stale, and a leader answers Sync too. Writes wait, and its clients'
 // sessions can expire. Then it drops its clients. If it is the leader, nothing
 // is committed anywhere until then. It panics if there is no other member.

@@ -110,7 +110,7 @@ func (q *Quorum) Isolate(member int, now time.Duration) {
 		m.servesUntil = Never
 	case m.leads:
 		m.catchUp()
-		m.servesUntil = now + SyncLimit*tick + tick/2 // It counts its followers only once a tick.
+		m.servesUntil = now + SyncLimit*tick + tick*9/10 // It counts its followers only once a tick.
 	default:
 		m.servesUntil = now + SyncLimit*tick
 	}

@@ -88,6 +88,9 @@ func (c *random) drawFault() plannedFault {
 	if f.kind == sched.Disconnect { // While idle it loses nothing.
 		kinds = []moment{writeReply, writeReply, anyReply, anyCall, anyStep}
 	}
+	if f.kind.HitsMembers() { // What it does to sessions takes time.
+		kinds = []moment{writeReply, anyCall, idle, idle, idle, idle}
+	}
 	f.moment = kinds[c.rng.IntN(len(kinds))]
 	if c.moments.of(anyone, f.moment) == 0 {
 		f.moment = anyStep
@@ -173,6 +176,9 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 	if f.kind.Lasts() {
 		variants := sched.VariantsOf(v, f.kind)
 		s.Ways, s.Span = variants[c.rng.IntN(len(variants))], c.span(v.SessionTimeout(s))
+	}
+	if f.kind.HitsMembers() { // Clients ride out a short one by moving.
+		s.Span = max(s.Span, c.span(v.SessionTimeout(s)))
 	}
 	return s, true
 }
