@@ -63,6 +63,7 @@ type ProcessState struct {
 	Started bool
 	Running bool // a goroutine that the run waits for has yet to return
 	Waiting bool // for a step of its own
+	Member  int  // that it last connected to
 }
 
 // Idle reports whether nothing can happen until time passes.

@@ -93,7 +93,8 @@ func (v *view) Processes() int { return len(v.processes) }
 
 func (v *view) Process(who int32) ProcessState {
 	p := v.processes[who]
-	return ProcessState{p.machine.State().Activity, p.started, p.isRunning(), len(p.waiters) > 0}
+	state := p.machine.State()
+	return ProcessState{state.Activity, p.started, p.isRunning(), len(p.waiters) > 0, state.Member}
 }
 
 func (v *view) CanSuffer(s Step) bool {

@@ -15,6 +15,7 @@ type plannedFault struct {
 	victim  int32
 	nth     int
 	follows bool // nth counts from the previous fault, whose victim it takes
+	atWork  bool // it waits for an idle moment at which it can hit the member of a process that sleeps
 	midway  bool // if idle, some time passes first
 }
 
@@ -61,6 +62,9 @@ func (c *random) planSwarm() {
 			f = c.drawFault()
 		}
 		f.nth, f.midway = c.ordinal(max(c.moments.of(anyone, f.moment)-1+i, 0)), c.rng.IntN(2) == 0
+		if f.atWork {
+			f.nth = c.rng.IntN(f.nth + 1) // It may have to let several go by.
+		}
 		f.follows = i > 0 && c.rng.IntN(3) == 0
 		if f.follows {
 			f.nth = c.rng.IntN(1 + c.rng.IntN(6))
@@ -92,6 +96,7 @@ func (c *random) drawFault() plannedFault {
 		kinds = []moment{writeReply, anyCall, idle, idle, idle, idle}
 	}
 	f.moment = kinds[c.rng.IntN(len(kinds))]
+	f.atWork = f.kind.HitsMembers() && f.moment == idle && c.moments.of(anyone, sleeping) > 0 && c.rng.IntN(4) > 0
 	if c.moments.of(anyone, f.moment) == 0 {
 		f.moment = anyStep
 	}
@@ -149,6 +154,10 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 	s := sched.Step{Kind: sched.StepFault, Fault: f.kind}
 	candidates := sched.Targets(v, f.kind)
 	switch {
+	case f.atWork:
+		if !c.aimAtSleeper(v, &s) {
+			return s, false
+		}
 	case f.kind.HitsMembers():
 		s.Who = c.rng.Int32N(candidates)
 		if member, involved := v.Member(o.index); involved && c.rng.IntN(2) == 0 {
@@ -181,6 +190,17 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 		s.Span = max(s.Span, c.span(v.SessionTimeout(s)))
 	}
 	return s, true
+}
+
+func (c *random) aimAtSleeper(v sched.View, s *sched.Step) bool {
+	for _, who := range c.rng.Perm(v.Processes()) {
+		p := v.Process(int32(who))
+		s.Who = int32(p.Member)
+		if p.Waiting && v.CanSuffer(*s) {
+			return true
+		}
+	}
+	return false
 }
 
 // lead is how long to wait so that a fault is under way when the next sleeper wakes.

@@ -11,6 +11,7 @@ const (
 	anyCall           // a call's request or reply is on the way
 	anyReply          // or an event
 	idle              // time is about to pass
+	sleeping          // likewise, while a process sleeps
 	momentKinds
 )
 
@@ -32,6 +33,12 @@ func (a moment) fits(v sched.View, o candidate) bool {
 		return o.Kind == sched.StepReply
 	case idle:
 		return o.Kind == sched.StepTime
+	case sleeping:
+		if o.Kind != sched.StepTime {
+			return false
+		}
+		_, sleeps := v.NextWake()
+		return sleeps
 	}
 	return true
 }

@@ -17,6 +17,7 @@ type Machine struct {
 	member   int // the next to dial
 	sessions []int64
 	timeout  time.Duration // of the latest session
+	attached int           // the member of its latest handshake
 }
 
 // NewMachine adds a machine. Machines start on the members in turn.
@@ -44,16 +45,18 @@ type State struct {
 	network.Activity
 	Sessions []int64       // all that it has had, oldest first
 	Timeout  time.Duration // of the latest
+	Member   int           // of its latest handshake
 }
 
 // State describes m now.
 func (m *Machine) State() State {
 	m.c.loop.Hold()
 	defer m.c.loop.Release()
-	return State{m.host.Activity(), m.sessions, m.timeout}
+	return State{m.host.Activity(), m.sessions, m.timeout, m.attached}
 }
 
 func (m *Machine) noteSession(conn *server.Conn) {
+	m.attached = conn.Member()
 	if s := conn.Session(); s != nil && !slices.Contains(m.sessions, s.ID) {
 		m.sessions, m.timeout = append(m.sessions, s.ID), s.Timeout
 	}
