@@ -63,6 +63,7 @@ func (c *random) planSwarm() {
 		}
 		f.nth, f.midway = c.ordinal(max(c.moments.of(anyone, f.moment)-1+i, 0)), c.rng.IntN(2) == 0
 		if f.atWork {
+			f.midway = c.rng.IntN(4) > 0
 			f.nth = c.rng.IntN(f.nth + 1) // It may have to let several go by.
 		}
 		f.follows = i > 0 && c.rng.IntN(3) == 0
@@ -120,7 +121,7 @@ func (c *random) faultBefore(v sched.View, o candidate) (sched.Step, bool) {
 		}
 		if f.midway && sched.Idle(v) {
 			f.midway = false
-			if wait := c.lead(v, v.SessionTimeout(s)); wait > 0 {
+			if wait := c.lead(v, v.SessionTimeout(s), f.atWork); wait > 0 {
 				return sched.Step{Kind: sched.StepTime, Span: wait}, true
 			}
 		}
@@ -203,14 +204,14 @@ func (c *random) aimAtSleeper(v sched.View, s *sched.Step) bool {
 	return false
 }
 
-// lead is how long to wait so that a fault is under way when the next sleeper wakes.
-func (c *random) lead(v sched.View, timeout time.Duration) time.Duration {
+// lead is how long to wait so that a fault is under way when the next sleeper wakes, or begins at any time of its sleep.
+func (c *random) lead(v sched.View, timeout time.Duration, anyTime bool) time.Duration {
 	before := c.span(timeout) * 9 / 10
 	next, ok := v.NextWake()
 	if !ok {
 		return before.Truncate(time.Millisecond)
 	}
-	if gap := next - v.Now(); before >= gap {
+	if gap := next - v.Now(); before >= gap || anyTime {
 		before = time.Duration(c.rng.Int64N(int64(gap) + 1))
 	}
 	return (next - v.Now() - before).Truncate(time.Millisecond)
