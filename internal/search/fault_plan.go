@@ -190,6 +190,9 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 	if f.kind.HitsMembers() { // Clients ride out a short one by moving.
 		s.Span = max(s.Span, c.span(v.SessionTimeout(s)))
 	}
+	if f.kind == sched.Depose && c.rng.IntN(2) == 0 {
+		s.Ways = f.kind.Variants()[0] // A slow election drives every client to the old leader, and so they never differ.
+	}
 	return s, true
 }
 
