@@ -66,7 +66,7 @@ func publicPackages(t *testing.T) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (entry.Name() == "internal" || entry.Name() == "testdata"):
+		case entry.IsDir() && (entry.Name() == "internal" || entry.Name() == "testdata" || name == "fuzz/published"):
 			return fs.SkipDir
 		case path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
 			return nil
