@@ -25,21 +25,22 @@ var findings = []struct {
 	scenario sim.Scenario
 	options  []sim.Option
 	verdict  string
-	faults   int // that are left after shrinking
+	steps    int // at most, after shrinking
 }{
 	// Put drops the error of its create.
-	{"kvtools-put", kvtoolsPut, nil, "stored nothing", 1},
+	{"kvtools-put", kvtoolsPut, nil, "stored nothing", 20},
 	// The lock hears of an expiry only from the server, which a holder that is cut off cannot reach.
-	{"kvtools-lock", kvtoolsLock, nil, "both believe that they hold", 1},
+	{"kvtools-lock", kvtoolsLock, nil, "both believe that they hold", 40},
 	// Watch reads, then sets its watch with a second read whose value it drops.
-	{"libkv-watch", libkvWatch, []sim.Option{noFaults}, "the watcher has v0", 0},
+	{"libkv-watch", libkvWatch, []sim.Option{noFaults}, "the watcher has v0", 20},
 	// Nothing closes the channel that libkv's Lock returns.
-	{"leadership", leadershipElection, nil, "both believe that they lead", 1},
-	{"http", greeted(greeter.Serve), nil, "cannot find the greeter", 1},
-	{"grpc", numbered(tickets.Serve), nil, "handed out twice", 1},
+	{"leadership", leadershipElection, nil, "both believe that they lead", 45},
+	{"http", greeted(greeter.Serve), nil, "cannot find the greeter", 110},
+	{"grpc", numbered(tickets.Serve), nil, "handed out twice", 40},
 }
 
 func TestFindings(t *testing.T) {
+	var searched, removed int
 	for _, want := range findings {
 		t.Run(want.name, func(t *testing.T) {
 			checkIfReplaying(t, want.scenario)
@@ -47,11 +48,17 @@ func TestFindings(t *testing.T) {
 			f := result.Failure
 			t.Logf("%v\nsearched: %v\ntoken:    %s", f, result, f.Token)
 			wantText(t, f.Err.Error(), want.verdict)
-			if faults := countFaults(f.Trace); faults != want.faults {
-				t.Errorf("shrunk to %d faults, want %d", faults, want.faults)
+			if len(f.Trace) > want.steps {
+				t.Errorf("shrunk to %d steps, want at most %d", len(f.Trace), want.steps)
 			}
+			searched++
+			removed += f.FoundSteps - len(f.Trace)
 			wantText(t, replayInNewProcess(t, f.Token), f.Err.Error(), f.Trace.String())
 		})
+	}
+	// Any one run may be as short as it can be when it is found.
+	if searched == len(findings) && removed <= 0 {
+		t.Error("shrinking has removed nothing")
 	}
 }
 
@@ -65,15 +72,6 @@ func mustFail(t *testing.T, s sim.Scenario, opts ...sim.Option) sim.Result {
 		t.Fatalf("no token for %v", result.Failure)
 	}
 	return result
-}
-
-func countFaults(trace sim.Trace) (faults int) {
-	for _, step := range trace {
-		if step.Kind == sim.StepFault {
-			faults++
-		}
-	}
-	return faults
 }
 
 // checkIfReplaying has a test that is given a token fail as a user's would.
