@@ -30,7 +30,8 @@ var findings = []struct {
 	// Put drops the error of its create.
 	{"kvtools-put", kvtoolsPut, nil, "stored nothing", 20},
 	// The lock hears of an expiry only from the server, which a holder that is cut off cannot reach.
-	{"kvtools-lock", kvtoolsLock, nil, "both believe that they hold", 40},
+	// On an ensemble the search may first meet another bug: after a stale read, Lock waits for its own node.
+	{"kvtools-lock", kvtoolsLock, []sim.Option{sim.Ensemble(1)}, "both believe that they hold", 40},
 	// Watch reads, then sets its watch with a second read whose value it drops.
 	{"libkv-watch", libkvWatch, []sim.Option{noFaults}, "the watcher has v0", 20},
 	// Nothing closes the channel that libkv's Lock returns.
