@@ -14,7 +14,7 @@ import (
 // The size of a history. Each node starts at version zero.
 const (
 	historyNodes   = 2
-	historyClients = 6
+	historyClients = 9
 )
 
 type entryKind string
@@ -48,6 +48,10 @@ type entry struct {
 	Zxid      int64 // its Mzxid
 	Call      int64 // on a clock that all clients share
 	Return    int64
+	// ByLeader marks a sync that a leader may have answered. It asks nobody, so the
+	// sync promises nothing: the leader may be deposed, or have yet to apply a
+	// write that a follower has answered.
+	ByLeader bool
 }
 
 // history has each client's entries in that client's order.
@@ -186,7 +190,7 @@ func (v *clientView) follow(e entry) error {
 	case eventEntry:
 		return v.notified(e)
 	case writeEntry, syncEntry:
-		if e.Outcome == inDoubt {
+		if e.Outcome == inDoubt || e.ByLeader {
 			return nil
 		}
 		for _, w := range v.writes { // It went through the leader, behind all that had been answered.

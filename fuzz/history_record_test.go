@@ -60,13 +60,14 @@ type witness struct {
 	*historian
 	id       int
 	client   zkclient.Client
+	follows  func() bool     // reports whether the client's member is known to be a follower
 	changed  <-chan struct{} // closed when the connection that has the watches ends
 	watches  [historyNodes]<-chan zk.Event
 	versions [historyNodes]int32
 }
 
-func (h *historian) witness(id int, c zkclient.Client) *witness {
-	return &witness{historian: h, id: id, client: c, changed: c.Status().Changed}
+func (h *historian) witness(id int, c zkclient.Client, follows func() bool) *witness {
+	return &witness{historian: h, id: id, client: c, follows: follows, changed: c.Status().Changed}
 }
 
 // do makes a call and records it. A failed link is no error.
@@ -94,8 +95,14 @@ func (w *witness) do(ctx context.Context, step historyStep) error {
 		e.Version, e.Zxid, w.versions[e.Node] = stat.Version, stat.Mzxid, stat.Version
 	}
 
+	e.ByLeader = e.Kind == syncEntry && e.Outcome == answered && !w.follows()
+
 	// An event that preceded the reply is in its channel by now.
-	if reconnected := w.noteNews(); reconnected && e.Kind == watchEntry {
+	reconnected := w.noteNews()
+	if reconnected && e.Kind == syncEntry {
+		e.ByLeader = true // It is no longer known which member answered.
+	}
+	if reconnected && e.Kind == watchEntry {
 		e.Kind = readEntry
 	} else if e.Kind == watchEntry {
 		w.watches[e.Node] = watch
@@ -149,7 +156,7 @@ func (w *witness) noteNews() (reconnected bool) {
 
 // seal writes to every node, so that a write which was lost shows in its version. It acts as the last client.
 func (h *historian) seal(ctx context.Context, c zkclient.Client) error {
-	w := h.witness(historyClients-1, c)
+	w := h.witness(historyClients-1, c, nil)
 	for node := range historyNodes {
 		if err := w.do(ctx, historyStep{Kind: writeEntry, Node: node}); err != nil {
 			return err

@@ -8,16 +8,11 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
-	"github.com/zksim/zksim/zkmem/zktest"
 )
 
 func TestHistoryChecker(t *testing.T) {
@@ -38,6 +33,7 @@ func TestHistoryChecker(t *testing.T) {
 	}
 	sync, event, reconnect := entry{Client: 1, Kind: syncEntry}, entry{Client: 1, Kind: eventEntry}, entry{Client: 1, Kind: reconnectEntry}
 	first, second := write(0, 0, 1, 1), write(0, 0, 2, 2)
+	leaderSync := entry{Client: 1, Kind: syncEntry, ByLeader: true}
 	blind := write(1, 0, 2, 2)
 	blind.IfVersion = 0
 
@@ -45,28 +41,30 @@ func TestHistoryChecker(t *testing.T) {
 		history history
 		want    error
 	}{
-		"a stale read":                    {history{first, read(1, 0, 0, 0)}, nil},
-		"a write in doubt that applied":   {history{unanswered(inDoubt, -1), write(1, 0, 2, 2)}, nil},
-		"a write in doubt that did not":   {history{unanswered(inDoubt, -1), write(1, 0, 2, 1)}, nil},
-		"an event before its data":        {history{watch(1, 0, 0, 0), first, event, read(1, 0, 1, 1)}, nil},
-		"a watch from an old connection":  {history{watch(1, 0, 0, 0), first, reconnect, read(1, 0, 1, 1)}, nil},
-		"a lost write":                    {history{first, write(1, 0, 2, 1)}, errNotLinearizable},
-		"a write applied twice":           {history{first, write(1, 0, 2, 3)}, errNotLinearizable},
-		"zxids against real time":         {history{write(0, 1, 2, 1), write(1, 0, 1, 1)}, errNotLinearizable},
-		"a condition ignored":             {history{first, blind}, errNotLinearizable},
-		"a conflict with nobody":          {history{unanswered(conflicted, 0)}, errNotLinearizable},
-		"a write seen and then undone":    {history{unanswered(inDoubt, -1), read(1, 0, 1, 1), write(1, 0, 2, 1)}, errNotLinearizable},
-		"a write overtaken by the next":   {history{unanswered(inDoubt, -1), write(0, 0, 2, 1), write(1, 0, 3, 3)}, errNotLinearizable},
-		"a value from nowhere":            {history{read(1, 0, 1, 1)}, errInvented},
-		"a value from the future":         {history{read(1, 0, 1, 1), first}, errInvented},
-		"a value that was refused":        {history{unanswered(conflicted, 5), read(1, 0, 1, 1)}, errInvented},
-		"an own write unseen":             {history{first, read(0, 0, 0, 0)}, errStale},
-		"a read older than the last":      {history{first, second, read(1, 0, 2, 2), read(1, 0, 1, 1)}, errStale},
-		"a later write without an early":  {history{first, write(0, 1, 2, 1), read(1, 1, 2, 1), read(1, 0, 0, 0)}, errStale},
-		"a stale read after a sync":       {history{first, sync, read(1, 0, 0, 0)}, errStale},
-		"data before its event":           {history{watch(1, 0, 0, 0), first, read(1, 0, 1, 1), event}, errLateEvent},
-		"a later change before the event": {history{watch(1, 0, 0, 0), first, write(1, 1, 2, 1)}, errLateEvent},
-		"an event for an old change":      {history{first, watch(1, 0, 1, 1), event}, errSpuriousEvent},
+		"a stale read":                       {history{first, read(1, 0, 0, 0)}, nil},
+		"a write in doubt that applied":      {history{unanswered(inDoubt, -1), write(1, 0, 2, 2)}, nil},
+		"a write in doubt that did not":      {history{unanswered(inDoubt, -1), write(1, 0, 2, 1)}, nil},
+		"an event before its data":           {history{watch(1, 0, 0, 0), first, event, read(1, 0, 1, 1)}, nil},
+		"a watch from an old connection":     {history{watch(1, 0, 0, 0), first, reconnect, read(1, 0, 1, 1)}, nil},
+		"a stale read after a leader's sync": {history{first, leaderSync, read(1, 0, 0, 0)}, nil},
+		"a step back after a leader's sync":  {history{first, read(1, 0, 1, 1), leaderSync, read(1, 0, 0, 0)}, errStale},
+		"a lost write":                       {history{first, write(1, 0, 2, 1)}, errNotLinearizable},
+		"a write applied twice":              {history{first, write(1, 0, 2, 3)}, errNotLinearizable},
+		"zxids against real time":            {history{write(0, 1, 2, 1), write(1, 0, 1, 1)}, errNotLinearizable},
+		"a condition ignored":                {history{first, blind}, errNotLinearizable},
+		"a conflict with nobody":             {history{unanswered(conflicted, 0)}, errNotLinearizable},
+		"a write seen and then undone":       {history{unanswered(inDoubt, -1), read(1, 0, 1, 1), write(1, 0, 2, 1)}, errNotLinearizable},
+		"a write overtaken by the next":      {history{unanswered(inDoubt, -1), write(0, 0, 2, 1), write(1, 0, 3, 3)}, errNotLinearizable},
+		"a value from nowhere":               {history{read(1, 0, 1, 1)}, errInvented},
+		"a value from the future":            {history{read(1, 0, 1, 1), first}, errInvented},
+		"a value that was refused":           {history{unanswered(conflicted, 5), read(1, 0, 1, 1)}, errInvented},
+		"an own write unseen":                {history{first, read(0, 0, 0, 0)}, errStale},
+		"a read older than the last":         {history{first, second, read(1, 0, 2, 2), read(1, 0, 1, 1)}, errStale},
+		"a later write without an early":     {history{first, write(0, 1, 2, 1), read(1, 1, 2, 1), read(1, 0, 0, 0)}, errStale},
+		"a stale read after a sync":          {history{first, sync, read(1, 0, 0, 0)}, errStale},
+		"data before its event":              {history{watch(1, 0, 0, 0), first, read(1, 0, 1, 1), event}, errLateEvent},
+		"a later change before the event":    {history{watch(1, 0, 0, 0), first, write(1, 1, 2, 1)}, errLateEvent},
+		"an event for an old change":         {history{first, watch(1, 0, 1, 1), event}, errSpuriousEvent},
 	} {
 		for i := range test.history {
 			test.history[i].Call, test.history[i].Return = int64(2*i+1), int64(2*i+2)
@@ -82,10 +80,15 @@ func randomHistoryStep(random *rand.Rand) historyStep {
 }
 
 // historyTally counts what makes a history worth checking.
-type historyTally struct{ entries, staleReads, inDoubt, conflicts, events, laterEpoch int }
+type historyTally struct {
+	entries, staleReads, inDoubt, conflicts, events, laterEpoch int
+	followerSyncs                                               int // which the checker holds to their promise
+	staleSyncs                                                  int // reads that miss a write which was answered before their client's sync
+}
 
 func (t *historyTally) add(h history) {
-	var latest [historyNodes]entry // of the writes answered so far
+	var latest [historyNodes]entry                 // of the writes answered so far
+	var synced [historyClients][historyNodes]int32 // the versions that each client's last sync followed
 	for _, e := range h {
 		t.entries++
 		switch {
@@ -97,6 +100,18 @@ func (t *historyTally) add(h history) {
 			t.events++
 		case e.Kind == readEntry && e.Version < latest[e.Node].Version && latest[e.Node].Return < e.Call:
 			t.staleReads++
+			if e.Version < synced[e.Client][e.Node] {
+				t.staleSyncs++
+			}
+		case e.Kind == syncEntry:
+			if !e.ByLeader {
+				t.followerSyncs++
+			}
+			for node, w := range latest {
+				if w.Return < e.Call {
+					synced[e.Client][node] = w.Version
+				}
+			}
 		case e.Kind == writeEntry:
 			latest[e.Node] = e
 			if e.Zxid>>32 > 1 {
@@ -106,14 +121,32 @@ func (t *historyTally) add(h history) {
 	}
 }
 
+// watchRoles returns a test of whether a session is on a member that has never
+// led. One that has may be deposed, and not know it.
+func watchRoles(w *sim.World) (follows func(session int64) bool) {
+	hasLed := map[int]bool{w.Server().Leader(): true}
+	w.Invariant(func() error {
+		hasLed[w.Server().Leader()] = true
+		return nil
+	})
+	return func(session int64) bool {
+		return slices.ContainsFunc(w.Server().Sessions(), func(s zkmem.Session) bool {
+			return s.ID == session && s.Connected && !hasLed[s.Member]
+		})
+	}
+}
+
 // historyScenario has three clients make the calls that follow from seed.
 func historyScenario(seed uint64, wrap func(*sim.Process) zkclient.Client, tally *historyTally) sim.Scenario {
 	return func(w *sim.World) {
 		h := new(historian)
 		prepared := h.makeNodes(w.Admin())
+		follows := watchRoles(w)
 		for id := range 3 {
 			w.Go("client-"+strconv.Itoa(id), func(p *sim.Process) (err error) {
-				random, witness := rand.New(rand.NewPCG(seed, uint64(id))), h.witness(id, wrap(p))
+				client := wrap(p)
+				witness := h.witness(id, client, func() bool { return follows(client.SessionID()) })
+				random := rand.New(rand.NewPCG(seed, uint64(id)))
 				for i := 0; i < 10 && err == nil; i++ {
 					err = witness.do(p.Context(), randomHistoryStep(random))
 				}
@@ -128,7 +161,7 @@ func historyScenario(seed uint64, wrap func(*sim.Process) zkclient.Client, tally
 	}
 }
 
-var historyFaults = sim.Faults(3, sim.Failover, sim.Disconnect, sim.Delay, sim.Partition, sim.Expire)
+var historyFaults = sim.Faults(3, sim.Failover, sim.Disconnect, sim.Delay, sim.Partition, sim.Expire, sim.Isolate, sim.Depose, sim.Freeze)
 
 // ZKSIM_HISTORIES scales this test up.
 func TestSimulatedEnsembleKeepsItsGuarantees(t *testing.T) {
@@ -148,7 +181,7 @@ func TestSimulatedEnsembleKeepsItsGuarantees(t *testing.T) {
 		}
 	}
 	t.Logf("%+v", tally)
-	if min(tally.staleReads, tally.inDoubt, tally.conflicts, tally.events, tally.laterEpoch) == 0 {
+	if min(tally.staleReads, tally.inDoubt, tally.conflicts, tally.events, tally.laterEpoch, tally.followerSyncs) == 0 {
 		t.Error("the histories lack something that they should have")
 	}
 }
@@ -171,79 +204,4 @@ func TestHistoryOfABrokenEnsembleIsRejected(t *testing.T) {
 		}
 	}
 	t.Error("no history was rejected")
-}
-
-// recordThroughFailovers has clients work on servers before, during and after each failover.
-func recordThroughFailovers(t *testing.T, servers []string, syncWaits bool, failover func()) {
-	const clients, failovers, callsBetween = historyClients - 1, 2, 1000
-	env := zktest.New(t, zktest.Servers(servers...))
-	h := &historian{root: env.Root()}
-	if err := h.makeNodes(env.Client()); err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer stop()
-	var calls atomic.Int64
-	for id := range clients {
-		random, witness := rand.New(rand.NewPCG(1, uint64(id))), h.witness(id, env.Client())
-		workers.Go(func() {
-			for ; ctx.Err() == nil; calls.Add(1) {
-				if err := witness.do(ctx, randomHistoryStep(random)); err != nil && ctx.Err() == nil {
-					t.Error(err)
-					stop()
-				}
-			}
-		})
-	}
-	for i := 0; ; i++ {
-		for goal := calls.Load() + callsBetween; calls.Load() < goal; time.Sleep(time.Millisecond) {
-			if ctx.Err() != nil {
-				t.Fatal("the clients got no further")
-			}
-		}
-		if i == failovers {
-			break
-		}
-		failover()
-	}
-	stop()
-	workers.Wait()
-
-	if !syncWaits {
-		h.history = slices.DeleteFunc(h.history, func(e entry) bool { return e.Kind == syncEntry })
-	}
-	if err := errors.Join(h.seal(t.Context(), env.Client()), h.history.check()); err != nil {
-		t.Error(err)
-	}
-	var tally historyTally
-	tally.add(h.history)
-	t.Logf("%+v", tally)
-	if min(tally.conflicts, tally.events, tally.laterEpoch) == 0 {
-		t.Error("the history lacks something that it should have")
-	}
-	// The checker can fail this very history: take away a write that was answered.
-	lost := slices.IndexFunc(h.history, func(e entry) bool { return e.Kind == writeEntry && e.Outcome == answered })
-	if slices.Delete(h.history, lost, lost+1).check() == nil {
-		t.Error("the history passes without one of its writes")
-	}
-}
-
-func TestHistoryThroughFailovers(t *testing.T) {
-	t.Run("zkmem", func(t *testing.T) {
-		srv := zkmem.Start(t, zkmem.Ensemble(3))
-		srv.Member(2).Lag()
-		recordThroughFailovers(t, srv.Addrs(), true, srv.Elect)
-	})
-	t.Run("real", func(t *testing.T) {
-		cluster := realzk.Start(t, realzk.Members(3), realzk.Tick(500*time.Millisecond))
-		// A real leader answers a sync by itself, maybe before it has applied a write that a follower has answered.
-		recordThroughFailovers(t, cluster.Addrs(), false, func() {
-			leader := cluster.Leader()
-			cluster.Kill(leader)
-			cluster.Leader()
-			cluster.Restart(leader)
-		})
-	})
 }

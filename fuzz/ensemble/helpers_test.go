@@ -29,6 +29,7 @@ var sample = realzk.NewShared(threeMembers(sampleTick)...)
 
 func TestMain(m *testing.M) {
 	defer sample.Close()
+	defer twinCluster.Close()
 	m.Run()
 }
 
