@@ -161,6 +161,8 @@ func historyScenario(seed uint64, wrap func(*sim.Process) zkclient.Client, tally
 	}
 }
 
+var memberFaults = sim.Faults(3, sim.Isolate, sim.Depose, sim.Freeze)
+
 var historyFaults = sim.Faults(3, sim.Failover, sim.Disconnect, sim.Delay, sim.Partition, sim.Expire, sim.Isolate, sim.Depose, sim.Freeze)
 
 // ZKSIM_HISTORIES scales this test up.
@@ -172,7 +174,11 @@ func TestSimulatedEnsembleKeepsItsGuarantees(t *testing.T) {
 	}
 	var tally historyTally
 	for seed := uint64(1); seed <= uint64(histories/schedules) && !t.Failed(); seed++ {
-		opts := []sim.Option{sim.Ensemble(3 + 2*int(seed%2)), historyFaults, sim.Seed(seed), sim.Runs(schedules)}
+		faults := historyFaults
+		if seed%3 == 0 {
+			faults = memberFaults // Among all the kinds, a stale Sync is too rare.
+		}
+		opts := []sim.Option{sim.Ensemble(3 + 2*int(seed%2)), faults, sim.Seed(seed), sim.Runs(schedules)}
 		if seed%25 == 0 {
 			opts = append(opts, sim.StockClient())
 		}
@@ -181,7 +187,7 @@ func TestSimulatedEnsembleKeepsItsGuarantees(t *testing.T) {
 		}
 	}
 	t.Logf("%+v", tally)
-	if min(tally.staleReads, tally.inDoubt, tally.conflicts, tally.events, tally.laterEpoch, tally.followerSyncs) == 0 {
+	if min(tally.staleReads, tally.inDoubt, tally.conflicts, tally.events, tally.laterEpoch, tally.followerSyncs, tally.staleSyncs) == 0 {
 		t.Error("the histories lack something that they should have")
 	}
 }

@@ -10,11 +10,12 @@ import (
 )
 
 // onModel gives the script one attempt, since nothing stalls in a bubble.
-func onModel(t *testing.T, script func(*stage)) {
+func onModel(t *testing.T, script func(*stage)) (err error) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t, zkmem.Ensemble(3), zkmem.Tick(twinTick), zkmem.ElectionTime(electionTime))
-		check(t, perform(t, modelServers{srv}, script))
+		err = perform(t, modelServers{srv}, script)
 	})
+	return err
 }
 
 type modelServers struct{ *zkmem.Server }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,7 +48,23 @@ type servers interface {
 
 // twin runs one script on zkmem, and on real servers.
 func twin(t *testing.T, script func(*stage)) {
-	t.Run("zkmem", func(t *testing.T) { onModel(t, script) })
+	t.Run("zkmem", func(t *testing.T) { check(t, onModel(t, script)) })
+	t.Run("real", func(t *testing.T) { onRealServers(t, script) })
+}
+
+// unmatchedTwin is twin for a script that zkmem is known to fail, with the given
+// words. It fails once zkmem does anything else, so that the mark cannot outlive the flaw.
+func unmatchedTwin(t *testing.T, failure string, script func(*stage)) {
+	t.Run("zkmem", func(t *testing.T) {
+		err := onModel(t, script)
+		if err == nil {
+			t.Fatal("zkmem now agrees with real servers: call twin instead")
+		}
+		if !strings.Contains(err.Error(), failure) {
+			t.Fatal(err)
+		}
+		t.Skipf("zkmem differs from real servers: %v", err)
+	})
 	t.Run("real", func(t *testing.T) { onRealServers(t, script) })
 }
 
@@ -254,8 +271,8 @@ type client struct {
 	servers servers
 	events  <-chan zk.Event
 
-	dials, handshakes, drops atomic.Int32
-	stopped                  atomic.Bool
+	dials, handshakes, drops, expiries atomic.Int32
+	stopped                            atomic.Bool
 
 	mu     sync.Mutex
 	member int
@@ -296,6 +313,8 @@ func (c *client) count(event zk.Event) {
 		c.handshakes.Add(1)
 	case zk.StateDisconnected:
 		c.drops.Add(1)
+	case zk.StateExpired:
+		c.expiries.Add(1)
 	}
 }
 

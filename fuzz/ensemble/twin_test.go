@@ -120,6 +120,34 @@ func TestTwinWriteCommitsAfterItsClientHungUp(t *testing.T) {
 	t.Run("leader", func(t *testing.T) { twin(t, func(s *stage) { script(s, s.leader) }) })
 }
 
+func TestTwinPipelinedWritesAllCommitLate(t *testing.T) {
+	unmatchedTwin(t, `got "first"`, func(s *stage) {
+		writer := s.connect(s.follower, longSession)
+		s.isolate(s.follower)
+		first := s.write(writer, "first")
+		time.Sleep(twinTick / 4)
+		second := s.write(writer, "second")
+		time.Sleep(twinTick / 4)
+		writer.moveTo(nowhere)
+		s.wantConnectionLoss(first, second)
+		s.heal()
+		s.wantCommitted("second")
+	})
+}
+
+func TestTwinCloseCommitsAfterItsClientHungUp(t *testing.T) {
+	unmatchedTwin(t, "the close was lost", func(s *stage) {
+		outside, owner := s.connect(s.leader, longSession), s.connect(s.follower, longSession)
+		owned := s.ephemeral(owner)
+		s.isolate(s.follower)
+		owner.stop()
+		s.want(s.exists(outside, owned), "the close did not wait")
+		s.heal()
+		time.Sleep(twinTick)
+		s.want(!s.exists(outside, owned), "the close was lost, and the session left to expire")
+	})
+}
+
 func TestTwinLateWriteIsRefusedOnceItsSessionMoved(t *testing.T) {
 	twin(t, func(s *stage) {
 		writer := s.abandonWrite(s.follower, s.other)
@@ -190,6 +218,51 @@ func TestTwinDeposedLeaderServesBesideItsSuccessor(t *testing.T) {
 
 		s.heal()
 		s.wantCommitted("new")
+	})
+}
+
+// resumes takes a session to a member, and reports whether that member takes it for alive.
+func (s *stage) resumes(c *client, member int) bool {
+	handshakes := c.handshakes.Load()
+	c.moveTo(member)
+	s.await("the answer to a handshake", func() bool { return c.handshakes.Load() > handshakes || c.expiries.Load() > 0 })
+	return c.expiries.Load() == 0
+}
+
+// A client that has had no reply has no zxid by which it could be turned away.
+func TestTwinDeposedLeaderDeniesSessionOfItsSuccessor(t *testing.T) {
+	unmatchedTwin(t, "resumed a session", func(s *stage) {
+		outside := s.connect(s.follower, longSession)
+		s.depose()
+		s.awaitHandshakes(outside, 2)
+		newcomer := s.connect(s.follower, longSession)
+		s.want(!s.resumes(newcomer, s.leader), "the deposed leader resumed a session that it cannot know")
+	})
+}
+
+func TestTwinDeposedLeaderResumesSessionThatItsSuccessorExpired(t *testing.T) {
+	twin(t, func(s *stage) {
+		outside, owner := s.connect(s.follower, longSession), s.connect(s.leader, shortSession)
+		owned := s.ephemeral(owner)
+		s.depose()
+		s.awaitHandshakes(outside, 2)
+		s.awaitDeletion(outside, owned)
+		s.want(s.resumes(owner, s.leader), "the deposed leader knows of the expiry")
+	})
+}
+
+// It hears nothing of the other members' clients, and times them out by itself.
+func TestTwinDeposedLeaderDeniesLiveSessionThatItTimedOut(t *testing.T) {
+	unmatchedTwin(t, "resumed a session", func(s *stage) {
+		outside, owner := s.connect(s.other, longSession), s.connect(s.follower, shortSession)
+		owned := s.ephemeral(owner)
+		s.depose()
+		cut := time.Now()
+		s.awaitHandshakes(outside, 2)
+		s.awaitHandshakes(owner, 2)
+		sleepUntil(cut.Add(shortSession + twinTick*3/2))
+		s.want(!s.resumes(owner, s.leader), "the deposed leader resumed a session that it has not heard from for its timeout")
+		s.want(s.exists(outside, owned), "the session has expired for the successor too")
 	})
 }
 
