@@ -130,3 +130,18 @@ func TestFaultsOnMembersNeedAnEnsemble(t *testing.T) {
 	wantText(t, mustFail(t, staleSync, sim.Ensemble(1), sim.Faults(1, sim.Depose)).Err.Error(), "need an ensemble")
 	wantIs(t, mustFail(t, staleSync, sim.Faults(1, sim.Depose)), errBug)
 }
+
+func TestAnExhaustiveSearchTriesEachFirstLeader(t *testing.T) {
+	wantIs(t, mustFail(t, alone(func(w *sim.World, _ *sim.Process) error {
+		if w.Server().Leader() == 2 {
+			return errBug
+		}
+		return nil
+	}), sim.Exhaustive(), sim.Faults(1, sim.Isolate)), errBug)
+}
+
+func TestEveryShardHasEnsembles(t *testing.T) {
+	for shard := range 3 {
+		wantIs(t, mustFail(t, staleSync, sim.Shard(shard+1, 3), sim.Runs(3000)), errBug)
+	}
+}

@@ -38,7 +38,7 @@ func body(run func(*Process) error) func(*sched.Process) error {
 }
 
 // Admin is a client for set-up and checks. Its calls apply at once, on every
-// member, and no fault or ACL stops them.
+// member that is not cut off, and no fault or ACL stops them.
 func (w *World) Admin() zkclient.Client { return w.inner().Admin() }
 
 // Server is the run's server, for questions such as Tree and Watches. Leave the

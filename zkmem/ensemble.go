@@ -53,7 +53,7 @@ func (m Member) Index() int { return m.index }
 // ticks, or a leader for nearly six, it answers reads and pings from a tree
 // that grows stale, and a leader answers Sync too. Writes wait, and its clients'
 // sessions can expire. Then it drops its clients. If it is the leader, nothing
-// is committed anywhere until then. It panics if there is no other member.
+// is committed anywhere until the others give it up, after five ticks. It panics if there is no other member.
 func (m Member) Isolate() {
 	if m.s.Members() == 1 {
 		panic("zkmem: Isolate needs an ensemble")

@@ -28,6 +28,7 @@ func (s *Server) PartitionRequests(session int64) bool {
 }
 
 // PartitionReplies is Partition in one direction: the client's calls land, and it hears nothing.
+// Its handshakes can keep its session alive.
 func (s *Server) PartitionReplies(session int64) bool {
 	return s.inner().Partition(session, network.DownOnly)
 }

@@ -73,3 +73,37 @@ func TestAnElectionTakesItsTime(t *testing.T) {
 		noError(t, creating(c, "/a")())
 	}, zkmem.Ensemble(3), zkmem.ElectionTime(3*time.Second))
 }
+
+func TestADeposedLeaderRefusesAClientOfTheNewEpoch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t, zkmem.Ensemble(3))
+		srv.Depose()
+		c := srv.Connect(zkmem.OnMember(2))
+		wantError(t, c.Delete("/missing", -1), zk.ErrNoNode)
+		srv.Disconnect(c.SessionID())
+		wantEqual(t, "its member", srv.Sessions()[0].Member, 1)
+	})
+}
+
+func TestAnIsolatedLeaderCommitsWhatItProposedOnceHealed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zkmem.Start(t, zkmem.Ensemble(3))
+		c := srv.Connect(zkmem.OnMember(0), zkmem.SessionTimeout(4*time.Second))
+		session, began := c.SessionID(), time.Now()
+		srv.Member(0).Isolate()
+		wantError(t, creating(c, "/late")(), zk.ErrConnectionClosed)
+		pause(8*time.Second - time.Since(began))
+		srv.Member(0).Heal()
+		wantEqual(t, "the tree", srv.Tree(), "/late\n")
+		pause(time.Minute)
+		wantEqual(t, "the session", c.SessionID(), session)
+	})
+}
+
+func TestARestartEndsAFreeze(t *testing.T) {
+	bothDoors(t, func(t *testing.T, r *rig) {
+		r.Member(0).Freeze()
+		noError(t, r.Restart())
+		noError(t, creating(r.client(), "/a")())
+	})
+}

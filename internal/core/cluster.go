@@ -156,9 +156,10 @@ func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now ti
 	}
 }
 
-// WriteLate commits a write whose connection has closed while it waited, unless its session has moved on.
+// WriteLate commits a write whose connection has closed while it waited, unless
+// its session has moved to another member before the leader saw it.
 func (cl *Cluster) WriteLate(c *Conn, req *proto.Request, now time.Duration) {
-	if s := c.session; s.conn == c && !s.ended && !s.local {
+	if s := c.session; (s.conn.member == c.member || c.member.leads) && !s.ended && !s.local {
 		cl.write(c, req, new(proto.Reply), now)
 	}
 }

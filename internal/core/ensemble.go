@@ -7,10 +7,14 @@ import (
 )
 
 func (cl *Cluster) view(m *member) (*Tree, int64) {
-	if len(m.backlog) == 0 {
-		return cl.tree, cl.zxid
+	tree, zxid := cl.tree, cl.zxid
+	if len(m.backlog) > 0 {
+		tree, zxid = m.backlog[0].before, m.backlog[0].zxid-1
 	}
-	return m.backlog[0].before, m.backlog[0].zxid - 1
+	if m.cutOff { // Epochs, sessions and failed writes use zxids too, and are in no backlog.
+		zxid = m.zxidAtCut
+	}
+	return tree, zxid
 }
 
 func (cl *Cluster) anyLags() bool {

@@ -14,6 +14,8 @@ type member struct {
 	lags    bool
 
 	cutOff       bool
+	zxidAtCut    int64
+	missedAt     time.Duration // when the others give it up
 	outdated     bool          // there has been an election since it was cut off
 	servesUntil  time.Duration // while cut off; zero once it has given up
 	reportsUntil time.Duration // when the leader last heard of its clients; Never while it does

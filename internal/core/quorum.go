@@ -114,7 +114,8 @@ func (q *Quorum) Isolate(member int, now time.Duration) {
 	default:
 		m.servesUntil = now + SyncLimit*tick
 	}
-	m.cutOff = true
+	_, m.zxidAtCut = q.cl.view(m)
+	m.cutOff, m.missedAt = true, now+SyncLimit*tick
 	q.review(now)
 }
 
@@ -202,7 +203,7 @@ func (q *Quorum) beginEpoch(now time.Duration) {
 
 // due is when a member next gives up, or an election ends.
 func (q *Quorum) due() time.Duration {
-	due := q.electedAt
+	due := min(q.electedAt, q.leaderMissedAt())
 	for i := range q.cl.members {
 		if m := &q.cl.members[i]; m.cutOff && m.servesUntil != 0 {
 			due = min(due, m.servesUntil)
@@ -220,7 +221,17 @@ func (q *Quorum) advance(now time.Duration) {
 			m.quit()
 		}
 	}
+	if q.leaderMissedAt() <= now {
+		q.Elect(now)
+	}
 	q.review(now)
+}
+
+func (q *Quorum) leaderMissedAt() time.Duration {
+	if q.leader == noLeader || !q.cl.members[q.leader].cutOff || len(q.cl.members) == 1 {
+		return Never
+	}
+	return q.cl.members[q.leader].missedAt
 }
 
 // resumeReports follows the expiries, which a leader does not put off for the followers that it could not hear.

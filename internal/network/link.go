@@ -88,6 +88,11 @@ func (l *Link) Stall(d Direction) Stall {
 	return stall
 }
 
+// Carries reports whether messages get as far as the other end's host, even if they are held there.
+func (l *Link) Carries(d Direction) bool {
+	return stallBetween(l.hosts[Up], l.hosts[Down], d) == Flowing && !l.cut.Has(d)
+}
+
 func (l *Link) canDeliver(d Direction) bool { return l.queues[d].len() > 0 && l.Stall(d) == Flowing }
 
 // Cut silences some directions, and lets the others flow.

@@ -160,21 +160,36 @@ func (e *explorer) advance() bool {
 // short has covered the plainer runs.
 func exhaust(s *search, rn *sched.Runner) *sched.Outcome {
 	for budget := range s.cfg.Budget + 1 {
-		e := &explorer{cfg: s.cfg, budget: budget}
-		for more := true; more; more = e.advance() {
-			if s.cfg.RunsGiven && s.total.runs >= s.cfg.Runs || s.total.runs > 0 && s.cfg.Until.Err() != nil {
-				return nil
-			}
-			o := rn.Run(s.job(e))
-			s.total.add(&o)
-			if o.Err != nil {
-				return &o
-			}
-			if s.total.runs%chunk == 0 {
-				s.report()
+		layouts := 1 // Only a fault on a member makes it matter who leads.
+		if budget > 0 && s.cfg.Setting.Members > 1 && slices.ContainsFunc(s.cfg.Kinds, sched.Fault.HitsMembers) {
+			layouts = s.cfg.Setting.Layouts()
+		}
+		for layout := range layouts {
+			if found, complete := walk(s, rn, budget, layout); !complete {
+				return found
 			}
 		}
 	}
 	s.exhausted = true
 	return nil
+}
+
+func walk(s *search, rn *sched.Runner, budget, layout int) (found *sched.Outcome, complete bool) {
+	e := &explorer{cfg: s.cfg, budget: budget}
+	j := s.job(e)
+	j.Setting.Layout = layout
+	for more := true; more; more = e.advance() {
+		if s.cfg.RunsGiven && s.total.runs >= s.cfg.Runs || s.total.runs > 0 && s.cfg.Until.Err() != nil {
+			return nil, false
+		}
+		o := rn.Run(j)
+		s.total.add(&o)
+		if o.Err != nil {
+			return &o, false
+		}
+		if s.total.runs%chunk == 0 {
+			s.report()
+		}
+	}
+	return nil, true
 }

@@ -19,7 +19,7 @@ type series struct {
 	moments moments // of its first run, which has no fault
 }
 
-// mix is the series of a search. With two, every third run has one server.
+// mix is the series of a search. With two, one run in three has one server.
 type mix []series
 
 func newMix(cfg *Config) mix {
@@ -31,13 +31,18 @@ func newMix(cfg *Config) mix {
 
 // place says which series a run belongs to, and its index there.
 func (m mix) place(index int) (of *series, within int) {
-	switch {
-	case len(m) == 1:
+	if len(m) == 1 {
 		return &m[0], index
-	case index%3 == 0:
-		return &m[0], index / 3
 	}
-	return &m[1], index - index/3 - 1
+	// Its place in each three varies, lest some shard get only one series.
+	three, place := index/3, index%3
+	switch single := int(sched.Mix(uint64(three)) % 3); {
+	case place == single:
+		return &m[0], three
+	case place > single:
+		place--
+	}
+	return &m[1], 2*three + place
 }
 
 func (m mix) run(s *search, rn *sched.Runner, c *random, index int) sched.Outcome {

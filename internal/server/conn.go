@@ -55,6 +55,9 @@ func (c *Conn) Request(carrier Carrier) {
 	if req := &carrier.Contents().Req; req.Op == proto.OpConnect {
 		c.claim(req.Hello.SessionID)
 	}
+	if c.stalled != nil {
+		c.s.stalled.hear(c)
+	}
 	if asked := c.s.hooks.Asked; asked != nil {
 		asked(c, carrier.Contents())
 	}

@@ -131,6 +131,8 @@ func (s *Server) RestartEmpty() error {
 	s.loop.Lock()
 	defer s.loop.Unlock()
 	s.stopAll()
+	s.cluster.Quorum().SetElectionTime(0)
+	defer s.cluster.Quorum().SetElectionTime(s.cluster.Config().ElectionTime)
 	err := s.startAll() // First, for its election raises the epoch, which is lost too.
 	s.cluster.Reset(core.Image{Tree: core.NewTree()}, true, s.loop.Now())
 	return err
@@ -138,7 +140,10 @@ func (s *Server) RestartEmpty() error {
 
 func (s *Server) stop(member int) {
 	s.cluster.Quorum().Stop(member, s.loop.Now())
-	s.hosts[1+member].SetCondition(network.Condition{})
+	if host := &s.hosts[1+member]; host.IsStalled() { // A freeze ends with its process.
+		s.cluster.Quorum().Heal(member, s.loop.Now())
+		host.SetCondition(network.Condition{})
+	}
 	s.hosts[1+member].Disconnect()
 	s.ports.close(member)
 	s.quorumChanged()

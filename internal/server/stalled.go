@@ -2,6 +2,7 @@ package server
 
 import (
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
 )
 
@@ -32,10 +33,19 @@ func (st *stalledRequests) stalls(c *Conn, req *proto.Request) bool {
 
 func (st *stalledRequests) hold(c *Conn, m *Message) {
 	c.stalled = &orphan{c, m.Req, st.s.cluster.Quorum().Leader(), st.s.cluster.Quorum().Epoch()}
+	st.hear(c)
 	c.Hold(true)
 }
 
+// hear is for a connection whose requests wait. They touch its session all the same, as its pings do.
+func (st *stalledRequests) hear(c *Conn) {
+	if st.troubled && c.Session() != nil && c.Carries(network.Up) && !c.Answers(proto.OpMulti) {
+		c.Heartbeat(st.s.loop.Now())
+	}
+}
+
 func (st *stalledRequests) abandon(c *Conn) {
+	st.hear(c)
 	if c.stalled != nil && c.stalled.req.Op.IsWrite() && !lease.IsHeartbeat(&c.stalled.req) && c.stalled.leader >= 0 {
 		st.orphans = append(st.orphans, *c.stalled)
 	}
