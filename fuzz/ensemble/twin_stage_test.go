@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -49,22 +48,6 @@ type servers interface {
 // twin runs one script on zkmem, and on real servers.
 func twin(t *testing.T, script func(*stage)) {
 	t.Run("zkmem", func(t *testing.T) { check(t, onModel(t, script)) })
-	t.Run("real", func(t *testing.T) { onRealServers(t, script) })
-}
-
-// unmatchedTwin is twin for a script that zkmem is known to fail, with the given
-// words. It fails once zkmem does anything else, so that the mark cannot outlive the flaw.
-func unmatchedTwin(t *testing.T, failure string, script func(*stage)) {
-	t.Run("zkmem", func(t *testing.T) {
-		err := onModel(t, script)
-		if err == nil {
-			t.Fatal("zkmem now agrees with real servers: call twin instead")
-		}
-		if !strings.Contains(err.Error(), failure) {
-			t.Fatal(err)
-		}
-		t.Skipf("zkmem differs from real servers: %v", err)
-	})
 	t.Run("real", func(t *testing.T) { onRealServers(t, script) })
 }
 

@@ -121,7 +121,7 @@ func TestTwinWriteCommitsAfterItsClientHungUp(t *testing.T) {
 }
 
 func TestTwinPipelinedWritesAllCommitLate(t *testing.T) {
-	unmatchedTwin(t, `got "first"`, func(s *stage) {
+	twin(t, func(s *stage) {
 		writer := s.connect(s.follower, longSession)
 		s.isolate(s.follower)
 		first := s.write(writer, "first")
@@ -136,7 +136,7 @@ func TestTwinPipelinedWritesAllCommitLate(t *testing.T) {
 }
 
 func TestTwinCloseCommitsAfterItsClientHungUp(t *testing.T) {
-	unmatchedTwin(t, "the close was lost", func(s *stage) {
+	twin(t, func(s *stage) {
 		outside, owner := s.connect(s.leader, longSession), s.connect(s.follower, longSession)
 		owned := s.ephemeral(owner)
 		s.isolate(s.follower)
@@ -231,7 +231,7 @@ func (s *stage) resumes(c *client, member int) bool {
 
 // A client that has had no reply has no zxid by which it could be turned away.
 func TestTwinDeposedLeaderDeniesSessionOfItsSuccessor(t *testing.T) {
-	unmatchedTwin(t, "resumed a session", func(s *stage) {
+	twin(t, func(s *stage) {
 		outside := s.connect(s.follower, longSession)
 		s.depose()
 		s.awaitHandshakes(outside, 2)
@@ -253,7 +253,7 @@ func TestTwinDeposedLeaderResumesSessionThatItsSuccessorExpired(t *testing.T) {
 
 // It hears nothing of the other members' clients, and times them out by itself.
 func TestTwinDeposedLeaderDeniesLiveSessionThatItTimedOut(t *testing.T) {
-	unmatchedTwin(t, "resumed a session", func(s *stage) {
+	twin(t, func(s *stage) {
 		outside, owner := s.connect(s.other, longSession), s.connect(s.follower, shortSession)
 		owned := s.ephemeral(owner)
 		s.depose()

@@ -156,10 +156,14 @@ func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now ti
 	}
 }
 
-// WriteLate commits a write whose connection has closed while it waited, unless
+// WriteLate commits a write or a close whose connection has gone while it waited, unless
 // its session has moved to another member before the leader saw it.
 func (cl *Cluster) WriteLate(c *Conn, req *proto.Request, now time.Duration) {
-	if s := c.session; (s.conn.member == c.member || c.member.leads) && !s.ended && !s.local {
+	switch s := c.session; {
+	case s.ended, s.local, s.conn.member != c.member && !c.member.leads:
+	case req.Op == proto.OpClose:
+		cl.closeSession(s, nil, now)
+	default:
 		cl.write(c, req, new(proto.Reply), now)
 	}
 }

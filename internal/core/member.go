@@ -13,12 +13,14 @@ type member struct {
 	leads   bool // or believes so
 	lags    bool
 
-	cutOff       bool
-	zxidAtCut    int64
-	missedAt     time.Duration // when the others give it up
-	outdated     bool          // there has been an election since it was cut off
-	servesUntil  time.Duration // while cut off; zero once it has given up
-	reportsUntil time.Duration // when the leader last heard of its clients; Never while it does
+	cutOff           bool
+	cutAt            time.Duration
+	lastSessionAtCut int64
+	heardSinceCut    map[int64]time.Duration // by session; a leader times them out by itself
+	zxidAtCut        int64
+	outdated         bool          // there has been an election since it was cut off
+	servesUntil      time.Duration // while cut off; zero once it has given up
+	reportsUntil     time.Duration // when the leader last heard of its clients; Never while it does
 
 	backlog []*commit
 	conns   map[int64]*Conn // by session
@@ -71,6 +73,11 @@ func (m *member) catchUp() {
 func (m *member) quit() {
 	m.dropClients()
 	m.leads, m.outdated, m.servesUntil = false, false, 0
+}
+
+// knows reports whether m, which is cut off, takes s for alive.
+func (m *member) knows(s *Session, tick, now time.Duration) bool {
+	return s.ID <= m.lastSessionAtCut && now < nextTick(max(m.cutAt, m.heardSinceCut[s.ID])+s.Timeout, tick)
 }
 
 // missedEndOf returns a session whose end m has yet to apply, or nil.

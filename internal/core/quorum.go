@@ -115,7 +115,8 @@ func (q *Quorum) Isolate(member int, now time.Duration) {
 		m.servesUntil = now + SyncLimit*tick
 	}
 	_, m.zxidAtCut = q.cl.view(m)
-	m.cutOff, m.missedAt = true, now+SyncLimit*tick
+	m.cutOff, m.cutAt, m.lastSessionAtCut = true, now, q.cl.lastSession
+	m.heardSinceCut = make(map[int64]time.Duration)
 	q.review(now)
 }
 
@@ -231,7 +232,7 @@ func (q *Quorum) leaderMissedAt() time.Duration {
 	if q.leader == noLeader || !q.cl.members[q.leader].cutOff || len(q.cl.members) == 1 {
 		return Never
 	}
-	return q.cl.members[q.leader].missedAt
+	return q.cl.members[q.leader].cutAt + SyncLimit*q.cl.cfg.Tick
 }
 
 // resumeReports follows the expiries, which a leader does not put off for the followers that it could not hear.

@@ -65,6 +65,9 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 	if s == nil && m.cutOff {
 		s = m.missedEndOf(hello.SessionID)
 	}
+	if s != nil && m.cutOff && !m.knows(s, cl.cfg.Tick, now) {
+		s = nil
+	}
 	if hello.SessionID == 0 {
 		s = cl.openSession(m, readOnly)
 	} else {
@@ -85,6 +88,9 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 		m.conns = make(map[int64]*Conn)
 	}
 	m.conns[s.ID] = c
+	if m.cutOff {
+		m.heardSinceCut[s.ID] = now
+	}
 	reply.Hello.SessionID, reply.Hello.Password = s.ID, password(s.ID)
 	reply.Hello.Timeout = int32(s.Timeout.Milliseconds())
 	return Answer

@@ -47,6 +47,9 @@ func (t *sessionTracker) touch(s *Session, at time.Duration) {
 
 // hear notes that m has heard from s. A follower tells the leader only when that next pings it.
 func (t *sessionTracker) hear(s *Session, m *member, at, now time.Duration) {
+	if m.cutOff {
+		m.heardSinceCut[s.ID] = max(m.heardSinceCut[s.ID], at)
+	}
 	if m.leads && !m.outdated {
 		t.touch(s, at)
 		return

@@ -187,11 +187,12 @@ func (sh *shrinker) simplifyFaults(kinds []sched.Fault) {
 		}
 		s := sh.script[i]
 		var plainer []sched.Step
-		if s.Lingers() {
+		switch {
+		case s.Lingers():
 			plainer = append(plainer, sched.Linger(time.Millisecond))
-		} else if s.Kind == sched.StepTime && s.Span != 0 {
+		case s.Kind == sched.StepTime && s.Span != 0:
 			plainer = append(plainer, sched.Step{Kind: sched.StepTime, Span: s.Span.Round(time.Second)})
-		} else if s.Kind != sched.StepFault {
+		case s.Kind != sched.StepFault:
 			continue
 		}
 		for _, kind := range []sched.Fault{sched.Disconnect, sched.Crash} {

@@ -46,8 +46,20 @@ func (st *stalledRequests) hear(c *Conn) {
 
 func (st *stalledRequests) abandon(c *Conn) {
 	st.hear(c)
-	if c.stalled != nil && c.stalled.req.Op.IsWrite() && !lease.IsHeartbeat(&c.stalled.req) && c.stalled.leader >= 0 {
-		st.orphans = append(st.orphans, *c.stalled)
+	if c.stalled == nil || c.stalled.leader < 0 || c.Session() == nil {
+		c.stalled = nil
+		return
+	}
+	for i, queued := range c.Queued(network.Up) {
+		carrier, ok := queued.(Carrier)
+		if !ok || i > 0 && !c.Carries(network.Up) {
+			break
+		}
+		o := *c.stalled
+		o.req = carrier.Contents().Req
+		if o.req.Op == proto.OpClose || o.req.Op.IsWrite() && !lease.IsHeartbeat(&o.req) {
+			st.orphans = append(st.orphans, o)
+		}
 	}
 	c.stalled = nil
 }
