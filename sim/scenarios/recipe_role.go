@@ -82,9 +82,9 @@ func unless(err error, expected ...error) error {
 	return err
 }
 
-// leavesOnly checks how many ephemeral nodes are left in the end.
-func leavesOnly(w *sim.World, want func() int) {
-	w.Finally(func() error {
+// hasEphemerals returns a check of how many ephemeral nodes there are.
+func hasEphemerals(w *sim.World, want func() int) func() error {
+	return func() error {
 		var left []string
 		for _, session := range w.Server().Sessions() {
 			left = append(left, session.Ephemerals...)
@@ -93,10 +93,10 @@ func leavesOnly(w *sim.World, want func() int) {
 			return fmt.Errorf("%d ephemeral nodes should be left, but there are %q", want(), left)
 		}
 		return nil
-	})
+	}
 }
 
-func leavesNothing(w *sim.World) { leavesOnly(w, func() int { return 0 }) }
+func leavesNothing(w *sim.World) { w.Finally(hasEphemerals(w, func() int { return 0 })) }
 
 // watcher adds a process that passes each state to see, and if it survives makes
 // the final check. Its loop runs to the very end, so it is no goroutine to wait for.

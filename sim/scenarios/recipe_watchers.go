@@ -68,7 +68,8 @@ func group(roles []Role) sim.Scenario {
 			}
 			return nil
 		})
-		leavesOnly(w, func() int { return len(living()) })
+		// A member whose lease has lapsed replaces its node in the background, which takes up to a heartbeat.
+		w.Eventually(hasEphemerals(w, func() int { return len(living()) }))
 
 		var seen []recipes.Member
 		watcher(w, func(p *sim.Process) iter.Seq2[[]recipes.Member, error] {
