@@ -138,7 +138,11 @@ func (c *clock) fireDue() bool {
 		return false
 	}
 	r.zk.FireTimer()
-	return r.takeTimeouts()
+	if r.takeTimeouts() {
+		return true
+	}
+	r.listOptions() // The end of a wait for a quorum can free a request, and say nothing.
+	return !r.idle()
 }
 
 // sleep waits for d, or less if the code under test does something meanwhile.
@@ -155,6 +159,7 @@ func (c *clock) sleep(d time.Duration) {
 	}
 	c.listening.Store(false)
 	c.now = time.Since(c.start)
+	c.r.zk.ReadClock()
 	c.r.quiesce()
 	select {
 	case <-c.wake:

@@ -20,6 +20,12 @@ type Timeout struct {
 // NextTimer is when FireTimer will next have something to do, or loop.Never.
 func (c *Cluster) NextTimer() time.Duration { return c.timers.Next() }
 
+// ReadClock follows the passing of time. A delivery does not look at the clock, to be quick.
+func (c *Cluster) ReadClock() {
+	c.loop.Lock()
+	c.loop.Release()
+}
+
 // TakeTimeouts returns what timers and changes of the quorum have brought about since it was last called.
 func (c *Cluster) TakeTimeouts() []Timeout {
 	c.loop.Hold()
