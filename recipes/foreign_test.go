@@ -2,6 +2,7 @@ package recipes_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -35,7 +36,10 @@ func TestALockRefusesAPathWithAContenderOfAnotherKind(t *testing.T) {
 			if other.fair != kind.fair {
 				hold := other.hold(t, c)
 				wantErr(t, got(kind.make(c, "/lock").Lock(t.Context())).err, recipes.ErrForeignNode)
-				unlock(t, hold)
+				// A leader watches its line, and yields if it sees the refused contender's node before that goes.
+				if err := hold.Unlock(t.Context()); other.name != "Election" || !errors.Is(err, recipes.ErrForeignNode) {
+					wantErr(t, err, nil)
+				}
 			}
 		}
 		got(recipes.NewGroup(c, "/lock").Join(t.Context(), "a", nil)).must(t) // A member is no rival.
