@@ -11,7 +11,9 @@ import (
 // channels that it makes on first use. Without the overlay, to use one from
 // another bubble than its own ends the program.
 func PrepareOutside(t *testing.T) {
-	t.Context().Done()
+	if ctx := t.Context(); ctx != nil { // A benchmark has only a zero T to lend.
+		ctx.Done()
+	}
 	prepareResolver()
 }
 
