@@ -21,12 +21,12 @@ type SingleProcessor struct {
 	collected uint64
 }
 
-// Enter reports whether s was not entered before.
-func (s *SingleProcessor) Enter() bool {
+// Enter may be called more than once.
+func (s *SingleProcessor) Enter() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.restore != nil {
-		return false
+		return
 	}
 	runtimeTurn.Lock()
 	processors, drop := runtime.GOMAXPROCS(1), Ballast(2*garbageLimit)
@@ -37,7 +37,6 @@ func (s *SingleProcessor) Enter() bool {
 		runtimeTurn.Unlock()
 	}
 	s.collected = allocated()
-	return true
 }
 
 // Leave gives the runtime back.

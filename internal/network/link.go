@@ -74,10 +74,7 @@ func (l *Link) Serial() uint64 { return l.serial }
 // ServerClosed reports whether the server has hung up.
 func (l *Link) ServerClosed() bool { return l.serverClosed }
 
-// Waiting is the number of messages on their way in one direction.
-func (l *Link) Waiting(d Direction) int { return l.queues[d].len() }
-
-// Queued is those messages, oldest first. It must not be changed.
+// Queued is the messages on their way in one direction, oldest first. It must not be changed.
 func (l *Link) Queued(d Direction) []Message { return l.queues[d].all() }
 
 func (l *Link) isGone() bool { return l.serverClosed && l.clientClosed }

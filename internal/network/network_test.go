@@ -93,7 +93,7 @@ func TestAStallAtEitherEndHoldsMessagesInOrder(t *testing.T) {
 		r.do(func() { r.say("a") }, "a")
 		r.do(func() { host.SetCondition(network.Condition{Stalls: [2]network.Stall{network.Up: network.Silent}}) }, "a")
 		r.do(func() { r.say("b", "c") }, "a")
-		if held := r.echo.Waiting(network.Down) == 2; held != atServer {
+		if held := len(r.echo.Queued(network.Down)) == 2; held != atServer {
 			t.Errorf("stalled at the server: %v; replies are held: %v", atServer, held)
 		}
 		r.do(func() { host.SetCondition(network.Condition{}) }, "a b c")

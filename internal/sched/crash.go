@@ -97,7 +97,7 @@ func judgeExit(p *Process) {
 // restart puts a new life in p's place, to start after a time.
 func restart(p *Process, after time.Duration) {
 	r, next := p.r, newProcess(p.r, p.program)
-	next.clients, next.reborn, next.goroutines = p.machine.NewClients(), true, 1
+	next.clients, next.goroutines = p.machine.NewClients(), 1
 	next.waiters = []*waiter{{at: r.clock.now + after, name: "again", start: func() error {
 		if r.Setting.Stock {
 			if err := connectStock(next); err != nil {

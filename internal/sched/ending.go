@@ -43,8 +43,8 @@ func (e *ending) isCalm() bool {
 	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) {
 		return false
 	}
-	hasDied := func(p *Process) bool { return p.crashed || p.reborn }
-	return r.outcome.Faults.Total() == 0 && !slices.ContainsFunc(r.processes, hasDied) || r.zk.Settled()
+	anyDied := len(r.pastLives) > 0 || slices.ContainsFunc(r.processes, func(p *Process) bool { return p.crashed })
+	return r.outcome.Faults.Total() == 0 && !anyDied || r.zk.Settled()
 }
 
 // reached is asked only while the run is idle.

@@ -40,8 +40,7 @@ type Process struct {
 	system  system
 	r       *run
 	clients *zksteer.Clients
-	reborn  bool
-	bornAt  time.Duration // if reborn
+	bornAt  time.Duration // zero for a first life
 
 	fake    *fake.Client // nil with StockClient, and for a service until it is used
 	stock   zkclient.Client

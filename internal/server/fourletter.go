@@ -81,7 +81,7 @@ func (r *report) version() string {
 func (r *report) connections() (open []*Conn, outstanding int) {
 	for _, c := range r.s.conns.of(AllSessions) {
 		if c.member == r.member && !c.ServerClosed() {
-			open, outstanding = append(open, c), outstanding+c.Waiting(network.Up)
+			open, outstanding = append(open, c), outstanding+len(c.Queued(network.Up))
 		}
 	}
 	return open, outstanding
@@ -146,7 +146,7 @@ func connectionFigures(c *Conn) string {
 	if c.Session() != nil {
 		reading = 1
 	}
-	return fmt.Sprintf(" /%s[%d](queued=%d,recved=%d,sent=%d", c.from, reading, c.Waiting(network.Up), c.figures.received, c.figures.sent)
+	return fmt.Sprintf(" /%s[%d](queued=%d,recved=%d,sent=%d", c.from, reading, len(c.Queued(network.Up)), c.figures.received, c.figures.sent)
 }
 
 var shortOpNames = map[proto.Op]string{
