@@ -8,8 +8,8 @@ import (
 	"github.com/zksim/zksim/sim"
 )
 
-// The overlay has its own way to clear a slice of the size of go-zookeeper's buffers.
-func TestAClientsBufferIsClearWhenItsMemoryIsUsedAgain(t *testing.T) {
+// The overlay lends go-zookeeper its buffers uncleared. No other slice of that size may be one.
+func TestASliceAsLargeAsAClientsBufferIsClear(t *testing.T) {
 	const size = 1536 << 10
 	dirt := bytes.Repeat([]byte{1}, size)
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {

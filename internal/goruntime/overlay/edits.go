@@ -44,11 +44,15 @@ var hashKeys = map[string]string{
 func editsFor(release string) []edit {
 	// Hashes must be the same in the next process, for a token to replay there.
 	keys := replace(hashKeys[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
-	return slices.Concat([]edit{keys, buffers}, order, baton, owners, outside, locks, host, sockets)
+	return slices.Concat([]edit{keys}, memory, order, baton, owners, outside, locks, host, sockets)
 }
 
-// buffers makes a new ZooKeeper connection cheap.
-var buffers = prologue("runtime/slice.go", "makeslice", "if buffer := zksimBuffer(et, len, cap); buffer != nil { return buffer }")
+// memory makes a new ZooKeeper connection cheap, and spares a new goroutine the growth of its stack.
+var memory = []edit{
+	prologue("runtime/slice.go", "makeslice",
+		"if cap == zksimBufferSize { if buffer := zksimBorrowBuffer(sys.GetCallerPC()); buffer != nil { return buffer } }"),
+	before("runtime/stack.go", "startingStackSize = uint32(round2(int32(avg)))", "if zksimUsed { avg = max(avg, 16<<10) }"),
+}
 
 // order draws what Go leaves to chance from the run's seed.
 var order = []edit{

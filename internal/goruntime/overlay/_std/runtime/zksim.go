@@ -7,6 +7,7 @@ import "unsafe"
 type zksimRun struct {
 	zksimBaton
 	zksimLocks
+	buffers   zksimBuffers
 	bubble    *synctestBubble
 	scheduler *g
 	world     *zksimOwner // of the set-up and the checks
@@ -142,6 +143,9 @@ func zksimDestroy(gp *g) {
 	}
 	zksimDismiss(gp)
 	gp.zksim = zksimG{}
+	if run != nil && gp == run.scheduler && state.owner != nil {
+		run.buffers.giveBack()
+	}
 	if run != nil && state.exits { // A coroutine that ends hands the baton to its caller.
 		run.pass()
 	}

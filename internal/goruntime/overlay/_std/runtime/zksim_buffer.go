@@ -1,0 +1,63 @@
+package runtime
+
+import (
+	"internal/stringslite"
+	"unsafe"
+)
+
+// go-zookeeper and its forks make two large buffers for a connection, and use a
+// few hundred bytes of each. To clear and collect them would take most of a run's
+// time. The client reads only what it has written there, and hands out only
+// copies, so the buffers of a run that has ended can serve the next as they are.
+const (
+	zksimBufferSize = 1536 << 10
+	zksimMaxBuffers = 64 // for one run; the rest come from the heap
+)
+
+type zksimBuffer struct {
+	next   *zksimBuffer
+	memory unsafe.Pointer // outside the heap
+}
+
+// zksimBuffers are those that a run has borrowed.
+type zksimBuffers struct {
+	first *zksimBuffer
+	count int
+}
+
+var zksimSpare struct {
+	lock  mutex
+	first *zksimBuffer
+}
+
+// zksimBorrowBuffer is makeslice for such a buffer, and nil for any other slice.
+func zksimBorrowBuffer(caller uintptr) unsafe.Pointer {
+	run, name := zksimRunOf(getg()), funcname(findfunc(caller))
+	isClients := stringslite.HasSuffix(name, "/zk.Connect") || stringslite.HasSuffix(name, "/zk.(*Conn).recvLoop")
+	if run == nil || !isClients || run.buffers.count == zksimMaxBuffers {
+		return nil
+	}
+	lock(&zksimSpare.lock)
+	buffer := zksimSpare.first
+	if buffer != nil {
+		zksimSpare.first = buffer.next
+	}
+	unlock(&zksimSpare.lock)
+	if buffer == nil {
+		buffer = &zksimBuffer{memory: persistentalloc(zksimBufferSize, 0, &memstats.other_sys)}
+	}
+	buffer.next = run.buffers.first
+	run.buffers = zksimBuffers{buffer, run.buffers.count + 1}
+	return buffer.memory
+}
+
+// giveBack follows the end of the run's scheduler, which has killed every process.
+func (b *zksimBuffers) giveBack() {
+	lock(&zksimSpare.lock)
+	for b.first != nil {
+		buffer := b.first
+		b.first = buffer.next
+		buffer.next, zksimSpare.first = zksimSpare.first, buffer
+	}
+	unlock(&zksimSpare.lock)
+}
