@@ -35,6 +35,7 @@ type Config struct {
 	Exhaustive   bool
 	Isolated     bool
 	Unreduced    bool // for tests of the reduction
+	Unshrunk     bool // for measuring the search alone
 	Workers      int
 	Shard        int
 	Shards       int

@@ -60,6 +60,9 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	if found == nil {
 		return s.checkReach()
 	}
+	if s.cfg.Unshrunk {
+		return s.failure(found, found)
+	}
 	s.fixOrder()
 	failure := s.investigate(rn, found)
 	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
