@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/zksim/zksim/fuzz/internal/conformance"
@@ -28,6 +27,8 @@ type Difference struct {
 	Zkmem, Cluster []string // the result, then the events
 	// Setting marks a feature that the cluster has switched off, as a default one has TTL nodes.
 	Setting bool
+	// Older marks a known way in which earlier releases, such as 3.8.0, differ from the one that zkmem follows.
+	Older bool
 }
 
 func (d Difference) String() string {
@@ -81,19 +82,25 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 		return err
 	}
 	c.differences = nil // That one is in the client, not the cluster.
-	noTTL, err := c.probe(ctx, "TTL nodes (off unless zookeeper.extendedTypesEnabled)", "a createTTL /probe flags=5 ttl=3600000")
-	if err != nil {
-		return err
-	}
-	if noTTL {
-		c.differences[0].Setting = true
-	}
 	cases, err := c.cases(ctx)
 	if err != nil {
 		return err
 	}
+	for _, known := range knownDifferences {
+		differs, err := c.probe(ctx, known.name, known.probe)
+		if err != nil {
+			return err
+		}
+		if !differs {
+			continue
+		}
+		found := &c.differences[len(c.differences)-1]
+		found.Case, found.Setting, found.Older = known.name, known.setting, !known.setting
+		for i := range cases {
+			cases[i].Steps = known.avoid(cases[i].Steps)
+		}
+	}
 	for _, testCase := range cases {
-		testCase.Steps = slices.DeleteFunc(testCase.Steps, func(step script.Step) bool { return noTTL && step.Verb == "createTTL" })
 		if err := c.compare(ctx, testCase); err != nil {
 			return err
 		}
@@ -101,10 +108,10 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 	return nil
 }
 
-// probe reports whether a single step differs.
-func (c *comparison) probe(ctx context.Context, name, step string) (bool, error) {
+// probe reports whether a few steps differ.
+func (c *comparison) probe(ctx context.Context, name, steps string) (bool, error) {
 	before := len(c.differences)
-	testCase, err := script.Parse(name, step)
+	testCase, err := script.Parse(name, steps)
 	if err == nil {
 		err = c.compare(ctx, testCase)
 	}

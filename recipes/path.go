@@ -21,12 +21,21 @@ func CreatePath(ctx context.Context, c zkclient.Client, path string, opts ...Opt
 	return r.wrap("create", r.retry(ctx, func(l link) error {
 		err := r.makePath(l, path, zk.FlagPersistent)
 		if errors.Is(err, zk.ErrNoAuth) { // A server checks the ACL before it looks for the node.
-			if found, _, existsErr := l.Exists(path); found || existsErr != nil {
+			if found, existsErr := isThere(l, path); found || existsErr != nil {
 				return existsErr
 			}
 		}
 		return err
 	}))
+}
+
+// isThere needs no permission: a server refuses to look at a node only if there is one.
+func isThere(l link, node string) (bool, error) {
+	found, _, err := l.Exists(node)
+	if errors.Is(err, zk.ErrNoAuth) {
+		return true, nil
+	}
+	return found, err
 }
 
 // DeleteTree deletes a node and all below it, including what is made meanwhile.
@@ -90,7 +99,7 @@ func (r *recipe) makeNode(l link, node string, flags int32) error {
 
 // makeChroot makes the client's root, whose parent it can neither make nor read the ACL of.
 func (r *recipe) makeChroot(l link) error {
-	if found, _, err := l.Exists("/"); found || err != nil {
+	if found, err := isThere(l, "/"); found || err != nil {
 		return err
 	}
 	acl, chroot := r.acl.fixed, r.client.Status().Chroot

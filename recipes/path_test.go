@@ -50,3 +50,19 @@ func TestLockMakesItsParentsAgainIfTheyAreReaped(t *testing.T) {
 		wantInOrder(t, waiter)
 	})
 }
+
+func TestCreatePathMeetsNodesThatItMayNotRead(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		c := env.Client()
+		wantErr(t, recipes.CreatePath(t.Context(), c, env.Path("a", "b")), nil)
+		setACLs := func(perms int32) {
+			got(c.SetACL(env.Path("a", "b"), zk.WorldACL(perms), -1)).must(t)
+			got(c.SetACL(env.Path("a"), zk.WorldACL(perms), -1)).must(t)
+		}
+		setACLs(zk.PermAdmin)
+		defer setACLs(zk.PermAll)
+		wantErr(t, recipes.CreatePath(t.Context(), c, env.Path("a")), nil)
+		wantErr(t, recipes.CreatePath(t.Context(), c, env.Path("a", "b")), nil)
+		wantErr(t, recipes.CreatePath(t.Context(), c, env.Path("a", "c")), zk.ErrNoAuth)
+	})
+}

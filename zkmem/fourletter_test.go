@@ -19,7 +19,7 @@ func ExampleServer_Addr_fourLetterWords() {
 	defer srv.Close()
 	stats, _ := zk.FLWSrvr([]string{srv.Addr()}, time.Minute)
 	fmt.Println(stats[0].Version, stats[0].Mode, stats[0].NodeCount)
-	// Output: 3.8.0-zksim standalone 5
+	// Output: 3.9.6-zksim standalone 5
 }
 
 func wantLines(t *testing.T, addr, word string, lines ...string) {
@@ -54,7 +54,7 @@ func TestFourLetterWords(t *testing.T) {
 			}
 
 			totals := []string{
-				`Zookeeper version: 3\.8\.0-.*, built on .* UTC`, `Latency min/avg/max: \d+/[\d.]+/\d+`, `Received: [1-9]\d*`,
+				`Zookeeper version: 3\.9\.6-.*, built on .* UTC`, `Latency min/avg/max: \d+/[\d.]+/\d+`, `Received: [1-9]\d*`,
 				`Sent: [1-9]\d*`, `Connections: [23]`, `Zxid: 0x2`, `Mode: standalone`, `Node count: 6`,
 			}
 			wantLines(t, addr, "srvr", totals...)
@@ -64,7 +64,7 @@ func TestFourLetterWords(t *testing.T) {
 				"zk_watch_count\t3", "zk_approximate_data_size\t49", "zk_global_sessions\t1")
 			wantLines(t, addr, "conf", "clientPort="+strings.TrimPrefix(addr, "127.0.0.1:"), "tickTime=2000",
 				"minSessionTimeout=4000", "maxSessionTimeout=40000", "maxClientCnxns=0", "serverId=0")
-			wantLines(t, addr, "envi", `Environment:\nzookeeper.version=3\.8\.0-.*`)
+			wantLines(t, addr, "envi", `Environment:\nzookeeper.version=3\.9\.6-.*`)
 			wantLines(t, addr, "dump", `Sessions with Ephemerals \(1\):\n`+session+`:\n\t/e`, `\tip: /127.0.0.1:\d+ sessionId: `+session)
 			for word, want := range map[string]string{
 				"ruok": "imok", "isro": "rw", "wchs": "1 connections watching 2 paths\nTotal watches:2\n", "nope": "",

@@ -33,7 +33,7 @@ It writes only under a fresh root of its own, and removes that when it ends, als
 on Ctrl-C. Faults are made on its own connections, so other clients see none.
 
 The exit status is 1 if a check fails, or if the cluster differs in more than a
-setting that ZooKeeper leaves off by default.`,
+setting that ZooKeeper leaves off by default, or what is known of older releases.`,
 		Example: `  zksim conform --servers zk1:2181,zk2:2181,zk3:2181
   ZKSIM_DIGEST=ann:secret zksim conform --servers zk1:2181/sandbox --duration 1m`,
 		Args: cobra.NoArgs,
@@ -83,19 +83,22 @@ func (f *conformFlags) conform(ctx context.Context, out io.Writer) (err error) {
 
 func compareCalls(ctx context.Context, env *zktest.Env, out io.Writer) (string, error) {
 	differences, err := fuzz.Compare(ctx, env.Connect, env.Root())
-	settings := 0
+	unknown, older := 0, false
 	for _, difference := range differences {
 		fmt.Fprintln(out, difference)
-		if difference.Setting {
-			settings++
+		older = older || difference.Older
+		if !difference.Setting && !difference.Older {
+			unknown++
 		}
 	}
 	switch {
 	case err != nil:
 		return "", err
-	case len(differences) > settings:
-		return "", fmt.Errorf("differences from zkmem: %d", len(differences))
-	case settings > 0:
+	case unknown > 0:
+		return "", fmt.Errorf("differences from zkmem: %d", unknown)
+	case older:
+		return "no difference from zkmem but those known of an older ZooKeeper or its settings", nil
+	case len(differences) > 0:
 		return "no difference from zkmem, settings apart", nil
 	}
 	return "no difference from zkmem", nil

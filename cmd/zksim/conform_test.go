@@ -44,6 +44,15 @@ func TestConformPassesOnZooKeeperAsItComes(t *testing.T) {
 	}
 }
 
+func TestConformNamesWhatIsKnownOfAnOlderServer(t *testing.T) {
+	t.Parallel()
+	output, err := conformWith(t.Context(), realzk.Start(t, realzk.Debian(), realzk.Tick(conformTick)).Addrs()[0])
+	if err != nil {
+		t.Error(err)
+	}
+	wantLines(t, output, "exists needs no READ (known before", "ok    calls: no difference from zkmem but those known", "ok    mutex", "ok    queue")
+}
+
 func TestConformReportsADifferenceAndCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	srv := zkmem.Start(t, zkmem.Tick(conformTick), zkmem.Ensemble(3))

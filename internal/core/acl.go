@@ -127,25 +127,35 @@ func ValidACL(entry zk.ACL) bool {
 
 // parseNetwork is laxer than netip, as the server is: "010.0.0.1/08" is valid.
 func parseNetwork(text string) (netip.Prefix, bool) {
-	dotted, width, hasWidth := strings.Cut(text, "/")
-	parts := strings.Split(dotted, ".")
-	if len(parts) != 4 {
-		return netip.Prefix{}, false
+	host, width, hasWidth := strings.Cut(text, "/")
+	address := parseAddress(host)
+	if !hasWidth {
+		width = strconv.Itoa(address.BitLen())
+	}
+	bits, err := strconv.Atoi(width)
+	network := netip.PrefixFrom(address, bits)
+	return network, err == nil && network.IsValid()
+}
+
+// parseAddress returns the zero address for a bad one. IPv6 may have no zone and no dotted tail.
+func parseAddress(text string) netip.Addr {
+	if !strings.ContainsAny(text, ".%") {
+		address, _ := netip.ParseAddr(text)
+		return address
 	}
 	var octets [4]byte
+	parts := strings.Split(text, ".")
+	if len(parts) != len(octets) {
+		return netip.Addr{}
+	}
 	for i, part := range parts {
 		n, err := strconv.Atoi(part)
 		if err != nil || n < 0 || n > 255 {
-			return netip.Prefix{}, false
+			return netip.Addr{}
 		}
 		octets[i] = byte(n)
 	}
-	if !hasWidth {
-		width = "32"
-	}
-	bits, err := strconv.Atoi(width)
-	network := netip.PrefixFrom(netip.AddrFrom4(octets), bits)
-	return network, err == nil && network.IsValid()
+	return netip.AddrFrom4(octets)
 }
 
 // withoutSecrets is acl as a reader without ADMIN sees it.

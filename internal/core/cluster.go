@@ -128,7 +128,7 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 	default:
 		tree, _ := cl.view(c.member)
 		if !c.answer(tree, req, reply) {
-			reply.Err, reply.Zxid = proto.Unimplemented, -1
+			reply.Err, reply.Zxid = proto.Unimplemented, proto.NoZxid
 			return AnswerAndHangUp
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // Peer takes what a server sends unasked. Of the cluster it may call only
 // Session, Heartbeat, Pin, Unpin and the questions of Quorum.
 type Peer interface {
-	Notify(event zk.EventType, path string)
+	Notify(event zk.EventType, path string, zxid int64)
 	HangUp()
 }
 
@@ -30,7 +30,7 @@ func (c *Conn) Session() *Session { return c.session }
 func (c *Conn) close() {
 	c.closed = true
 	for key := range c.watches {
-		c.unwatch(key)
+		c.unwatch(key, anyMode)
 	}
 	if c.session != nil && c.member.conns[c.session.ID] == c {
 		delete(c.member.conns, c.session.ID)
@@ -59,10 +59,7 @@ func (c *Conn) answer(tree *Tree, req *proto.Request, reply *proto.Reply) bool {
 			reply.Err = proto.BadArguments
 		}
 	case proto.OpCheckWatches, proto.OpRemoveWatches:
-		reply.Err = proto.BadArguments
-		if req.Flags >= proto.WatchTypeChild && req.Flags <= proto.WatchTypeAny {
-			reply.Err = c.findWatches(req.Path, req.Flags, req.Op == proto.OpRemoveWatches)
-		}
+		reply.Err = c.findWatches(req.Path, req.Flags, req.Op == proto.OpRemoveWatches)
 	case proto.OpGetEphemerals:
 		reply.Names = c.ephemerals(tree, req.Path)
 	case proto.OpWhoAmI:

@@ -24,8 +24,8 @@ const (
 
 type deaf struct{}
 
-func (deaf) Notify(zk.EventType, string) {}
-func (deaf) HangUp()                     {}
+func (deaf) Notify(zk.EventType, string, int64) {}
+func (deaf) HangUp()                            {}
 
 // connected returns a cluster, and a way to send it requests in a session opened at time zero.
 func connected(timeout time.Duration) (*Cluster, func(time.Duration, proto.Request) proto.Reply) {

@@ -11,8 +11,8 @@ import (
 // read answers a request about one node from tree, the member's own.
 func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Code {
 	n := tree.Get(req.Path)
-	if req.Op == proto.OpExists {
-		if n == nil && strings.IndexByte(req.Path, 0) >= 0 {
+	if req.Op == proto.OpExists && n == nil {
+		if strings.IndexByte(req.Path, 0) >= 0 {
 			return proto.BadArguments
 		}
 		if req.Watch {
@@ -26,14 +26,16 @@ func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Co
 	if req.Op == proto.OpGetACL {
 		needs |= zk.PermAdmin
 	}
-	if req.Op != proto.OpExists && !c.identity.may(needs, n.ACL) {
+	if !c.identity.may(needs, n.ACL) {
 		return proto.NoAuth
 	}
 
 	reply.Stat = n.Stat()
 	switch req.Op {
-	case proto.OpGetData:
-		reply.Data = n.Data
+	case proto.OpExists, proto.OpGetData:
+		if req.Op == proto.OpGetData {
+			reply.Data = n.Data
+		}
 		if req.Watch {
 			c.watch(watchKey{n.Path, dataTable}, OneShot)
 		}

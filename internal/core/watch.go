@@ -8,14 +8,16 @@ import (
 	"github.com/zksim/zksim/internal/proto"
 )
 
-// WatchMode is how long a watch lasts and how far it sees.
+// WatchMode is how long a watch lasts and how far it sees, or a set of such modes.
 type WatchMode uint8
 
-// The modes. A connection has one for each table and path: the latest wins.
+// The modes. A connection may have them all on one path.
 const (
-	OneShot WatchMode = iota
+	OneShot WatchMode = 1 << iota
 	Lasting
 	Recursive
+
+	anyMode = OneShot | Lasting | Recursive
 )
 
 type table uint8
@@ -32,7 +34,7 @@ type watchKey struct {
 
 // watchSlot is a connection's side of a watch.
 type watchSlot struct {
-	mode  WatchMode
+	modes WatchMode
 	index int // in its member's list of watchers, for removal in constant time
 }
 
@@ -49,14 +51,19 @@ func (c *Conn) watch(key watchKey, mode WatchMode) {
 		slot.index = len(m.watchers[key])
 		m.watchers[key] = append(m.watchers[key], c)
 	}
-	slot.mode = mode
+	slot.modes |= mode
 	c.watches[key] = slot
 	m.hasRecursive = m.hasRecursive || mode == Recursive
 }
 
-// unwatch removes a watch that c has.
-func (c *Conn) unwatch(key watchKey) {
+// unwatch removes some modes of a watch that c has.
+func (c *Conn) unwatch(key watchKey, modes WatchMode) {
 	slot := c.watches[key]
+	slot.modes &^= modes
+	if slot.modes != 0 {
+		c.watches[key] = slot
+		return
+	}
 	delete(c.watches, key)
 	list := c.member.watchers[key]
 	last := list[len(list)-1]
@@ -66,7 +73,7 @@ func (c *Conn) unwatch(key watchKey) {
 	}
 	if last != c {
 		list[slot.index] = last
-		last.watches[key] = watchSlot{last.watches[key].mode, slot.index}
+		last.watches[key] = watchSlot{last.watches[key].modes, slot.index}
 	}
 	list[len(list)-1] = nil
 	c.member.watchers[key] = list[:len(list)-1]
@@ -74,18 +81,33 @@ func (c *Conn) unwatch(key watchKey) {
 
 func (c *Conn) addWatch(path string, mode WatchMode) {
 	c.watch(watchKey{path, dataTable}, mode)
-	c.watch(watchKey{path, childTable}, mode)
+	if mode != Recursive {
+		c.watch(watchKey{path, childTable}, mode)
+	}
+}
+
+// watchTypes has the modes, by table, that each type of checkWatches and removeWatches stands for.
+var watchTypes = map[int32][2]WatchMode{
+	proto.WatchTypeChild:      {childTable: OneShot},
+	proto.WatchTypeData:       {dataTable: OneShot},
+	proto.WatchTypeAny:        {dataTable: anyMode, childTable: anyMode},
+	proto.WatchTypePersistent: {dataTable: Lasting, childTable: Lasting},
+	proto.WatchTypeRecursive:  {dataTable: Recursive},
 }
 
 // findWatches serves checkWatches, and removeWatches if remove is set.
 func (c *Conn) findWatches(path string, watchType int32, remove bool) proto.Code {
+	byTable, known := watchTypes[watchType]
+	if !known {
+		return proto.BadArguments
+	}
 	code := proto.NoWatcher
-	for t, bit := range [...]int32{dataTable: proto.WatchTypeData, childTable: proto.WatchTypeChild} {
+	for t, modes := range byTable {
 		key := watchKey{path, table(t)}
-		if _, ok := c.watches[key]; ok && watchType&bit != 0 {
+		if c.watches[key].modes&modes != 0 {
 			code = proto.OK
 			if remove {
-				c.unwatch(key)
+				c.unwatch(key, modes)
 			}
 		}
 	}
@@ -97,16 +119,16 @@ func (c *Conn) setWatches(tree *Tree, w *proto.Watches) {
 	for _, path := range w.Data {
 		switch n := tree.Get(path); {
 		case n == nil:
-			c.peer.Notify(zk.EventNodeDeleted, path)
+			c.peer.Notify(zk.EventNodeDeleted, path, proto.NoZxid)
 		case n.Mzxid > w.RelativeZxid:
-			c.peer.Notify(zk.EventNodeDataChanged, path)
+			c.tellMissed(zk.EventNodeDataChanged, n)
 		default:
 			c.watch(watchKey{path, dataTable}, OneShot)
 		}
 	}
 	for _, path := range w.Exist {
-		if tree.Get(path) != nil {
-			c.peer.Notify(zk.EventNodeCreated, path)
+		if n := tree.Get(path); n != nil {
+			c.tellMissed(zk.EventNodeCreated, n)
 		} else {
 			c.watch(watchKey{path, dataTable}, OneShot)
 		}
@@ -114,9 +136,9 @@ func (c *Conn) setWatches(tree *Tree, w *proto.Watches) {
 	for _, path := range w.Child {
 		switch n := tree.Get(path); {
 		case n == nil:
-			c.peer.Notify(zk.EventNodeDeleted, path)
+			c.peer.Notify(zk.EventNodeDeleted, path, proto.NoZxid)
 		case n.Pzxid > w.RelativeZxid:
-			c.peer.Notify(zk.EventNodeChildrenChanged, path)
+			c.tellMissed(zk.EventNodeChildrenChanged, n)
 		default:
 			c.watch(watchKey{path, childTable}, OneShot)
 		}
@@ -126,6 +148,12 @@ func (c *Conn) setWatches(tree *Tree, w *proto.Watches) {
 	}
 	for _, path := range w.Recursive {
 		c.addWatch(path, Recursive)
+	}
+}
+
+func (c *Conn) tellMissed(event zk.EventType, n *Node) {
+	if c.identity.may(zk.PermRead, n.ACL) {
+		c.peer.Notify(event, n.Path, proto.NoZxid)
 	}
 }
 
@@ -139,31 +167,26 @@ func (m *member) fire(ch change) {
 		m.fireAt(watchKey{ch.path, childTable}, ch)
 		return
 	}
-	m.fireTable(dataTable, ch)
-	if ch.event == zk.EventNodeDeleted {
-		m.fireTable(childTable, ch)
-	}
-}
-
-func (m *member) fireTable(t table, ch change) {
-	m.fireAt(watchKey{ch.path, t}, ch)
+	m.fireAt(watchKey{ch.path, dataTable}, ch)
 	for path, _ := Split(ch.path); m.hasRecursive && path != ""; path, _ = Split(path) {
-		m.fireAt(watchKey{path, t}, ch)
+		m.fireAt(watchKey{path, dataTable}, ch)
+	}
+	if ch.event == zk.EventNodeDeleted {
+		m.fireAt(watchKey{ch.path, childTable}, ch)
 	}
 }
 
 func (m *member) fireAt(key watchKey, ch change) {
 	// Backwards, because unwatch fills the gap from the end.
 	for _, c := range slices.Backward(m.watchers[key]) {
-		switch mode := c.watches[key].mode; {
-		case mode == Recursive && ch.event == zk.EventNodeChildrenChanged, mode != Recursive && key.path != ch.path:
+		if key.path == ch.path {
+			c.unwatch(key, OneShot)
+		} else if c.watches[key].modes&Recursive == 0 {
 			continue
-		case mode == OneShot:
-			c.unwatch(key)
 		}
 		if c.notified != m.fired && c.identity.may(zk.PermRead, ch.acl) {
 			c.notified = m.fired
-			c.peer.Notify(ch.event, ch.path)
+			c.peer.Notify(ch.event, ch.path, ch.zxid)
 		}
 	}
 }
@@ -173,13 +196,13 @@ type Watch struct {
 	Session  int64
 	Path     string
 	Children bool // in the child table, not the data table
-	Mode     WatchMode
+	Modes    WatchMode
 }
 
 func (m *member) appendWatches(all []Watch, path string) []Watch {
 	add := func(key watchKey) {
 		for _, c := range m.watchers[key] {
-			all = append(all, Watch{c.session.ID, key.path, key.table == childTable, c.watches[key].mode})
+			all = append(all, Watch{c.session.ID, key.path, key.table == childTable, c.watches[key].modes})
 		}
 	}
 	for _, t := range []table{dataTable, childTable} {

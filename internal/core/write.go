@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"slices"
 
 	"github.com/go-zookeeper/zk"
 
@@ -15,6 +16,7 @@ type change struct {
 	event zk.EventType
 	path  string
 	acl   []zk.ACL // a watcher needs READ in it
+	zxid  int64
 }
 
 // txn is one write in progress. An operation checks first and changes second,
@@ -53,22 +55,20 @@ func (tx *txn) apply(req *proto.Request, reply *proto.Reply) {
 // multi applies every operation, and reports whether all succeeded. If not,
 // the caller discards the tree.
 func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
+	if slices.ContainsFunc(req.Ops, hasBadMode) {
+		reply.Err = proto.MarshallingError
+		return false
+	}
 	reply.Results = make([]proto.Reply, len(req.Ops))
 	for i, op := range req.Ops {
 		result := &reply.Results[i]
 		result.Op = op.Op
 		if op.Op.IsCreate() {
-			if proto.HasTTL(op.Flags) && op.Op != proto.OpCreateTTL { // The server looks for a ttl that is not there.
-				reply.Err, reply.Results = proto.MarshallingError, nil
-				return false
-			}
-			// Here the flags decide the kind, and the kind the type of the result.
-			kind := kindOf(opFor(op.Flags), op.Flags)
-			result.Op = proto.OpCreate
-			if kind == Container || kind == TTL {
+			result.Op = opInMulti(&op)
+			result.Err = tx.create(&op, kindOf(result.Op, op.Flags), result)
+			if result.Op != proto.OpCreate {
 				result.Op = proto.OpCreate2
 			}
-			result.Err = tx.create(&op, kind, result)
 		} else {
 			tx.apply(&op, result)
 		}
@@ -80,14 +80,22 @@ func (tx *txn) multi(req *proto.Request, reply *proto.Reply) bool {
 	return true
 }
 
-func opFor(flags int32) proto.Op {
+func isMode(flags int32) bool { return flags >= 0 && flags <= zk.FlagPersistentSequentialWithTTL }
+
+// hasBadMode is true of a create that the server fails to decode within a multi.
+func hasBadMode(op proto.Request) bool {
+	return op.Op.IsCreate() && op.Op != proto.OpCreateTTL && (!isMode(op.Flags) || proto.HasTTL(op.Flags))
+}
+
+// opInMulti is the opcode that a create is taken for. In a multi its flags come first.
+func opInMulti(op *proto.Request) proto.Op {
 	switch {
-	case flags == zk.FlagContainer:
+	case op.Flags == zk.FlagContainer:
 		return proto.OpCreateContainer
-	case proto.HasTTL(flags):
-		return proto.OpCreateTTL
+	case op.Op == proto.OpCreateTTL && !proto.HasTTL(op.Flags):
+		return proto.OpCreate
 	}
-	return proto.OpCreate
+	return op.Op
 }
 
 func kindOf(op proto.Op, flags int32) Kind {
@@ -104,7 +112,7 @@ func kindOf(op proto.Op, flags int32) Kind {
 
 func (tx *txn) checkMode(req *proto.Request, kind Kind) proto.Code {
 	switch {
-	case req.Flags < 0 || req.Flags > zk.FlagPersistentSequentialWithTTL:
+	case !isMode(req.Flags):
 		return proto.BadArguments
 	case proto.HasTTL(req.Flags) && tx.noTTL:
 		return proto.Unimplemented
@@ -171,7 +179,7 @@ func (tx *txn) create(req *proto.Request, kind Kind, reply *proto.Reply) proto.C
 		}
 	})
 	tx.changes = append(tx.changes,
-		change{zk.EventNodeCreated, path, acl}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL})
+		change{zk.EventNodeCreated, path, acl, tx.zxid}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL, tx.zxid})
 	reply.Path, reply.Stat = path, n.Stat()
 	return proto.OK
 }
@@ -210,7 +218,7 @@ func (tx *txn) discard(n *Node) {
 func (tx *txn) unlink(parent, n *Node) {
 	tx.tree.unlink(parent, n, tx.zxid)
 	tx.changes = append(tx.changes,
-		change{zk.EventNodeDeleted, n.Path, n.ACL}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL})
+		change{zk.EventNodeDeleted, n.Path, n.ACL, tx.zxid}, change{zk.EventNodeChildrenChanged, parent.Path, parent.ACL, tx.zxid})
 }
 
 func (tx *txn) setData(req *proto.Request, reply *proto.Reply) proto.Code {
@@ -224,7 +232,7 @@ func (tx *txn) setData(req *proto.Request, reply *proto.Reply) proto.Code {
 		n.ttlFrom = tx.millis + tx.tree.skew
 		n.Version++ // Even for equal bytes.
 	})
-	tx.changes = append(tx.changes, change{zk.EventNodeDataChanged, n.Path, n.ACL})
+	tx.changes = append(tx.changes, change{zk.EventNodeDataChanged, n.Path, n.ACL, tx.zxid})
 	reply.Stat = n.Stat()
 	return proto.OK
 }

@@ -14,6 +14,9 @@ const (
 	SetWatchesXid = -8
 )
 
+// NoZxid is in the header of a reply or an event that no write stands behind.
+const NoZxid = -1
+
 // AnyVersion matches every version.
 const AnyVersion = -1
 
@@ -77,9 +80,11 @@ const (
 
 // Types of CheckWatches and RemoveWatches.
 const (
-	WatchTypeChild = 1
-	WatchTypeData  = 2
-	WatchTypeAny   = 3
+	WatchTypeChild      = 1
+	WatchTypeData       = 2
+	WatchTypeAny        = 3
+	WatchTypePersistent = 4
+	WatchTypeRecursive  = 5
 )
 
 // FailedMulti is the results of a multi of which one operation has failed.

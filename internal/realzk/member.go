@@ -91,7 +91,7 @@ func serverLines(view []peerPorts) []byte {
 
 func javaArgs(cfg config) []string {
 	args := []string{
-		"-cp", Jar + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar", // TLS needs the last.
+		"-cp", cfg.release.classPath,
 		"-XX:-UsePerfData", // A killed JVM would leave its file behind.
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 		"-Dzookeeper.jmx.log4j.disable=true",

@@ -1,5 +1,5 @@
-// Package realzk runs a real ZooKeeper for a test: the one that Debian's
-// zookeeper package installs, on free loopback ports. Where it is missing the
+// Package realzk runs a real ZooKeeper for a test, on free loopback ports: the
+// one that "go run ./internal/realzk/fetch" installs. Where it is missing the
 // test is skipped, or fails if CI=true.
 //
 // A member can be killed, wiped or frozen. With [Relayed], the links between
@@ -16,12 +16,6 @@ import (
 	"time"
 )
 
-// Where Debian installs what the server needs.
-const (
-	Java = "/usr/bin/java"
-	Jar  = "/usr/share/java/zookeeper.jar"
-)
-
 // SweepInterval is how often the server looks for containers and TTL nodes to delete.
 const SweepInterval = 100 * time.Millisecond
 
@@ -34,6 +28,7 @@ const (
 type Option func(*config)
 
 type config struct {
+	release    release
 	members    int
 	tick       time.Duration
 	syncLimit  int
@@ -70,18 +65,6 @@ func Setting(name, value string) Option {
 	return func(c *config) { c.settings = fmt.Appendf(c.settings, "%s=%s\n", name, value) }
 }
 
-// Require skips the test unless all the files exist. With CI=true it fails the test instead.
-func Require(t testing.TB, files ...string) {
-	t.Helper()
-	for _, file := range files {
-		if _, err := os.Stat(file); err != nil && os.Getenv("CI") == "true" {
-			t.Fatalf("CI needs %s: %v", file, err)
-		} else if err != nil {
-			t.Skipf("%s is not installed", file)
-		}
-	}
-}
-
 // Cluster is a running server or ensemble, with TTL nodes and every
 // four-letter word on, and no limit on connections. Its methods fail the test
 // that got it, so call them on that test's goroutine.
@@ -112,7 +95,7 @@ type Shared struct {
 
 // NewShared starts nothing until the first Get. Close it in TestMain.
 func NewShared(opts ...Option) *Shared {
-	s := &Shared{cfg: config{members: 1, tick: 2 * time.Second}}
+	s := &Shared{cfg: config{release: defaultRelease(), members: 1, tick: 2 * time.Second}}
 	for _, opt := range opts {
 		opt(&s.cfg)
 	}
@@ -122,7 +105,7 @@ func NewShared(opts ...Option) *Shared {
 // Get returns the cluster, serving.
 func (s *Shared) Get(t testing.TB) *Cluster {
 	t.Helper()
-	Require(t, Java, Jar)
+	Require(t, Java, s.cfg.release.jar)
 	s.once.Do(func() { s.err = s.start() })
 	c := &Cluster{t: t, tick: s.cfg.tick, members: s.members, network: s.network}
 	c.check(s.err)

@@ -57,7 +57,7 @@ func (g *Generator) Verbs() (verbs []string) {
 		Calls:  {"createProtected": 1},
 		Faults: {"createProtected": 1, "disconnect": 1, "expire": 1},
 		Frames: {
-			"create2": 3, "childNames": 1, "multiRead": 2, "addWatch": 3, "removeWatches": 2, "setWatches": 2,
+			"create2": 3, "childNames": 1, "multiRead": 2, "addWatch": 3, "checkWatches": 2, "removeWatches": 2, "setWatches": 2,
 			"setWatches2": 1, "ephemerals": 1, "descendants": 1, "whoAmI": 1, "ping": 1, "resume": 1,
 		},
 	}[g.dialect])
@@ -110,8 +110,8 @@ func (g *Generator) op(verb string) string {
 		return verb + g.path() + g.oneOf(" watch", "")
 	case "addWatch":
 		return verb + g.path() + g.oneOf(" flags=0", " flags=1")
-	case "removeWatches":
-		return verb + g.path() + g.oneOf(" flags=1", " flags=2", " flags=3")
+	case "checkWatches", "removeWatches":
+		return verb + g.path() + g.oneOf(" flags=1", " flags=2", " flags=3", " flags=4", " flags=5")
 	case "auth":
 		return verb + ` "digest" ` + g.oneOf(`"alice:secret"`, `"bob:secret"`, `"alice:wrong"`)
 	case "multi":
@@ -210,7 +210,7 @@ func (g *Generator) maybeACL() string {
 func (g *Generator) acl() string {
 	ids := []string{"world:anyone", "world:anyone", "user:alice", "user:bob", "ip:192.0.2.0/24", "auth:"}
 	if g.dialect == Frames {
-		ids = append(ids, "ip:127.0.0.0/8")
+		ids = append(ids, "ip:127.0.0.0/8", "ip:::/0")
 	}
 	entries := make([]string, 1+g.intN(3))
 	for i := range entries {

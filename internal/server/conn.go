@@ -182,9 +182,9 @@ func (c *Conn) Gone() { c.s.conns.remove(c) }
 // corePeer is a Conn as the core sees it.
 type corePeer Conn
 
-func (p *corePeer) Notify(event zk.EventType, path string) {
+func (p *corePeer) Notify(event zk.EventType, path string, zxid int64) {
 	c, m := (*Conn)(p), newMessage()
-	m.Reply = proto.Reply{Xid: proto.EventXid, Zxid: -1, Op: proto.OpEvent, Event: event, Path: path}
+	m.Reply = proto.Reply{Xid: proto.EventXid, Zxid: zxid, Op: proto.OpEvent, Event: event, Path: path}
 	c.s.journal.noteEvent(c)
 	c.Send(network.Down, m)
 }

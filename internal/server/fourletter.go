@@ -72,9 +72,9 @@ func (r *report) mode() string {
 	return "follower"
 }
 
-// version has the form of date that go-zookeeper parses, which 3.8.0's is not.
+// version has the form of date that go-zookeeper parses, which a real server's is not.
 func (r *report) version() string {
-	return "3.8.0-zksim, built on " + r.s.loop.Start().UTC().Format("01/02/2006 15:04 UTC")
+	return "3.9.6-zksim, built on " + r.s.loop.Start().UTC().Format("01/02/2006 15:04 UTC")
 }
 
 // connections includes the one that asks.

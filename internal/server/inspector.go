@@ -121,19 +121,18 @@ func (in Inspector) Watches(path string) []Watch {
 	defer s.loop.Unlock()
 	var watches []Watch
 	for _, w := range s.cluster.Watches(path) {
-		watch := Watch{w.Session, w.Path, DataWatch}
-		switch {
-		case w.Mode == core.Lasting:
-			watch.Kind = PersistentWatch
-		case w.Mode == core.Recursive:
-			watch.Kind = RecursiveWatch
-		case w.Children:
-			watch.Kind = ChildWatch
+		add := func(mode core.WatchMode, kind WatchKind) {
+			if w.Modes&mode != 0 {
+				watches = append(watches, Watch{w.Session, w.Path, kind})
+			}
 		}
-		// A lasting watch has an entry in each of two tables.
-		if len(watches) == 0 || watches[len(watches)-1] != watch {
-			watches = append(watches, watch)
+		if w.Children { // A lasting watch is in the other table too.
+			add(core.OneShot, ChildWatch)
+			continue
 		}
+		add(core.OneShot, DataWatch)
+		add(core.Lasting, PersistentWatch)
+		add(core.Recursive, RecursiveWatch)
 	}
 	return watches
 }

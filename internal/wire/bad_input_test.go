@@ -45,8 +45,8 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 		payload := frame[wire.LengthSize:]
 		for n := range payload {
 			var req proto.Request
-			// The body of a reconfig is never read.
-			if wire.DecodeRequest(payload[:n], &req) && !malformed(&req) && req.Op != proto.OpReconfig {
+			// The body of a reconfig is never read, nor that of a check outside a multi.
+			if wire.DecodeRequest(payload[:n], &req) && !malformed(&req) && req.Op != proto.OpReconfig && wire.PeekOp(payload) != proto.OpCheck {
 				t.Fatalf("%d bytes of %q decode as %+v", n, payload, req)
 			}
 		}

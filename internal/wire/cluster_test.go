@@ -36,7 +36,7 @@ func membersAndTick(settings script.Op) (int, time.Duration) {
 
 func startReal(t testing.TB, settings script.Op) *cluster {
 	members, tick := membersAndTick(settings)
-	// In 3.8.0 read-only mode needs local sessions, which take no zxid until they create an ephemeral.
+	// Read-only mode needs local sessions, which take no zxid until they create an ephemeral.
 	readOnly := strconv.FormatBool(settings.Has("readonly"))
 	c := realzk.Start(t, realzk.Members(members), realzk.Tick(tick), realzk.Property("readonlymode.enabled", readOnly),
 		realzk.Setting("localSessionsEnabled", readOnly), realzk.Setting("localSessionsUpgradingEnabled", readOnly),

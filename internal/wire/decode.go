@@ -117,6 +117,9 @@ func DecodeRequest(frame []byte, req *proto.Request) bool {
 	if r.bad {
 		return false
 	}
+	if req.Op == proto.OpCheck { // Outside a multi it is as unknown as any.
+		req.Op = proto.OpError
+	}
 	dry := reader{rest: r.rest, dry: true}
 	dry.body(req)
 	switch {
@@ -125,7 +128,7 @@ func DecodeRequest(frame []byte, req *proto.Request) bool {
 		r.body(req)
 	case req.Op == proto.OpAuth || req.Op == proto.OpSASL:
 		return false
-	case req.Op.TakesZxid():
+	case req.Op == proto.OpMulti || req.Op == proto.OpReconfig: // Only these use up a zxid.
 		*req = proto.Request{Xid: req.Xid, Op: proto.OpMalformedWrite}
 	default:
 		*req = proto.Request{Xid: req.Xid, Op: proto.OpMalformed}

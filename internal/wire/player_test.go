@@ -32,7 +32,7 @@ const patience = 30 * time.Second
 //	kill, restart    for the actor "server"
 //
 // An actor with no connection gets a new session first. With await=n a step
-// waits for n more events, or for the hang-up. A reply shows its zxid after "@".
+// waits for n more events, or for the hang-up. A reply or an event shows its zxid after "@".
 type player struct {
 	t        testing.TB
 	cluster  *cluster
@@ -241,15 +241,14 @@ func (p *player) nextReply(a *actor) *reply {
 
 // heard notes r if it is an event.
 func (p *player) heard(a *actor, r *reply) bool {
-	header := pack(int32(-1), int64(-1), int32(0))
-	if !bytes.HasPrefix(r.Bytes(), header) {
+	if !bytes.HasPrefix(r.Bytes(), pack(int32(-1))) {
 		return false
 	}
-	r.Next(len(header))
+	_, zxid, code := next[int32](r), next[int64](r), next[int32](r)
 	event, state := next[zk.EventType](r), next[zk.State](r)
-	p.say("%s%s", p.view.Event(a.name, event, r.string()), r.flaws())
-	if state != zk.StateSyncConnected {
-		p.say("in state %d", state)
+	p.say("%s @%s%s", p.view.Event(a.name, event, r.string()), p.zxid(zxid), r.flaws())
+	if state != zk.StateSyncConnected || code != 0 {
+		p.say("in state %d, with error %d", state, code)
 	}
 	return true
 }

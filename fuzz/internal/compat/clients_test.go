@@ -18,18 +18,19 @@ import (
 )
 
 const (
-	jars   = "/usr/share/java/"
-	zkCli  = "/usr/share/zookeeper/bin/zkCli.sh"
-	python = "/usr/bin/python3"
-	kazoo  = "/usr/lib/python3/dist-packages/kazoo"
-
 	tick     = time.Second
 	patience = 2 * time.Minute
 )
 
-var curator = []string{
-	jars + "curator-recipes.jar", jars + "curator-framework.jar", jars + "curator-client.jar",
-	jars + "guava.jar", jars + "slf4j-nop.jar", realzk.Jar,
+var kazoo = filepath.Join(realzk.PythonPath, "kazoo")
+
+func java(t *testing.T, args ...string) *program {
+	quick := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-cp", realzk.ClassPath}
+	return start(t, realzk.Java, append(quick, args...)...)
+}
+
+func python(t *testing.T, args ...string) *program {
+	return start(t, "env", append([]string{"PYTHONPATH=" + realzk.PythonPath, "python3"}, args...)...)
 }
 
 // Each client runs on a real server too, which shows that it expects the right things.
@@ -64,12 +65,9 @@ func start(t *testing.T, name string, args ...string) *program {
 	if err := cmp.Or(inputErr, outputErr, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
-	// zkCli.sh runs Java as a child, which the kill misses. It ends with its input.
-	context.AfterFunc(ctx, func() { input.Close() })
 	t.Cleanup(func() {
 		cancel()
-		_, _ = io.Copy(io.Discard, output) // Until the children are gone too.
-		_ = cmd.Wait()                     // It reports the kill.
+		_ = cmd.Wait() // It reports the kill.
 	})
 	return &program{t, input, bufio.NewScanner(output)}
 }
@@ -97,8 +95,9 @@ func (p *program) run(command string, expected ...string) {
 }
 
 func TestZkCli(t *testing.T) {
-	onBothServers(t, []string{zkCli}, func(t *testing.T, addr string) {
-		a, b := start(t, zkCli, "-server", addr), start(t, zkCli, "-server", addr)
+	onBothServers(t, []string{realzk.Java, realzk.Jar}, func(t *testing.T, addr string) {
+		const shell = "org.apache.zookeeper.ZooKeeperMain"
+		a, b := java(t, shell, "-server", addr), java(t, shell, "-server", addr)
 		a.run("create /app v0", "Created /app")
 		a.run("create -s /app/job- work", "Created /app/job-0000000000")
 		a.run("create -c /app/box", "Created /app/box")
@@ -129,13 +128,13 @@ func TestZkCli(t *testing.T) {
 }
 
 func TestKazoo(t *testing.T) {
-	onBothServers(t, []string{python, kazoo}, func(t *testing.T, addr string) {
-		start(t, python, "testdata/kazoo_work.py", addr).expect("all is well")
+	onBothServers(t, []string{kazoo}, func(t *testing.T, addr string) {
+		python(t, "testdata/kazoo_work.py", addr).expect("all is well")
 	})
 }
 
 func TestCurator(t *testing.T) {
-	onBothServers(t, append([]string{realzk.Java}, curator...), func(t *testing.T, addr string) {
-		start(t, realzk.Java, "-cp", strings.Join(curator, ":"), "testdata/CuratorWork.java", addr).expect("all is well")
+	onBothServers(t, []string{realzk.Java, realzk.Jar}, func(t *testing.T, addr string) {
+		java(t, "testdata/CuratorWork.java", addr).expect("all is well")
 	})
 }

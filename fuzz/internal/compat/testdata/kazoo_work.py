@@ -28,7 +28,7 @@ def refusal(call, *args):
 
 
 a, b = connect(), connect()
-expect(a.server_version()[:3], (3, 8, 0))
+expect(a.server_version()[:3], (3, 9, 6))
 expect(a.command(b"isro"), "rw")
 
 path, stat = a.create("/app/count", b"0", makepath=True, include_data=True)
