@@ -1,0 +1,80 @@
+package deep
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/zksim/zksim/sim"
+)
+
+// After BookKeeper's auto-recovery. The auditor marks a ledger that has lost a
+// bookie, and the worker repairs it and deletes the mark by version. Repeated
+// after a lost reply, that delete can hit the new mark of a second loss, whose
+// version is 0 again. The twin does not repeat it, but starts over.
+func bookkeeperAudit(e *env) {
+	const copies = 3
+	e.mkdir("/bookies", "/ledger", "/marks")
+	e.bystanders(2, 8, 3*sec)
+	bookies := incarnations{dir: "/bookies"} // Each comes back with an empty disk.
+	repair := func(p *sim.Process) {
+		for c := p.Client(); ; {
+			ledger, stat, _ := get(c, "/ledger")
+			live, changed, _ := listW(c, "/bookies")
+			ensemble := strings.Fields(ledger)
+			kept := without(ensemble, without(ensemble, live))
+			if len(kept) == copies {
+				return
+			}
+			if len(live) < copies {
+				await(p, changed)
+				continue
+			}
+			_ = set(c, "/ledger", strings.Join(append(kept, without(live, kept)...)[:copies], " "), stat.Version)
+		}
+	}
+	e.Driver("writer", func(p *sim.Process) error { repair(p); return nil })
+	for i := range copies + 1 {
+		e.Service(fmt.Sprint("bookie", i), func(p *sim.Process) error {
+			for {
+				_, gone := bookies.register(p)
+				await(p, gone)
+			}
+		})
+	}
+	e.Service("auditor", func(p *sim.Process) error {
+		var reported []string
+		for c := p.Client(); ; {
+			_, changed, _ := listW(c, "/bookies")
+			ledger, _, _ := get(c, "/ledger")
+			live, _ := list(c, "/bookies")
+			missing := without(strings.Fields(ledger), live)
+			for marked := len(without(missing, reported)) == 0; !marked; {
+				marked = create(c, "/marks/ledger", "", 0) == nil || set(c, "/marks/ledger", "", -1) == nil
+			}
+			reported = missing
+			await(p, changed)
+		}
+	})
+	e.Service("worker", func(p *sim.Process) error {
+		for c := p.Client(); ; {
+			_, changed, _ := listW(c, "/marks")
+			_, mark, err := get(c, "/marks/ledger")
+			if err != nil {
+				await(p, changed)
+				continue
+			}
+			repair(p)
+			for lost(c.Delete("/marks/ledger", mark.Version)) && e.flawed {
+				p.Sleep(10 * sec)
+			}
+		}
+	})
+	e.Eventually(func() error {
+		ledger, _ := e.peek("/ledger")
+		if live, _ := list(e.Admin(), "/bookies"); len(without(strings.Fields(ledger), live)) > 0 {
+			return errors.New("a ledger stays under-replicated")
+		}
+		return nil
+	})
+}
