@@ -25,6 +25,8 @@ const (
 	OpMulti                Op = "multi"
 	OpMultiRead            Op = "multiRead"
 	OpAuth                 Op = "auth"
+	OpSASL                 Op = "sasl"
+	OpReconfig             Op = "reconfig"
 	OpAddWatch             Op = "addWatch"
 	OpSetWatches           Op = "setWatches"
 	OpCheckWatches         Op = "checkWatches"

@@ -29,14 +29,14 @@ func TestCaptureCopiesAllThatAClientSees(t *testing.T) {
 	})
 }
 
-// withKerberos reports ACLs that only a real server can have.
-type withKerberos struct{ zkclient.Client }
+// withOwnScheme reports ACLs that only a real server can have.
+type withOwnScheme struct{ zkclient.Client }
 
-func (c withKerberos) WithContext(context.Context) zkclient.Conn { return c }
+func (c withOwnScheme) WithContext(context.Context) zkclient.Conn { return c }
 
-func (c withKerberos) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {
-	if strings.HasSuffix(path, "/sasl") {
-		return []zk.ACL{{Perms: zk.PermRead, Scheme: "sasl", ID: "ann"}}, nil, nil
+func (c withOwnScheme) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {
+	if strings.HasSuffix(path, "/custom") {
+		return []zk.ACL{{Perms: zk.PermRead, Scheme: "custom", ID: "ann"}}, nil, nil
 	}
 	return c.Client.GetACL(path)
 }
@@ -44,7 +44,7 @@ func (c withKerberos) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {
 func TestCaptureSaysWhatItLeftOut(t *testing.T) {
 	bothDoors(t, func(t *testing.T, r *rig) {
 		r.Restore(readFixture(t, `{"version": 1, "nodes": {
-			"/outside": "", "/root/other": "", "/root/app/kept": "x", "/root/app/going": "", "/root/app/sasl": "",
+			"/outside": "", "/root/other": "", "/root/app/kept": "x", "/root/app/going": "", "/root/app/custom": "",
 			"/root/app/private": {"acl": ["digest:ann:hash:r"]}, "/root/app/private/below": "",
 			"/root/app/shared": {"acl": ["digest:ann:hash:a", "world:anyone:r"]}
 		}}`))
@@ -58,20 +58,20 @@ func TestCaptureSaysWhatItLeftOut(t *testing.T) {
 			return other.Delete("/root/app/going", -1)
 		})
 
-		snapshot, omitted, err := zkmem.Capture(t.Context(), withKerberos{c}, "/root", "/app")
+		snapshot, omitted, err := zkmem.Capture(t.Context(), withOwnScheme{c}, "/root", "/app")
 		noError(t, err)
 		noError(t, <-deleted)
-		wantEqual(t, "the copy", zkmem.Start(t, zkmem.From(readFixture(t, fixtureText(t, snapshot)))).Tree(), "/app\n/app/kept \"x\"\n/app/sasl\n/app/shared\n")
+		wantEqual(t, "the copy", zkmem.Start(t, zkmem.From(readFixture(t, fixtureText(t, snapshot)))).Tree(), "/app\n/app/custom\n/app/kept \"x\"\n/app/shared\n")
 		var notes []string
 		for _, o := range omitted {
 			notes = append(notes, fmt.Sprint(o.Expected, " ", o))
 		}
 		wantEqual(t, "omissions", notes, []string{
+			`false /app/custom: the ACL entry "custom:ann:r" is left out, as zkmem lacks its scheme`,
+			`false /app/custom: made open to all, as no ACL entry is left`,
 			`true /app/going: left out, as it was deleted meanwhile`,
 			`true /app/owned: left out, as it is ephemeral`,
 			`false /app/private: left out with all below it, as reading it needs other credentials`,
-			`false /app/sasl: the ACL entry "sasl:ann:r" is left out, as zkmem lacks its scheme`,
-			`false /app/sasl: made open to all, as no ACL entry is left`,
 			`false /app/shared: the ACL entry "digest:ann:x:a" lacks its hash, which only ADMIN may read`,
 		})
 	})

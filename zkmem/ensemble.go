@@ -87,7 +87,12 @@ func (m Member) Restart() error { return m.s.inner().RestartMember(m.index) }
 
 // Listen serves TCP on address, until the server is closed.
 func (m Member) Listen(address string) (net.Addr, error) {
-	return m.s.inner().Ports().Listen(m.index, address)
+	return m.s.inner().Ports().Listen(m.index, address, false)
+}
+
+// ListenPlain is Listen without TLS, for a server that is to have a port of each kind.
+func (m Member) ListenPlain(address string) (net.Addr, error) {
+	return m.s.inner().Ports().Listen(m.index, address, true)
 }
 
 // Addr returns a loopback "host:port" of the member, and listens there on

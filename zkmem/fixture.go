@@ -3,7 +3,6 @@ package zkmem
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/zksim/zksim/internal/fixture"
 )
@@ -19,14 +18,7 @@ import (
 func ReadFixture(r io.Reader) (*Snapshot, error) { return readFixture("fixture", r) }
 
 // LoadFixture is [ReadFixture] on a file.
-func LoadFixture(name string) (*Snapshot, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("zkmem: %w", err)
-	}
-	defer file.Close()
-	return readFixture(name, file)
-}
+func LoadFixture(name string) (*Snapshot, error) { return load(name, readFixture) }
 
 func readFixture(name string, r io.Reader) (*Snapshot, error) {
 	image, err := fixture.Read(r)

@@ -134,7 +134,7 @@ var badNodes = map[string]string{
 	`"/a": {"acl": []}`:                        `at least one entry`,
 	`"/a": {"acl": "world:anyone:r"}`:          `want a list`,
 	`"/a": {"acl": ["world:anyone"]}`:          `scheme:id:perms`,
-	`"/a": {"acl": ["sasl:ann:r"]}`:            `is none of`,
+	`"/a": {"acl": ["custom:ann:r"]}`:          `is none of`,
 	`"/a": {"acl": ["world:anyone:rx"]}`:       `the permission 'x'`,
 	`"/a": {"ttl": 60}`:                        `want whole milliseconds`,
 	`"/a": {"ttl": "1us"}`:                     `want whole milliseconds`,

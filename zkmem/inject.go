@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/server"
 )
 
@@ -19,6 +20,14 @@ const (
 	ReturnError Effect = server.ReturnError
 	// Delay keeps the request, and all behind it, waiting for Fault.Delay.
 	Delay Effect = server.Delay
+)
+
+// Errors for [Fault.Err] that go-zookeeper has no value for. Its calls return one that reads "unknown error: -125".
+var (
+	ErrQuotaExceeded      = proto.QuotaExceeded.Err()
+	ErrAuthRequired       = proto.AuthRequired.Err() // The connection is closed after it.
+	ErrNewConfigNoQuorum  = proto.NewConfigNoQuorum.Err()
+	ErrReconfigInProgress = proto.ReconfigInProgress.Err()
 )
 
 // Fault says which request to hit and how. A zero Op, Path or Session matches

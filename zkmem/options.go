@@ -1,38 +1,99 @@
 package zkmem
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/fake"
 	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/zoocfg"
 )
 
 // MaxMembers is the size of the largest ensemble.
 const MaxMembers = server.MaxMembers
 
 // MaxTick keeps the longest session timeout within the protocol's 32 bits.
-const MaxTick = 24 * time.Hour
+const MaxTick = core.MaxTick
+
+// The bounds of [JuteMaxBuffer].
+const (
+	MinJuteMaxBuffer = 64      // has room for a handshake
+	MaxJuteMaxBuffer = 1 << 30 // is below every four-letter word, read as a length
+)
 
 // Option configures a server. One that is given a value out of range panics.
 type Option func(*config)
 
 type config struct {
 	server.Config
-	snapshot *Snapshot
+	snapshot   *Snapshot
+	clientAuth *tls.ClientAuthType // nil unless given
 }
 
-// Tick sets ZooKeeper's tickTime, by default 2 s. Session timeouts are kept
-// between 2 and 20 ticks, and sessions expire on a tick.
+func (c *config) apply(opts []Option) {
+	for _, opt := range opts {
+		opt(c)
+	}
+}
+
+// Tick sets ZooKeeper's tickTime, by default 2 s. Session timeouts are by default
+// kept between 2 and 20 ticks, and sessions expire on a tick.
 func Tick(d time.Duration) Option {
 	if d < time.Millisecond || d > MaxTick {
 		panic(fmt.Sprintf("zkmem: the tick must be from 1ms to %v, not %v", MaxTick, d))
 	}
 	return func(c *config) { c.Tick = d }
+}
+
+// SessionTimeouts sets minSessionTimeout and maxSessionTimeout. Zero leaves a bound at its 2 or 20 ticks.
+// Should they cross because of a tick, the longest wins.
+func SessionTimeouts(shortest, longest time.Duration) Option {
+	for _, d := range []time.Duration{shortest, longest} {
+		if d != 0 && (d < time.Millisecond || d > core.MaxTimeout) {
+			panic(fmt.Sprintf("zkmem: a session timeout must be from 1ms to %v, not %v", core.MaxTimeout, d))
+		}
+	}
+	if longest != 0 && shortest > longest {
+		panic(fmt.Sprintf("zkmem: the shortest session timeout, %v, is above the longest, %v", shortest, longest))
+	}
+	return func(c *config) { c.MinTimeout, c.MaxTimeout = shortest, longest }
+}
+
+// JuteMaxBuffer sets jute.maxbuffer, the longest request in bytes: by default 1,048,575.
+// A longer one costs its connection.
+func JuteMaxBuffer(bytes int) Option {
+	if bytes < MinJuteMaxBuffer || bytes > MaxJuteMaxBuffer {
+		panic(fmt.Sprintf("zkmem: jute.maxbuffer must be from %d to %d, not %d", MinJuteMaxBuffer, MaxJuteMaxBuffer, bytes))
+	}
+	return func(c *config) { c.MaxPacket = bytes }
+}
+
+// MaxClientCnxns has each member hang up on an address that has so many connections to it
+// already. Clients in memory all come from 127.0.0.1. The default, zero, is no limit.
+func MaxClientCnxns(limit int) Option {
+	if limit < 0 {
+		panic(fmt.Sprintf("zkmem: maxClientCnxns must not be negative, as %d is", limit))
+	}
+	return func(c *config) { c.MaxClientCnxns = limit }
+}
+
+// FourLetterWords is 4lw.commands.whitelist: the words that are answered beside srvr.
+// The default is "*", for all that zkmem has.
+func FourLetterWords(words ...string) Option {
+	for _, word := range words {
+		if !zoocfg.IsWord(word) {
+			panic(fmt.Sprintf("zkmem: %q is not a four-letter word", word))
+		}
+	}
+	allowed := append([]string{}, words...)
+	if slices.Contains(words, "*") {
+		allowed = nil
+	}
+	return func(c *config) { c.Words = allowed }
 }
 
 // ElectionTime makes an ensemble's elections take that long, during which no
@@ -57,8 +118,7 @@ func ReadOnlyMode() Option { return func(c *config) { c.ReadOnly = true } }
 
 // SuperDigest names the identity that passes every ACL, as "user:base64-sha1".
 func SuperDigest(digest string) Option {
-	_, hash, _ := strings.Cut(digest, ":")
-	if sum, err := base64.StdEncoding.DecodeString(hash); err != nil || len(sum) != sha1.Size {
+	if !core.IsDigest(digest) {
 		panic("zkmem: SuperDigest takes the ID of a zk.DigestACL, not a password")
 	}
 	return func(c *config) { c.SuperDigest = digest }

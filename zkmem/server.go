@@ -38,9 +38,8 @@ func (s *Server) inner() *server.Server { return (*server.Server)(s) }
 func New(opts ...Option) *Server {
 	var cfg config
 	cfg.Start, cfg.Tick, cfg.Members = time.Now(), server.DefaultTick, 1
-	for _, opt := range opts {
-		opt(&cfg)
-	}
+	cfg.apply(opts)
+	cfg.secure()
 	s := (*Server)(server.New(cfg.Config))
 	if cfg.snapshot != nil {
 		s.Restore(cfg.snapshot)

@@ -1,16 +1,13 @@
 package core
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/zksim/zksim/internal/proto"
 )
 
 var openACL = zk.WorldACL(zk.PermAll)
@@ -23,95 +20,25 @@ func intern(acl []zk.ACL) []zk.ACL {
 	return acl
 }
 
-// identity is who a connection is known to be.
-type identity struct {
-	address netip.Addr
-	digests []string
-	super   bool
+// IsAuthScheme reports whether a connection can have an identity in a scheme.
+func IsAuthScheme(scheme string) bool {
+	return slices.Contains([]string{"digest", "ip", "sasl", "x509"}, scheme)
 }
 
-// Digest is the ACL id of a "user:password" credential.
-func Digest(credential []byte) string {
-	user, _, _ := strings.Cut(string(credential), ":")
-	sum := sha1.Sum(credential)
-	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
-}
+// What Java takes for a distinguished name.
+const (
+	nameKeyword = `(?i:CN|C|L|ST?|OU?|T|IP|STREET|DC|DNQ|DNQUALIFIER|SURNAME|GIVENNAME|INITIALS|GENERATION|EMAIL|EMAILADDRESS|UID|SERIALNUMBER|(OID\.)?\d+(\.\d+)+)`
+	nameEscape  = `\\([,=+<>#;"\\ \n]|[[:xdigit:]]{2})`
+	nameValue   = `(#([[:xdigit:]]{2}){2,}|"([^"\\]|` + nameEscape + `)*" *|(([^ #,;+<>"\\]|` + nameEscape + `)([^,;+<>"\\]|` + nameEscape + `)*)?)`
+	namePart    = ` *` + nameKeyword + ` *= *` + nameValue
+)
 
-func (id *identity) authenticate(scheme string, credential []byte, superDigest string) proto.Code {
-	switch {
-	case scheme == "ip":
-	case scheme == "digest" && credential != nil:
-		digest := Digest(credential)
-		id.super = id.super || digest == superDigest
-		if !slices.Contains(id.digests, digest) {
-			id.digests = append(id.digests, digest)
-		}
-	default:
-		return proto.AuthFailed
-	}
-	return proto.OK
-}
+var (
+	distinguishedName = regexp.MustCompile(`^(` + namePart + `([,;+]` + namePart + `)*)?$`)
+	kerberosName      = regexp.MustCompile(`^([^@]*|[^/@]*(/[^/@]*)?@[^/@]*)$`)
+)
 
-func (id *identity) whoAmI() []zk.ACL {
-	known := []zk.ACL{{Scheme: "ip", ID: id.address.String()}}
-	for _, digest := range id.digests {
-		user, _, _ := strings.Cut(digest, ":")
-		known = append(known, zk.ACL{Scheme: "digest", ID: user})
-	}
-	if id.super {
-		known = append(known, zk.ACL{Scheme: "super"})
-	}
-	return known
-}
-
-// may reports whether acl grants any of perms.
-func (id *identity) may(perms int32, acl []zk.ACL) bool {
-	for _, entry := range acl {
-		if entry.Perms&perms != 0 && id.is(entry) {
-			return true
-		}
-	}
-	return id.super
-}
-
-func (id *identity) is(entry zk.ACL) bool {
-	switch entry.Scheme {
-	case "world":
-		return true
-	case "digest":
-		return slices.Contains(id.digests, entry.ID)
-	default:
-		network, ok := parseNetwork(entry.ID)
-		return ok && network.Contains(id.address)
-	}
-}
-
-// resolve returns acl as it is to be stored, or nil if it is invalid. The
-// result shares no memory with acl.
-func (id *identity) resolve(acl []zk.ACL) []zk.ACL {
-	if len(acl) == 1 && acl[0] == openACL[0] {
-		return openACL
-	}
-	var stored []zk.ACL
-	seen := make(map[zk.ACL]bool)
-	for _, entry := range acl {
-		switch {
-		case seen[entry]:
-		case entry.Scheme == "auth" && len(id.digests) > 0:
-			for _, digest := range id.digests {
-				stored = append(stored, zk.ACL{Perms: entry.Perms, Scheme: "digest", ID: digest})
-			}
-		case ValidACL(entry):
-			stored = append(stored, entry)
-		default:
-			return nil
-		}
-		seen[entry] = true
-	}
-	return stored
-}
-
-// ValidACL reports whether entry can be stored as it stands.
+// ValidACL reports whether entry can be stored as it stands, on a server that offers its scheme.
 func ValidACL(entry zk.ACL) bool {
 	switch entry.Scheme {
 	case "world":
@@ -121,6 +48,10 @@ func ValidACL(entry zk.ACL) bool {
 	case "ip":
 		_, ok := parseNetwork(entry.ID)
 		return ok
+	case "sasl":
+		return kerberosName.MatchString(entry.ID)
+	case "x509":
+		return distinguishedName.MatchString(entry.ID)
 	}
 	return false
 }

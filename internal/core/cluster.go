@@ -12,18 +12,6 @@ import (
 	"github.com/zksim/zksim/internal/proto"
 )
 
-// Config is what zoo.cfg would say.
-type Config struct {
-	Start        time.Time
-	Tick         time.Duration
-	Members      int
-	FirstLeader  int
-	ElectionTime time.Duration
-	SuperDigest  string
-	NoTTL        bool
-	ReadOnly     bool // members serve reads without a quorum
-}
-
 // Cluster is one server, or an ensemble as its clients see it.
 type Cluster struct {
 	cfg  Config
@@ -89,18 +77,16 @@ const (
 // req causes have gone to their peers by then, as they precede the reply.
 func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now time.Duration) Outcome {
 	reply.Xid, reply.Op = req.Xid, req.Op
-	if req.Op == proto.OpConnect {
+	switch {
+	case req.Op == proto.OpConnect:
 		return cl.connect(c, req.Hello, reply, now)
-	}
-	if req.Op == proto.OpAuth {
-		reply.Err = c.identity.authenticate(req.Path, req.Data, cl.cfg.SuperDigest)
-		if reply.Err != proto.OK {
-			return AnswerAndHangUp
-		}
-		return Answer
-	}
-	if req.Op == proto.OpSASL { // With SASL not set up, a server answers with no token.
-		return Answer
+	case req.Op == proto.OpAuth:
+		return c.identity.authenticate(req, reply)
+	case req.Op == proto.OpSASL:
+		return c.identity.negotiate(req, reply)
+	case !c.Admitted():
+		reply.Err = proto.AuthRequired
+		return AnswerAndHangUp
 	}
 	ordered := req.Op.TakesZxid()
 	if moved := c.session.conn != c; moved && (ordered || c.member.leads && !c.member.outdated) {

@@ -8,6 +8,41 @@ import (
 	"github.com/zksim/zksim/internal/proto"
 )
 
+// answer serves what a member can by itself. It is false for an unknown opcode.
+func (c *Conn) answer(tree *Tree, req *proto.Request, reply *proto.Reply) bool {
+	switch req.Op {
+	case proto.OpExists, proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2,
+		proto.OpGetACL, proto.OpGetAllChildrenNumber:
+		reply.Err = c.read(tree, req, reply)
+	case proto.OpPing:
+		reply.Xid = proto.PingXid
+	case proto.OpMultiRead:
+		c.multiRead(tree, req, reply)
+	case proto.OpSetWatches, proto.OpSetWatches2:
+		c.setWatches(tree, req.Watches)
+	case proto.OpAddWatch:
+		switch req.Flags {
+		case proto.WatchPersistent:
+			c.addWatch(req.Path, Lasting)
+		case proto.WatchRecursive:
+			c.addWatch(req.Path, Recursive)
+		default:
+			reply.Err = proto.BadArguments
+		}
+	case proto.OpCheckWatches, proto.OpRemoveWatches:
+		reply.Err = c.findWatches(req.Path, req.Flags, req.Op == proto.OpRemoveWatches)
+	case proto.OpGetEphemerals:
+		reply.Names = c.ephemerals(tree, req.Path)
+	case proto.OpWhoAmI:
+		reply.ACL = c.identity.whoAmI()
+	case proto.OpMalformed:
+		reply.Err = proto.MarshallingError
+	default:
+		return false
+	}
+	return true
+}
+
 // read answers a request about one node from tree, the member's own.
 func (c *Conn) read(tree *Tree, req *proto.Request, reply *proto.Reply) proto.Code {
 	n := tree.Get(req.Path)

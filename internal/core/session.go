@@ -8,13 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
-)
+	"github.com/go-zookeeper/zk"
 
-// The bounds of a session timeout, in ticks.
-const (
-	MinTimeoutTicks = 2
-	MaxTimeoutTicks = 20
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // Session outlives connections, until it is closed or goes unheard.
@@ -36,6 +32,43 @@ type Session struct {
 // Ended reports whether the session was closed or has expired.
 func (s *Session) Ended() bool { return s.ended }
 
+// Peer takes what a server sends unasked. Of the cluster it may call only
+// Session, Heartbeat, Pin, Unpin and the questions of Quorum.
+type Peer interface {
+	Notify(event zk.EventType, path string, zxid int64)
+	HangUp()
+}
+
+// Conn is the server's end of a connection. Watches and identities die with it.
+type Conn struct {
+	peer     Peer
+	member   *member
+	session  *Session // nil before the handshake
+	identity identity
+	watches  map[watchKey]watchSlot
+	notified uint64 // member.fired at its latest event
+	closed   bool
+}
+
+// Session is nil until a handshake has succeeded.
+func (c *Conn) Session() *Session { return c.session }
+
+// Certify gives c the identity of a certificate that has been verified.
+func (c *Conn) Certify(subject string) { c.identity.add(principal{"x509", subject}) }
+
+// Admitted is false while c lacks an identity that the server requires.
+func (c *Conn) Admitted() bool { return c.identity.admitted() }
+
+func (c *Conn) close() {
+	c.closed = true
+	for key := range c.watches {
+		c.unwatch(key, anyMode)
+	}
+	if c.session != nil && c.member.conns[c.session.ID] == c {
+		delete(c.member.conns, c.session.ID)
+	}
+}
+
 // SideDoor stands for a member that never lags or stops and checks no ACL, and
 // whose writes reach every other member at once.
 const SideDoor = -1
@@ -43,9 +76,9 @@ const SideDoor = -1
 // Accept opens a connection to a member. Its first request must be OpConnect.
 func (cl *Cluster) Accept(member int, from netip.Addr, peer Peer) *Conn {
 	if member == SideDoor {
-		return &Conn{peer: peer, member: &cl.admin, identity: identity{address: from, super: true}}
+		return &Conn{peer: peer, member: &cl.admin, identity: identity{cfg: &cl.cfg, address: from, super: true}}
 	}
-	return &Conn{peer: peer, member: &cl.members[member], identity: identity{address: from}}
+	return &Conn{peer: peer, member: &cl.members[member], identity: identity{cfg: &cl.cfg, address: from}}
 }
 
 // Drop closes c without telling its peer. The session lives on.
@@ -78,7 +111,8 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 		}
 	}
 	asked := time.Duration(hello.Timeout) * time.Millisecond
-	s.Timeout = min(max(asked, MinTimeoutTicks*cl.cfg.Tick), MaxTimeoutTicks*cl.cfg.Tick)
+	shortest, longest := cl.cfg.Timeouts()
+	s.Timeout = min(max(asked, shortest), longest)
 	c.session = s
 	if !m.outdated { // The real leader hears nothing of this.
 		s.conn, s.deadline, s.heardBy = c, 0, nil // The new timeout may be shorter.

@@ -67,6 +67,7 @@ func Request(req *proto.Request) string {
 		note(true, names(slices.Sorted(slices.Values(slices.Concat(w.Data, w.Exist, w.Child, w.Persistent, w.Recursive)))))
 	case proto.OpAuth: // The credential stays out of logs.
 		note(true, Path(req.Path))
+	case proto.OpSASL: // So does the token.
 	default:
 		note(req.Path != "", Path(req.Path))
 		note(len(req.Data) > 0 || req.Op == proto.OpSetData, Data(req.Data))

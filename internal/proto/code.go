@@ -17,6 +17,8 @@ const (
 	MarshallingError        Code = -5
 	Unimplemented           Code = -6
 	BadArguments            Code = -8
+	NewConfigNoQuorum       Code = -13
+	ReconfigInProgress      Code = -14
 	APIError                Code = -100
 	NoNode                  Code = -101
 	NoAuth                  Code = -102
@@ -33,6 +35,8 @@ const (
 	NotReadOnly             Code = -119
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
+	AuthRequired            Code = -124
+	QuotaExceeded           Code = -125
 )
 
 var codes = map[Code]struct {
@@ -60,6 +64,10 @@ var codes = map[Code]struct {
 	NotReadOnly:             {name: "NotReadOnly"},
 	NoWatcher:               {name: "NoWatcher"},
 	ReconfigDisabled:        {"ReconfigDisabled", zk.ErrReconfigDisabled},
+	NewConfigNoQuorum:       {name: "NewConfigNoQuorum"},
+	ReconfigInProgress:      {name: "ReconfigInProgress"},
+	AuthRequired:            {name: "AuthRequired"},
+	QuotaExceeded:           {name: "QuotaExceeded"},
 }
 
 func (c Code) String() string {
@@ -77,11 +85,19 @@ func (c Code) Err() error {
 	if err := codes[c].err; err != nil {
 		return err
 	}
-	return fmt.Errorf("unknown error: %d", int32(c))
+	return unknownError(c)
 }
+
+// unknownError reads as go-zookeeper's error for a code that it has no value for.
+type unknownError Code
+
+func (e unknownError) Error() string { return fmt.Sprintf("unknown error: %d", int32(e)) }
 
 // CodeOf is the code for which go-zookeeper returns err, if there is one.
 func CodeOf(err error) (Code, bool) {
+	if unknown, ok := errors.AsType[unknownError](err); ok {
+		return Code(unknown), true
+	}
 	for code, known := range codes {
 		if known.err != nil && errors.Is(err, known.err) {
 			return code, true

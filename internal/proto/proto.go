@@ -4,7 +4,7 @@ package proto
 
 import "github.com/go-zookeeper/zk"
 
-// MaxPacket is the longest request frame that a server accepts (jute.maxbuffer).
+// MaxPacket is the longest request frame that a server accepts by default (jute.maxbuffer).
 const MaxPacket = 1<<20 - 1
 
 // Xids with a fixed meaning.
@@ -25,7 +25,7 @@ type Request struct {
 	Xid     int32
 	Op      Op
 	Path    string // the prefix of GetEphemerals; the scheme of Auth
-	Data    []byte // nil and empty differ; the credential of Auth
+	Data    []byte // nil and empty differ; the credential of Auth; the token of SASL
 	ACL     []zk.ACL
 	Version int32
 	Flags   int32 // a create mode, the mode of AddWatch or the type of CheckWatches and RemoveWatches

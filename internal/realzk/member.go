@@ -19,11 +19,12 @@ import (
 
 // member is one Java process and its directory.
 type member struct {
-	dir, addr string
-	args      []string
-	process   *os.Process // nil while killed
-	done      chan struct{}
-	frozen    bool
+	dir, addr  string
+	secureAddr string
+	args       []string
+	process    *os.Process // nil while killed
+	done       chan struct{}
+	frozen     bool
 }
 
 const settings = `tickTime=%d
@@ -44,7 +45,7 @@ const peerPatience = 10 * time.Second
 
 // configure writes each member's directory. With a network, it starts the relays too.
 func configure(dir string, cfg config, relays *network) ([]*member, error) {
-	ports, err := freePorts(3 * cfg.members)
+	ports, err := freePorts(4 * cfg.members)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +66,14 @@ func configure(dir string, cfg config, relays *network) ([]*member, error) {
 	for i := range members {
 		m := &member{dir: filepath.Join(dir, strconv.Itoa(i)), addr: loopback(ports[3*i]), args: javaArgs(cfg)}
 		text := fmt.Appendf(nil, settings, cfg.tick.Milliseconds(), initLimit, syncLimit, m.dir, ports[3*i])
+		if cfg.secure {
+			port := ports[3*cfg.members+i]
+			m.secureAddr = loopback(port)
+			text = fmt.Appendf(text, "secureClientPortAddress=127.0.0.1\nsecureClientPort=%d\n", port)
+		}
 		if err := errors.Join(
 			os.Mkdir(m.dir, 0o700),
+			os.WriteFile(filepath.Join(m.dir, jaasFile), []byte(cfg.jaas), 0o600),
 			os.WriteFile(filepath.Join(m.dir, "myid"), []byte(strconv.Itoa(i+1)), 0o600),
 			os.WriteFile(filepath.Join(m.dir, "zoo.cfg"), slices.Concat(text, serverLines(views[i]), cfg.settings), 0o600),
 		); err != nil {

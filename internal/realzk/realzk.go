@@ -33,6 +33,8 @@ type config struct {
 	tick       time.Duration
 	syncLimit  int
 	relayed    bool
+	secure     bool
+	jaas       string
 	benchmark  bool
 	settings   []byte
 	properties []string
@@ -158,6 +160,15 @@ func (c *Cluster) Addrs() []string {
 	addrs := make([]string, len(c.members))
 	for i, m := range c.members {
 		addrs[i] = m.addr
+	}
+	return addrs
+}
+
+// SecureAddrs returns the "host:port" at which each member speaks [TLS].
+func (c *Cluster) SecureAddrs() []string {
+	addrs := make([]string, len(c.members))
+	for i, m := range c.members {
+		addrs[i] = m.secureAddr
 	}
 	return addrs
 }

@@ -27,6 +27,7 @@ type Conn struct {
 	session int64   // that it has or asks for
 	stalled *orphan // the request that waits for a quorum
 	fault   *Fault  // injected for the request that is about to be received
+	surplus bool    // its address had too many connections already
 
 	openedAt, heardAt time.Duration
 	figures           connFigures
@@ -122,14 +123,14 @@ func (c *Conn) serve(carrier network.Message, m *Message) {
 	s, effect := c.s, c.fault.Effect
 	outcome := core.Answer
 	switch {
-	case m.Size > proto.MaxPacket:
+	case m.Size > s.cfg.MaxPacket, c.surplus:
 		outcome = core.HangUp
 	case effect == LoseRequest:
 		c.Sever()
 		return
 	case effect == ReturnError:
-		c.fault.refuse(c, m)
-	case m.Background:
+		outcome = c.fault.refuse(c, m)
+	case m.Background && c.core.Admitted():
 		if !c.answerHeartbeat(m) {
 			return
 		}
@@ -174,6 +175,7 @@ func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
 func (c *Conn) Closed() {
 	c.s.stalled.abandon(c)
 	c.s.cluster.Drop(c.core)
+	c.s.quota.release(c)
 }
 
 // Gone is for network.ServerEnd.
@@ -216,4 +218,37 @@ func (x *connIndex) of(session int64) []*Conn {
 	all := slices.Concat(slices.Collect(maps.Values(x.bySession))...)
 	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.Serial(), b.Serial()) })
 	return all
+}
+
+// connQuota is maxClientCnxns. It counts nothing if there is no limit.
+type connQuota struct {
+	limit int
+	used  map[origin]int
+}
+
+type origin struct {
+	member  int
+	address netip.Addr
+}
+
+// take reports whether c is within the limit.
+func (q *connQuota) take(c *Conn) bool {
+	if q.limit == 0 {
+		return true
+	}
+	from := origin{c.member, c.from.Addr()}
+	if q.used[from] == q.limit {
+		return false
+	}
+	if q.used == nil {
+		q.used = make(map[origin]int)
+	}
+	q.used[from]++
+	return true
+}
+
+func (q *connQuota) release(c *Conn) {
+	if q.limit > 0 && !c.surplus {
+		q.used[origin{c.member, c.from.Addr()}]--
+	}
 }

@@ -26,7 +26,7 @@ func (s *Server) NextMember() int {
 
 // MemberAfter is the one that a fake tries next. It needs no lock.
 func (s *Server) MemberAfter(member int) int {
-	if s.backwards {
+	if s.cfg.Backwards {
 		return (member + s.Members() - 1) % s.Members()
 	}
 	return (member + 1) % s.Members()

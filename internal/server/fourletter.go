@@ -23,6 +23,9 @@ var reports = map[string]func(*report){
 	"conf": (*report).conf, "dump": (*report).dump, "wchs": (*report).wchs,
 }
 
+// otherWords are answered by any member that is running.
+var otherWords = []string{"ruok", "isro", "envi"}
+
 // refusedWords are answered as by a server that does not allow them.
 var refusedWords = []string{"crst", "dirs", "gtmk", "hash", "srst", "stmk", "wchc", "wchp"}
 
@@ -36,15 +39,16 @@ type report struct {
 // answerFourLetters answers a command that stands in for a connection's first frame.
 func answerFourLetters(s *Server, word string, member int) (text string, known bool) {
 	r := &report{s: s, member: member}
-	switch write := reports[word]; {
+	write := reports[word]
+	switch known := write != nil || slices.Contains(otherWords, word); {
+	case slices.Contains(refusedWords, word), known && !r.allows(word):
+		r.line("%s is not executed because it is not in the whitelist.", word)
 	case word == "ruok":
 		return "imok", true
 	case word == "isro":
 		return r.isro(), true
 	case word == "envi":
 		r.envi()
-	case slices.Contains(refusedWords, word):
-		r.line("%s is not executed because it is not in the whitelist.", word)
 	case write == nil:
 		return "", false
 	case r.mode() == "":
@@ -53,6 +57,12 @@ func answerFourLetters(s *Server, word string, member int) (text string, known b
 		write(r)
 	}
 	return r.String(), true
+}
+
+// allows makes the exceptions that ZooKeeper does, for its own scripts and clients.
+func (r *report) allows(word string) bool {
+	cfg := &r.s.cfg
+	return cfg.Words == nil || slices.Contains(cfg.Words, word) || word == "srvr" || word == "isro" && cfg.ReadOnly
 }
 
 func (r *report) line(format string, args ...any) { fmt.Fprintf(r, format+"\n", args...) }
@@ -207,19 +217,26 @@ func (r *report) mntr() {
 }
 
 func (r *report) conf() {
-	port := 0
-	if i := slices.IndexFunc(r.s.ports.listeners, func(ln *listener) bool { return ln.member == r.member }); i >= 0 {
-		port = r.s.ports.listeners[i].addr.(*net.TCPAddr).Port
-	}
-	tick := r.s.cluster.Config().Tick.Milliseconds()
-	r.line("clientPort=%d\nsecureClientPort=-1\ntickTime=%d\nmaxClientCnxns=0", port, tick)
-	r.line("minSessionTimeout=%d\nmaxSessionTimeout=%d", core.MinTimeoutTicks*tick, core.MaxTimeoutTicks*tick)
+	cfg := &r.s.cfg
+	shortest, longest := cfg.Timeouts()
+	r.line("clientPort=%d\nsecureClientPort=%d", r.port(false, 0), r.port(true, -1))
+	r.line("tickTime=%d\nmaxClientCnxns=%d", cfg.Tick.Milliseconds(), cfg.MaxClientCnxns)
+	r.line("minSessionTimeout=%d\nmaxSessionTimeout=%d", shortest.Milliseconds(), longest.Milliseconds())
 	if r.s.Members() == 1 {
 		r.line("serverId=0")
 		return
 	}
 	r.line("serverId=%d\nmembership: ", r.member+1)
 	r.Write(r.s.cluster.Membership())
+}
+
+func (r *report) port(secure bool, none int) int {
+	for _, ln := range r.s.ports.listeners {
+		if ln.member == r.member && ln.secure == secure {
+			return ln.addr.(*net.TCPAddr).Port
+		}
+	}
+	return none
 }
 
 func (r *report) dump() {

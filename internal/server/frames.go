@@ -37,6 +37,9 @@ func newFrames(s *Server, from *network.Host, member int, address netip.AddrPort
 	f.Stream.Attach(&f.Conn.Link, f)
 	f.greeting.Fire = f.Conn.CloseServer
 	s.loop.Set(&f.greeting, s.loop.Now()+handshakeTimeout)
+	if f.Conn.surplus {
+		f.reject("")
+	}
 	return f
 }
 
@@ -56,7 +59,7 @@ func (f *Frames) Decode(p []byte) {
 	for len(p) >= wire.LengthSize && !f.rejected {
 		size := int(int32(binary.BigEndian.Uint32(p)))
 		end := wire.LengthSize + size
-		if size < 0 || size > proto.MaxPacket {
+		if size < 0 || size > f.Conn.s.cfg.MaxPacket {
 			f.notALength(string(p[:wire.LengthSize]))
 			break
 		}
@@ -107,8 +110,8 @@ func (f *Frames) frame(frame []byte) {
 func (f *Frames) reject(why string) {
 	f.rejected = true
 	f.Conn.Send(network.Up, network.EOF)
-	if log := f.Conn.s.journal.log; why != "" && log != nil {
-		log.Warn("closing connection: "+why, "from", f.Conn.from)
+	if why != "" {
+		f.Conn.s.journal.refused(f.Conn.from, why)
 	}
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"log/slog"
+	"net/netip"
 	"time"
 
 	"github.com/zksim/zksim/internal/core"
@@ -51,7 +52,7 @@ func newCall(session int64, req *proto.Request, reply *proto.Reply) Call {
 		Session: session, Op: Op(req.Op.String()), Path: req.Path, Watch: req.Watch,
 		Err: reply.Failure().Err(), Text: describe.Request(req) + ": " + describe.Reply(reply),
 	}
-	if req.Op != proto.OpAuth {
+	if req.Op != proto.OpAuth && req.Op != proto.OpSASL {
 		c.Data = req.Data
 	}
 	for i := range reply.Results {
@@ -66,6 +67,12 @@ type journal struct {
 	recording bool
 	calls     []Call
 	members   []traffic
+}
+
+func (j *journal) refused(from netip.AddrPort, why string) {
+	if j.log != nil {
+		j.log.Warn("closing connection: "+why, "from", from)
+	}
 }
 
 func (j *journal) noteEvent(c *Conn) {

@@ -3,7 +3,9 @@ package server
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -16,7 +18,8 @@ const acceptPause = 10 * time.Millisecond // after a failure, such as too many o
 type Ports struct {
 	s         *Server
 	listeners []*listener
-	sockets   sync.WaitGroup // every goroutine that serves TCP
+	open      map[net.Conn]int // the member of each
+	sockets   sync.WaitGroup   // every goroutine that serves TCP
 }
 
 // listener keeps its address while its member is stopped.
@@ -25,14 +28,14 @@ type listener struct {
 	addr   net.Addr
 	socket net.Listener // nil while stopped
 	isOwn  bool         // Addr made it
-	open   map[*socket]struct{}
+	secure bool
 }
 
-// Listen serves a member on address.
-func (p *Ports) Listen(member int, address string) (net.Addr, error) {
+// Listen serves a member on address, with the server's TLS unless plain is set.
+func (p *Ports) Listen(member int, address string, plain bool) (net.Addr, error) {
 	p.s.loop.Lock()
 	defer p.s.loop.Unlock()
-	ln, err := p.listen(member, address)
+	ln, err := p.listen(member, address, plain)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +51,7 @@ func (p *Ports) Addr(member int) (string, error) {
 			return ln.addr.String(), nil
 		}
 	}
-	ln, err := p.listen(member, "127.0.0.1:0")
+	ln, err := p.listen(member, "127.0.0.1:0", false)
 	if err != nil {
 		return "", err
 	}
@@ -56,8 +59,8 @@ func (p *Ports) Addr(member int) (string, error) {
 	return ln.addr.String(), nil
 }
 
-func (p *Ports) listen(member int, address string) (*listener, error) {
-	ln := &listener{member: member, open: make(map[*socket]struct{})}
+func (p *Ports) listen(member int, address string, plain bool) (*listener, error) {
+	ln := &listener{member: member, secure: p.s.cfg.TLS != nil && !plain}
 	if err := p.bind(ln, address); err != nil {
 		return nil, err
 	}
@@ -93,15 +96,78 @@ func (p *Ports) accept(ln *listener, bound net.Listener) {
 		case err != nil:
 			time.Sleep(acceptPause)
 		default:
-			p.sockets.Go(func() { serveSocket(p.s, ln, conn) })
+			from := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
+			p.sockets.Go(func() { p.serve(conn, netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), ln.member, ln.secure) })
 		}
 	}
+}
+
+// serve returns when conn has ended. from may be zero.
+func (p *Ports) serve(conn net.Conn, from netip.AddrPort, member int, secure bool) {
+	s := p.s
+	defer conn.Close()
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	if !s.accepts(member) {
+		return
+	}
+	p.track(conn, member)
+	defer delete(p.open, conn)
+
+	sock := &socket{s: s, conn: conn}
+	if secure {
+		if err := sock.startTLS(); err != nil {
+			s.journal.refused(from, "TLS: "+err.Error())
+			return
+		}
+	}
+	if s.accepts(member) { // It may have stopped during the handshake.
+		sock.run(newFrames(s, &s.local, member, from))
+	}
+}
+
+// track has conn closed when its member stops.
+func (p *Ports) track(conn net.Conn, member int) {
+	if p.open == nil {
+		p.open = make(map[net.Conn]int)
+	}
+	p.open[conn] = member
+}
+
+// dialTLS connects in memory. TLS needs a goroutine, so the server's end is served as a socket.
+func (p *Ports) dialTLS(member int) (net.Conn, error) {
+	if !p.s.accepts(member) {
+		return nil, errRefused
+	}
+	client, near := net.Pipe()
+	far, own := net.Pipe()
+	// A pipe has no buffer, and both sides of TLS may write at once. Each relay holds one write.
+	p.track(near, member)
+	p.sockets.Go(func() { relay(far, near) })
+	p.sockets.Go(func() {
+		relay(near, far)
+		p.s.loop.Lock()
+		defer p.s.loop.Unlock()
+		delete(p.open, near)
+	})
+	p.sockets.Go(func() { p.serve(own, netip.AddrPort{}, member, true) })
+	return client, nil
+}
+
+func relay(to, from net.Conn) {
+	_, _ = io.Copy(to, from) // However it ends, the other side sees a hang-up.
+	to.Close()
 }
 
 func (p *Ports) close(member int) {
 	for _, ln := range p.listeners {
 		if ln.member == member || member == allMembers {
 			ln.close()
+		}
+	}
+	for conn, to := range p.open {
+		if to == member || member == allMembers {
+			conn.Close()
 		}
 	}
 }
@@ -120,8 +186,5 @@ func (ln *listener) close() {
 	if ln.socket != nil {
 		ln.socket.Close()
 		ln.socket = nil
-	}
-	for sock := range ln.open {
-		sock.conn.Close()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/proto"
 )
@@ -87,17 +88,21 @@ func (f *Fault) matches(session int64, req *proto.Request) bool {
 }
 
 // refuse answers m with f's error, in the form that a real refusal has.
-func (f *Fault) refuse(c *Conn, m *Message) {
+func (f *Fault) refuse(c *Conn, m *Message) core.Outcome {
 	code, _ := proto.CodeOf(f.Err)
 	req := &m.Req
 	if req.Op == proto.OpExists && code == proto.NoNode { // That answer comes with a watch.
 		c.s.cluster.Handle(c.core, req, &m.Reply, c.s.loop.Now())
 	}
 	m.Reply = proto.Reply{Xid: req.Xid, Op: req.Op, Err: code}
+	if req.Op == proto.OpSASL || code == proto.AuthRequired {
+		return core.AnswerAndHangUp
+	}
 	if req.Op == proto.OpMulti && len(req.Ops) > 0 {
 		culprit := slices.IndexFunc(req.Ops, func(part proto.Request) bool {
 			return f.matches(c.session, &proto.Request{Op: req.Op, Ops: []proto.Request{part}})
 		})
 		m.Reply.Err, m.Reply.Results = proto.OK, proto.FailedMulti(len(req.Ops), culprit, code)
 	}
+	return core.Answer
 }

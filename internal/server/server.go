@@ -7,6 +7,8 @@
 package server
 
 import (
+	"cmp"
+	"crypto/tls"
 	"iter"
 	"log/slog"
 	"maps"
@@ -17,15 +19,17 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zksim/zksim/internal/certs"
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // MaxMembers is the size of the largest ensemble.
-const MaxMembers = 15
+const MaxMembers = core.MaxMembers
 
 // DefaultTick is ZooKeeper's sample tickTime.
 const DefaultTick = 2 * time.Second
@@ -36,10 +40,17 @@ type Config struct {
 	Log       *slog.Logger // nil for none
 	Record    bool
 	Backwards bool // fakes try the members in falling order
+
+	MaxPacket      int              // jute.maxbuffer; zero for the default
+	MaxClientCnxns int              // zero for no limit
+	Words          []string         // the four-letter words allowed beside srvr; nil for all
+	TLS            *tls.Config      // nil for none
+	Authority      *certs.Authority // behind TLS, if the server has made its own
 }
 
 // Server is a ZooKeeper server, or an ensemble.
 type Server struct {
+	cfg     Config
 	loop    *loop.Loop
 	cluster *core.Cluster
 	upkeep  loop.Timer // for the cluster's expiries and sweeps
@@ -49,8 +60,8 @@ type Server struct {
 	local     network.Host   // of every client that no scheduler steers
 	hosts     []network.Host // of the members, after that of the side door
 	conns     connIndex
+	quota     connQuota
 	residents map[Resident]struct{}
-	backwards bool
 	rotated   int // clients so far that left the choice of member to us
 
 	partitions Partitions
@@ -78,7 +89,8 @@ type Resident interface {
 
 // New returns a running server. It opens no socket and starts no goroutine.
 func New(cfg Config) *Server {
-	s := &Server{cluster: core.New(cfg.Config), hosts: make([]network.Host, 1+cfg.Members), residents: make(map[Resident]struct{})}
+	cfg.MaxPacket = cmp.Or(cfg.MaxPacket, proto.MaxPacket)
+	s := &Server{cfg: cfg, cluster: core.New(cfg.Config), hosts: make([]network.Host, 1+cfg.Members), residents: make(map[Resident]struct{})}
 	s.loop = loop.New(cfg.Start, s.settled)
 	s.upkeep.Fire = s.advance
 	s.local.Init(s.loop)
@@ -86,7 +98,7 @@ func New(cfg Config) *Server {
 		s.hosts[i].Init(s.loop)
 	}
 	s.conns.bySession = make(map[int64][]*Conn)
-	s.backwards, s.stalled.s = cfg.Backwards, s
+	s.quota.limit, s.stalled.s = cfg.MaxClientCnxns, s
 	s.injector.loop, s.waits.s, s.ports.s = s.loop, s, s
 	s.journal = journal{log: cfg.Log, recording: cfg.Record, members: make([]traffic, cfg.Members)}
 	return s
@@ -94,6 +106,9 @@ func New(cfg Config) *Server {
 
 // Loop has the server's lock, time and timers. It needs no lock.
 func (s *Server) Loop() *loop.Loop { return s.loop }
+
+// Config has the settings. It needs no lock.
+func (s *Server) Config() Config { return s.cfg }
 
 // Cluster is the server's state.
 func (s *Server) Cluster() *core.Cluster { return s.cluster }
@@ -210,7 +225,11 @@ func (s *Server) Dial(address string) (net.Conn, error) {
 	if member < 0 {
 		member = s.NextMember()
 	}
-	frames, err := s.OpenFrames(&s.local, member%s.Members())
+	member %= s.Members()
+	if s.cfg.TLS != nil {
+		return s.ports.dialTLS(member)
+	}
+	frames, err := s.OpenFrames(&s.local, member)
 	if err != nil {
 		return nil, err
 	}
@@ -219,11 +238,15 @@ func (s *Server) Dial(address string) (net.Conn, error) {
 
 // OpenFrames connects a client that speaks the wire protocol in memory.
 func (s *Server) OpenFrames(from *network.Host, member int) (*Frames, error) {
-	if s.closed || !s.cluster.Quorum().Running(member) {
-		return nil, network.Failure("dial", syscall.ECONNREFUSED)
+	if !s.accepts(member) {
+		return nil, errRefused
 	}
 	return newFrames(s, from, member, netip.AddrPort{}), nil
 }
+
+var errRefused = network.Failure("dial", syscall.ECONNREFUSED)
+
+func (s *Server) accepts(member int) bool { return !s.closed && s.cluster.Quorum().Running(member) }
 
 // Open connects a client to a member, or to core.SideDoor. address may be zero.
 func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, address netip.AddrPort) *Conn {
@@ -232,6 +255,10 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 		address = netip.AddrPortFrom(loopback, uint16(1024+s.conns.opened%60000))
 	}
 	c := &Conn{s: s, member: member, from: address, openedAt: s.loop.Now()}
+	c.surplus = !s.quota.take(c)
+	if c.surplus {
+		s.journal.refused(address, "its address has maxClientCnxns open already")
+	}
 	c.core = s.cluster.Accept(member, address.Addr(), (*corePeer)(c))
 	c.Open(from, client, &s.hosts[1+member], c)
 	c.CutQuietly(s.partitions.Of(0))

@@ -1,11 +1,15 @@
 package server
 
 import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
 	"net"
-	"net/netip"
 	"time"
 
+	"github.com/zksim/zksim/internal/certs"
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/wire"
 )
 
 const (
@@ -19,23 +23,36 @@ type socket struct {
 	s        *Server
 	stream   *network.Stream
 	conn     net.Conn
-	flushing bool // some goroutine has taken on the writing
+	subject  *string // of the client's certificate; nil if it has none
+	flushing bool    // some goroutine has taken on the writing
 	spare    []byte
 }
 
-func serveSocket(s *Server, ln *listener, conn net.Conn) {
-	defer conn.Close()
-	s.loop.Lock()
-	defer s.loop.Unlock()
-	if ln.socket == nil {
-		return
+// startTLS releases the lock for the handshake.
+func (sock *socket) startTLS() error {
+	sock.s.loop.Unlock()
+	defer sock.s.loop.Lock()
+	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
+	defer cancel()
+	secure := tls.Server(sock.conn, sock.s.cfg.TLS)
+	sock.conn = secure
+	if err := secure.HandshakeContext(ctx); err != nil {
+		return err
 	}
-	from := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-	frames := newFrames(s, &s.local, ln.member, netip.AddrPortFrom(from.Addr().Unmap(), from.Port()))
-	sock := &socket{s: s, stream: &frames.Stream, conn: conn}
+	if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+		sock.subject = new(certs.Subject(chains[0][0]))
+	}
+	return nil
+}
+
+// run serves until the connection ends. It releases the lock to read.
+func (sock *socket) run(frames *Frames) {
+	s, conn := sock.s, sock.conn
+	if sock.subject != nil {
+		frames.Conn.core.Certify(*sock.subject)
+	}
+	sock.stream = &frames.Stream
 	sock.stream.OnOutput = sock.flushSoon
-	ln.open[sock] = struct{}{}
-	defer delete(ln.open, sock)
 	defer sock.stream.Close()
 
 	buf := make([]byte, readBuffer)
@@ -43,10 +60,12 @@ func serveSocket(s *Server, ln *listener, conn net.Conn) {
 		s.loop.Unlock()
 		n, err := conn.Read(buf)
 		s.loop.Lock()
+		if n > 0 { // TLS can return the last bytes and the end together.
+			sock.serve(buf[:n])
+		}
 		if err != nil {
 			return
 		}
-		sock.serve(buf[:n])
 	}
 }
 
@@ -83,7 +102,7 @@ func (sock *socket) flush() {
 	for sock.stream.HasOutput() {
 		out := sock.stream.TakeOutput(sock.spare)
 		sock.s.loop.Unlock()
-		_, err := sock.conn.Write(out)
+		err := sock.write(out)
 		sock.s.loop.Lock()
 		sock.spare = network.Reusable(out)
 		if err != nil {
@@ -92,6 +111,25 @@ func (sock *socket) flush() {
 	}
 	sock.flushing = false
 	if sock.stream.AtEOF() {
+		sock.s.loop.Unlock() // TLS writes as it closes.
 		sock.conn.Close()
+		sock.s.loop.Lock()
 	}
+}
+
+// write gives each frame a TLS record of its own. kazoo reads one frame and then
+// waits on the socket, so a second one in the same record would go unseen.
+func (sock *socket) write(out []byte) error {
+	_, secure := sock.conn.(*tls.Conn)
+	for len(out) > 0 {
+		size := len(out)
+		if secure && size > wire.LengthSize { // The text for a four-letter word reads as a length beyond its end.
+			size = min(size, wire.LengthSize+int(binary.BigEndian.Uint32(out)))
+		}
+		if _, err := sock.conn.Write(out[:size]); err != nil {
+			return err
+		}
+		out = out[size:]
+	}
+	return nil
 }

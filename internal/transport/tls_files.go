@@ -9,7 +9,7 @@ import (
 	"os"
 )
 
-// TLSFiles are the PEM files of a client's TLS settings.
+// TLSFiles are the PEM files of a client's TLS settings, or of a server's.
 type TLSFiles struct {
 	CA   string // empty or "system" for the system's authorities
 	Cert string

@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -38,10 +39,25 @@ func startReal(t testing.TB, settings script.Op) *cluster {
 	members, tick := membersAndTick(settings)
 	// Read-only mode needs local sessions, which take no zxid until they create an ephemeral.
 	readOnly := strconv.FormatBool(settings.Has("readonly"))
-	c := realzk.Start(t, realzk.Members(members), realzk.Tick(tick), realzk.Property("readonlymode.enabled", readOnly),
+	opts := []realzk.Option{
+		realzk.Members(members), realzk.Tick(tick), realzk.Property("readonlymode.enabled", readOnly),
 		realzk.Setting("localSessionsEnabled", readOnly), realzk.Setting("localSessionsUpgradingEnabled", readOnly),
 		realzk.Property("zookeeper.extendedTypesEnabled", strconv.FormatBool(!settings.Has("nottl"))),
-		realzk.Property("zookeeper.DigestAuthenticationProvider.superDigest", superDigest))
+		realzk.Property("zookeeper.DigestAuthenticationProvider.superDigest", superDigest),
+		realzk.Setting("sessionRequireClientSASLAuth", strconv.FormatBool(settings.Has("required"))),
+	}
+	if settings.Has("sasl") {
+		opts = append(opts, realzk.SASL(saslUsers))
+	}
+	if settings.Has("maxbuffer") {
+		opts = append(opts, realzk.Property("jute.maxbuffer", fmt.Sprint(settings.Options["maxbuffer"])))
+	}
+	for option, key := range map[string]string{"maxconnections": "maxClientCnxns", "mintimeout": "minSessionTimeout", "maxtimeout": "maxSessionTimeout"} {
+		if settings.Has(option) {
+			opts = append(opts, realzk.Setting(key, fmt.Sprint(settings.Options[option])))
+		}
+	}
+	c := realzk.Start(t, opts...)
 	return &cluster{t: t, addrs: c.Addrs(), dialer: net.DialTimeout, leader: c.Leader, restart: c.Restart, kill: func(member int) {
 		c.Kill(member)
 		if c.Leader() < 0 && settings.Has("readonly") { // Leader waits out an election.
@@ -69,6 +85,19 @@ func startMemory(t testing.TB, settings script.Op) *cluster {
 	if settings.Has("readonly") {
 		opts = append(opts, zkmem.ReadOnlyMode())
 	}
+	for user, password := range saslUsers {
+		if settings.Has("sasl") {
+			opts = append(opts, zkmem.SASLUser(user, password))
+		}
+	}
+	if settings.Has("required") {
+		opts = append(opts, zkmem.RequireAuth("sasl"))
+	}
+	if settings.Has("maxbuffer") {
+		opts = append(opts, zkmem.JuteMaxBuffer(int(settings.Options["maxbuffer"])))
+	}
+	opts = append(opts, zkmem.MaxClientCnxns(int(settings.Options["maxconnections"])),
+		zkmem.SessionTimeouts(time.Duration(settings.Options["mintimeout"])*time.Millisecond, time.Duration(settings.Options["maxtimeout"])*time.Millisecond))
 	srv := zkmem.Start(t, opts...)
 	return &cluster{
 		t: t, addrs: srv.Servers()[:members], dialer: srv.Dial, leader: srv.Leader,

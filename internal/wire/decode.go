@@ -158,7 +158,7 @@ func (r *reader) body(req *proto.Request) {
 		r.int32()
 		req.Path, req.Data = r.string(), r.buffer()
 	case proto.OpSASL:
-		r.sized()
+		req.Data = r.buffer()
 	case proto.OpSetWatches, proto.OpSetWatches2:
 		req.Watches = &proto.Watches{RelativeZxid: r.int64(), Data: r.strings(), Exist: r.strings(), Child: r.strings()}
 		if req.Op == proto.OpSetWatches2 {

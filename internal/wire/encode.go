@@ -67,10 +67,10 @@ func AppendReply(dst []byte, reply *proto.Reply) []byte {
 	switch {
 	case reply.Op == proto.OpConnect:
 		w = w.int32(0).handshake(reply.Hello)
-	case reply.Err != proto.OK:
+	case reply.Err != proto.OK && reply.Op != proto.OpSASL: // That one has a body even then.
 		w = w.int32(reply.Xid).int64(reply.Zxid).int32(int32(reply.Err))
 	default:
-		w = w.int32(reply.Xid).int64(reply.Zxid).int32(0).body(reply)
+		w = w.int32(reply.Xid).int64(reply.Zxid).int32(int32(reply.Err)).body(reply)
 	}
 	return w.endFrame(len(dst))
 }
@@ -103,7 +103,7 @@ func (w writer) body(reply *proto.Reply) writer {
 	case proto.OpAddWatch, proto.OpError:
 		return w.int32(int32(reply.Err))
 	case proto.OpSASL:
-		return w.buffer(nil)
+		return w.buffer(reply.Data)
 	case proto.OpMulti, proto.OpMultiRead:
 		for i := range reply.Results {
 			result := &reply.Results[i]

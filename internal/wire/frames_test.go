@@ -24,6 +24,7 @@ var errorNames = map[int32]string{
 	0: "ok", -2: "RuntimeInconsistency", -5: "MarshallingError", -6: "Unimplemented", -8: "BadArguments", -101: "NoNode",
 	-102: "NoAuth", -103: "BadVersion", -108: "NoChildrenForEphemerals", -110: "NodeExists", -111: "NotEmpty",
 	-114: "InvalidACL", -115: "AuthFailed", -119: "NotReadOnly", -121: "NoWatcher", -123: "ReconfigDisabled",
+	-124: "AuthRequired",
 }
 
 func errorName(code int32) string {

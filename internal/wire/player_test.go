@@ -27,12 +27,14 @@ const patience = 30 * time.Second
 //	dial             a new connection with no handshake
 //	bytes "..."      bytes with no frame
 //	together; ...    requests in one write
+//	login "u:p"      an exchange of SASL tokens
 //	mute             no more traffic from this actor until its next step
 //	wait             nothing, for ms= milliseconds
 //	kill, restart    for the actor "server"
 //
 // An actor with no connection gets a new session first. With await=n a step
-// waits for n more events, or for the hang-up. A reply or an event shows its zxid after "@".
+// waits for n more events, or for the hang-up. The option mute is as the verb.
+// A reply or an event shows its zxid after "@".
 type player struct {
 	t        testing.TB
 	cluster  *cluster
@@ -117,7 +119,7 @@ func (p *player) act(a *actor, op script.Op) {
 		p.connect(a, script.Op{})
 		p.answer = nil
 	}
-	a.mute = op.Verb == "mute" || op.Verb == "dial"
+	a.mute = op.Verb == "mute" || op.Verb == "dial" || op.Has("mute")
 	switch op.Verb {
 	case "mute":
 	case "connect", "resume":
@@ -128,6 +130,8 @@ func (p *player) act(a *actor, op script.Op) {
 		p.send(a, []byte(op.Path))
 	case "wait":
 		time.Sleep(time.Duration(op.Options["ms"]) * time.Millisecond)
+	case "login":
+		p.login(a, op)
 	case "together":
 		p.exchange(a, op.Parts...)
 	default:

@@ -41,12 +41,12 @@ func onBothServers(t *testing.T, needs []string, test func(t *testing.T, addr st
 	t.Run("real", func(t *testing.T) { test(t, realzk.Start(t, realzk.Tick(tick)).Addrs()[0]) })
 }
 
-func serve(t *testing.T) (addr string) {
+func serve(t *testing.T, flags ...string) (addr string) {
 	binary := filepath.Join(t.TempDir(), "zksim")
 	if output, err := exec.Command("go", "build", "-o", binary, "github.com/zksim/zksim/cmd/zksim").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return start(t, binary, "serve", "--listen", "127.0.0.1:0", "--tick", tick.String(), "--log-level", "error").expect(":")
+	return start(t, binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--tick", tick.String(), "--log-level", "error"}, flags...)...).expect(":")
 }
 
 // program is a running process to talk to.
