@@ -148,6 +148,19 @@ func TestJuteMaxBuffer(t *testing.T) {
 	}, zkmem.JuteMaxBuffer(1_300_000))
 }
 
+func TestContainerCheckInterval(t *testing.T) {
+	oneDoor(t, false, func(t *testing.T, r *rig) {
+		c := r.client()
+		_, err := c.CreateContainer("/box", nil, zk.FlagContainer, zk.WorldACL(zk.PermAll))
+		noError(t, err)
+		noError(t, c.Delete(makeNode(t, c, "/box/n", "", 0), -1))
+		pause(59 * time.Second)
+		wantEqual(t, "the container is there", r.Tree() != "", true)
+		pause(time.Second)
+		r.wantTree("")
+	}, zkmem.ContainerCheckInterval(time.Minute))
+}
+
 func TestSettingsOutOfRangePanic(t *testing.T) {
 	for cause, call := range map[string]func(){
 		"jute.maxbuffer must be": func() { zkmem.JuteMaxBuffer(0) },

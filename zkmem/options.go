@@ -63,6 +63,15 @@ func SessionTimeouts(shortest, longest time.Duration) Option {
 	return func(c *config) { c.MinTimeout, c.MaxTimeout = shortest, longest }
 }
 
+// ContainerCheckInterval is znode.container.checkIntervalMs: how often emptied containers and lapsed
+// TTL nodes are deleted. The default, zero, is every tick, where a real server's is a minute.
+func ContainerCheckInterval(d time.Duration) Option {
+	if d != 0 && (d < time.Millisecond || d > MaxTick) {
+		panic(fmt.Sprintf("zkmem: the container check interval must be from 1ms to %v, not %v", MaxTick, d))
+	}
+	return func(c *config) { c.SweepInterval = d }
+}
+
 // JuteMaxBuffer sets jute.maxbuffer, the longest request in bytes: by default 1,048,575.
 // A longer one costs its connection.
 func JuteMaxBuffer(bytes int) Option {

@@ -25,6 +25,7 @@ type Config struct {
 	ReadOnly     bool // members serve reads without a quorum
 
 	MinTimeout, MaxTimeout time.Duration     // of a session; zero for the default
+	SweepInterval          time.Duration     // for containers and TTL nodes; zero for a tick
 	SASLUsers              map[string]string // their passwords
 	X509                   bool
 	RequiredAuth           []string // schemes, of which a client needs an identity in one

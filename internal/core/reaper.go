@@ -1,8 +1,11 @@
 package core
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// reaper knows when to sweep for emptied containers and expired TTL nodes. It sweeps at most once a tick.
+// reaper knows when to sweep for emptied containers and expired TTL nodes. It sweeps at most once an interval.
 type reaper struct {
 	cfg       *Config
 	lastSweep time.Duration
@@ -14,10 +17,10 @@ func (r *reaper) due() time.Duration {
 	if r.earliest == Never {
 		return Never
 	}
-	return nextTick(max(r.earliest-1, r.lastSweep), r.cfg.Tick)
+	return nextTick(max(r.earliest-1, r.lastSweep), cmp.Or(r.cfg.SweepInterval, r.cfg.Tick))
 }
 
-// sweep returns the nodes to delete now. A container that this empties waits for the next tick.
+// sweep returns the nodes to delete now. A container that this empties waits for the next sweep.
 func (r *reaper) sweep(tree *Tree, now time.Duration) (paths []string) {
 	r.lastSweep = now
 	tree.reapable.AscendLessThan(indexEntry{key: r.cfg.millis(now) + tree.skew + 1}, func(e indexEntry) bool {
