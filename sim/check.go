@@ -16,8 +16,8 @@ import (
 )
 
 // Check searches as [Explore] does, and fails t with the report and a command
-// that repeats the failure. If all is well it logs what it covered. Under
-// go test -artifacts it also saves the report as a web page.
+// that repeats the failure. If all is well it logs what it covered, on one line. Under
+// go test -artifacts it also saves [Result.HTML], which has the whole table.
 func Check(t *testing.T, s Scenario, opts ...Option) {
 	t.Helper()
 	cfg, err := newConfig(opts)
@@ -30,7 +30,7 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 	result := explore(t, s, cfg)
 	f := result.Failure
 	if f == nil {
-		t.Logf("sim: passed %v", result)
+		t.Logf("sim: passed %v%s", result, savePage(t, result))
 		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}
@@ -41,14 +41,22 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 		pc, _, _, _ := runtime.Caller(1)
 		report += "\nreplay:   " + replayCommand(t, f.Token, runtime.FuncForPC(pc).Name())
 	}
-	if keep := flag.Lookup("test.artifacts"); keep != nil && keep.Value.String() == "true" {
-		page := filepath.Join(t.ArtifactDir(), "zksim.html")
-		if err := os.WriteFile(page, f.HTML(), 0o644); err != nil {
-			t.Error(err)
-		}
-		report += "\npage:     " + page
+	t.Fatal(report + savePage(t, result))
+}
+
+// savePage returns a line that says where the page is, if one was asked for.
+func savePage(t *testing.T, result Result) string {
+	if keep := flag.Lookup("test.artifacts"); keep == nil || keep.Value.String() != "true" {
+		return ""
 	}
-	t.Fatal(report)
+	page := filepath.Join(t.ArtifactDir(), "zksim.html")
+	if count, _ := checksSoFar.Load(t); *count.(*int) > 1 {
+		page = filepath.Join(t.ArtifactDir(), fmt.Sprintf("zksim-%d.html", *count.(*int)))
+	}
+	if err := os.WriteFile(page, result.HTML(), 0o644); err != nil {
+		t.Error(err)
+	}
+	return "\npage:     " + page
 }
 
 // checksSoFar counts the calls of Check in each running test.

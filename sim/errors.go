@@ -15,6 +15,9 @@ var (
 	// numbers, map order, a select with several cases ready, and goroutines that race within a step.
 	ErrNondeterministic = search.ErrNondeterministic
 
+	// ErrNeverReached is in the failure of a search in which a condition of [World.Sometimes] never came true.
+	ErrNeverReached = search.ErrNeverReached
+
 	// ErrStaleToken is in the failure of a replay whose token does not fit the code.
 	ErrStaleToken = search.ErrStaleToken
 )

@@ -38,7 +38,7 @@ func (f *Failure) String() string { return f.report().String() }
 
 // HTML is the report as one web page that loads nothing else: a lane for each
 // process and server, and the tree at the selected step.
-func (f *Failure) HTML() []byte { return f.report().HTML() }
+func (f *Failure) HTML() []byte { return trace.Page(f.report(), "", nil) }
 
 // Trace is the steps of a run.
 type Trace []Step
@@ -63,7 +63,7 @@ type Step struct {
 	Text    string        `json:"text"`
 	Source  string        `json:"source,omitempty"` // file and line
 	Notes   []string      `json:"notes,omitempty"`  // from Process.Logf and, under Main, all that was printed
-	Tree    string        `json:"-"`                // after the step; only for the last 500
+	Tree    string        `json:"-"`                // after the step; only for the first and the last 500
 }
 
 // StepKind says what happens in a step.

@@ -58,9 +58,9 @@ func Replay(token string) Option { return func(c *config) { c.Replay = &token } 
 // The default is 1, since a scenario may touch variables outside itself.
 func Parallel(workers int) Option { return func(c *config) { c.Workers = workers } }
 
-// Shard makes only the index-th of every count runs, counting from 1. Given one
-// seed, the shards together make the same runs as one search. ZKSIM_SHARD=2/8
-// sets it for every random search that has none.
+// Shard makes the index-th of count searches, counting from 1, that share the runs.
+// Each draws a seed of its own from the one given. ZKSIM_SHARD=2/8 sets it for
+// every random search that has none.
 func Shard(index, count int) Option { return func(c *config) { c.Shard, c.Shards = index, count } }
 
 // Until ends the search early when ctx does.

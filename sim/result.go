@@ -19,6 +19,7 @@ type Result struct {
 	Seed        uint64
 	Faults      map[Fault]int // how many of each kind fired
 	VirtualTime time.Duration // over all runs
+	Coverage    Coverage
 }
 
 // String says what the search covered, on one line.
@@ -34,10 +35,23 @@ func (r Result) String() string {
 	}
 	text := fmt.Sprintf("%s, %s, %v of virtual time, seed %d; faults: %s",
 		trace.Plural(r.Runs, "run"), trace.Plural(r.Steps, "step"), r.VirtualTime.Round(time.Second), r.Seed, strings.Join(faults, ", "))
+	if len(r.Coverage.Calls) > 0 {
+		text += "; covered " + r.Coverage.String()
+	}
 	if r.Exhausted {
 		text += "; no schedule is left"
 	}
 	return text
+}
+
+// HTML is one web page that loads nothing else, with the table of [Coverage] and, as
+// [Failure.HTML] has it, any failure.
+func (r Result) HTML() []byte {
+	var report *trace.Report
+	if r.Failure != nil {
+		report = r.Failure.report()
+	}
+	return trace.Page(report, r.String(), r.Coverage.inner().Rows())
 }
 
 func newResult(r search.Result) Result {
@@ -49,6 +63,6 @@ func newResult(r search.Result) Result {
 	}
 	return Result{
 		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Failure: newFailure(r.Failure),
-		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime,
+		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage),
 	}
 }

@@ -59,7 +59,7 @@ func TestMisbehaviourGetsAClearFailure(t *testing.T) {
 			for {
 				_, _, _ = p.Client().Get("/")
 			}
-		}), []string{"stuck", "livelock", "steps left out"}},
+		}), []string{"stuck", "livelock", "Steps 2 to 3 then repeat"}},
 		{"waits on the outside", alone(func(*sim.World, *sim.Process) error { <-outside; return nil }), []string{"outside the simulation", "robust_test.go:"}},
 		{"spins", alone(func(*sim.World, *sim.Process) error {
 			for !stop.Load() {

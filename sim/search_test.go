@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"testing"
 	"time"
@@ -57,18 +56,14 @@ func TestASeedGivesOneReportOnAnyMachine(t *testing.T) {
 	}
 }
 
-func TestShardsAddUpToOneSearch(t *testing.T) {
-	whole := sim.Explore(t, builtIn(t, "mutex"), sim.Seed(3), sim.Runs(100))
-	sum := sim.Result{Faults: map[sim.Fault]int{}}
+func TestShardsShareTheRunsAndDiffer(t *testing.T) {
+	runs, steps := 0, map[int]bool{}
 	for shard := range 3 {
 		part := sim.Explore(t, builtIn(t, "mutex"), sim.Seed(3), sim.Runs(100), sim.Shard(shard+1, 3))
-		sum.Runs, sum.Steps = sum.Runs+part.Runs, sum.Steps+part.Steps
-		for kind, n := range part.Faults {
-			sum.Faults[kind] += n
-		}
+		runs, steps[part.Steps] = runs+part.Runs, true
 	}
-	if sum.Runs != 100 || sum.Steps != whole.Steps || !maps.Equal(sum.Faults, whole.Faults) {
-		t.Fatalf("shards: %v\nwhole: %v", sum, whole)
+	if runs != 100 || len(steps) != 3 {
+		t.Fatalf("%d runs, with the steps %v", runs, steps)
 	}
 }
 

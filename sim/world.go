@@ -58,3 +58,11 @@ func (w *World) Eventually(check func() error) { w.inner().Eventually(check) }
 // faults have healed and the sessions of crashed processes have expired. It
 // must not block.
 func (w *World) Finally(check func() error) { w.inner().Finally(check) }
+
+// Sometimes names a condition that at least one run of the search must bring
+// about, such as that a standby has taken over. It is asked after every step until
+// it is true, and must not block. The search goes on from runs that reach it.
+//
+// A search in which it never comes true fails with [ErrNeverReached]. A replay, a shard,
+// a run from [Draw] and a search that [Until] has ended do not.
+func (w *World) Sometimes(name string, condition func() bool) { w.inner().Sometimes(name, condition) }

@@ -31,7 +31,7 @@ it repeats, and 1 if the token does not fit this version of the scenario.`,
 				return f.Err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: %v", s.Name, f)
-			return writePage(page, f)
+			return writePage(page, sim.Result{Failure: f})
 		},
 	}
 	cmd.Flags().StringVar(&page, "html", "", "also write the failure to `FILE` as a web page")

@@ -66,7 +66,7 @@ The exit status is 0 only if every correct design passes and every flawed one is
 	flags.BoolVar(&f.stock, "stock", false, "run on the unmodified go-zookeeper client, not the fake")
 	flags.StringVar(&f.shard, "shard", "", "make only part `I/N` of the runs, from 1/N; needs --seed")
 	flags.IntVar(&f.workers, "workers", runtime.GOMAXPROCS(0), "runs to make at once")
-	flags.StringVar(&f.page, "html", "", "write the first failure shown to `FILE` as a web page")
+	flags.StringVar(&f.page, "html", "", "write the first failure shown, and what its search covered, to `FILE` as a web page")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object for each scenario")
 	return cmd
 }

@@ -33,7 +33,7 @@ func (v verdict) word() string {
 		return "MISSED"
 	case v.Failure == nil:
 		return "pass"
-	case v.scenario.Flawed && !errors.Is(v.Failure.Err, sim.ErrNondeterministic) && !errors.Is(v.Failure.Err, sim.ErrStaleToken):
+	case v.scenario.Flawed && !errors.Is(v.Failure.Err, sim.ErrNondeterministic) && !errors.Is(v.Failure.Err, sim.ErrStaleToken) && !errors.Is(v.Failure.Err, sim.ErrNeverReached):
 		return "caught"
 	}
 	return "FAIL"
@@ -118,10 +118,11 @@ func (p *printer) addJSON(v verdict) {
 		Faults         map[sim.Fault]int `json:"faults"`
 		Seconds        float64           `json:"seconds"`
 		VirtualSeconds float64           `json:"virtualSeconds"`
+		Coverage       sim.Coverage      `json:"coverage"`
 		Failure        *failure          `json:"failure,omitempty"`
 	}{
 		v.scenario.Name, v.scenario.Flawed, strings.ToLower(v.word()), v.Seed, v.Runs, v.Steps, v.Exhausted,
-		v.Faults, v.took.Seconds(), v.VirtualTime.Seconds(), nil,
+		v.Faults, v.took.Seconds(), v.VirtualTime.Seconds(), v.Coverage, nil,
 	}
 	if f := v.Failure; f != nil {
 		line.Failure = &failure{f.Err.Error(), f.Token, f.Trace, f.Tree, f.Details}
@@ -129,8 +130,8 @@ func (p *printer) addJSON(v verdict) {
 	_ = json.NewEncoder(p.out).Encode(line) // As with the table, nobody is left to tell of a closed output.
 }
 
-// finish shows the failures, unexpected ones first, and returns the first.
-func (p *printer) finish() (first *sim.Failure, err error) {
+// finish shows the failures, unexpected ones first, and returns the first, or else the first pass that it shows.
+func (p *printer) finish() (first sim.Result, err error) {
 	surprises := slices.DeleteFunc(slices.Clone(p.verdicts), verdict.expected)
 	shown := slices.Clone(surprises)
 	for _, v := range p.verdicts {
@@ -139,13 +140,13 @@ func (p *printer) finish() (first *sim.Failure, err error) {
 		}
 	}
 	for _, v := range shown {
-		if first == nil {
-			first = v.Failure
+		if first.Runs == 0 || first.Failure == nil && v.Failure != nil {
+			first = v.Result
 		}
 		switch {
 		case p.json:
 		case v.Failure == nil:
-			fmt.Fprintf(p.out, "\n%s: no failure in %v\n", v.scenario.Name, v.Result)
+			fmt.Fprintf(p.out, "\n%s: no failure in %v\n\n%s", v.scenario.Name, v.Result, v.Coverage.Table())
 		default:
 			fmt.Fprintf(p.out, "\n%s: %v\nreplay: zksim replay %s\n", v.scenario.Name, v.Failure, v.Failure.Token)
 		}
@@ -160,13 +161,9 @@ func (p *printer) finish() (first *sim.Failure, err error) {
 	return first, nil
 }
 
-func writePage(path string, f *sim.Failure) error {
+func writePage(path string, shown sim.Result) error {
 	if path == "" {
 		return nil
 	}
-	if f == nil {
-		fmt.Fprintf(os.Stderr, "zksim: nothing failed, so %s was not written\n", path)
-		return nil
-	}
-	return os.WriteFile(path, f.HTML(), 0o644)
+	return os.WriteFile(path, shown.HTML(), 0o644)
 }

@@ -16,7 +16,11 @@ var (
 	seeds     = flag.Int("seeds", 0, "measure the search with this many seeds")
 	firstSeed = flag.Uint64("first", 1, "the first of the seeds")
 	limit     = flag.Int("limit", 20_000, "give up after this many runs")
+	show      = flag.Bool("show", false, "log each shrunk failure")
 )
+
+// beforeLimit is the limit with which program.before was measured.
+const beforeLimit = 20_000
 
 func unshrunk(c *search.Config) { c.Unshrunk = true }
 
@@ -37,7 +41,8 @@ func runsToFind(t *testing.T, p program) (runs []int, found int) {
 	return runs, found
 }
 
-// TestRunsToFind prints the table in docs/search.md. Its mean is all runs over all finds, so misses count.
+// TestRunsToFind prints the table in docs/search.md. Its mean is all runs over all finds, so misses count,
+// but is at most the limit.
 func TestRunsToFind(t *testing.T) {
 	if *seeds == 0 {
 		t.Skip("give -seeds")
@@ -53,9 +58,9 @@ func TestRunsToFind(t *testing.T) {
 					for _, n := range runs {
 						total += n
 					}
-					mean := float64(total) / float64(max(found, 1))
+					mean := min(float64(total)/float64(max(found, 1)), float64(*limit))
 					within, _ := slices.BinarySearch(runs, min(1001, *limit))
-					measured, early, logGain = measured+1, early+within, logGain+math.Log(float64(p.before)/mean)
+					measured, early, logGain = measured+1, early+within, logGain+math.Log(float64(min(p.before, beforeLimit))/mean)
 					fmt.Printf("%-18s before %6d, now %6.0f; found %d, within 1,000 runs %d, of %d: %v\n", p.name, p.before, mean, found, within, *seeds, runs)
 				})
 			}

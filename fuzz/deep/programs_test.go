@@ -19,15 +19,15 @@ type program struct {
 
 // tuned are the programs that the search was developed on.
 var tuned = []program{
-	{"kafka-epoch", kafkaEpoch, 1, 1, 10 * sec, "fenced", 0},
-	{"flink-duel", flinkDuel, 1, 1, 10 * sec, "livelock", 0},
-	{"solr-overseer", solrOverseer, 1, 1, 10 * sec, "two replicas", 0},
-	{"patroni-sync", patroniSync, 3, 1, 0, "promoted", 0},
-	{"kafka-reregister", kafkaReregister, 1, 2, 10 * sec, "not registered", 0},
-	{"lease-reply", leaseReply, 1, 2, 0, "two primaries", 0},
-	{"two-phase", twoPhase, 1, 2, 10 * sec, "committed", 0},
-	{"kafka-isr", kafkaISR, 1, 3, 30 * sec, "lacks", 0},
-	{"lock-release", lockRelease, 1, 4, 0, "no process can move", 0},
+	{"kafka-epoch", kafkaEpoch, 1, 1, 10 * sec, "fenced", 455},
+	{"flink-duel", flinkDuel, 1, 1, 10 * sec, "livelock", 689},
+	{"solr-overseer", solrOverseer, 1, 1, 10 * sec, "two replicas", 347},
+	{"patroni-sync", patroniSync, 3, 1, 0, "promoted", 2871},
+	{"kafka-reregister", kafkaReregister, 1, 2, 10 * sec, "not registered", 6795},
+	{"lease-reply", leaseReply, 1, 2, 0, "two primaries", 7368},
+	{"two-phase", twoPhase, 1, 2, 10 * sec, "committed", 4368},
+	{"kafka-isr", kafkaISR, 1, 3, 30 * sec, "lacks", 14989},
+	{"lock-release", lockRelease, 1, 4, 0, "no process can move", 20000},
 }
 
 func (p program) scenario(v variant) sim.Scenario {

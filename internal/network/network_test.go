@@ -25,6 +25,8 @@ func (words) Compare(a, b network.Message) int {
 
 func (words) Traits(network.Direction, network.Message) network.Traits { return network.Traits{} }
 
+func (words) Site(network.Direction, network.Message) network.Site { return network.Site{} }
+
 func (words) Footprint(network.Message) network.Access { return network.Access{} }
 
 func (words) Describe(_ network.Direction, m network.Message) string { return m.(*word).text }

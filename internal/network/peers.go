@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/zksim/zksim/internal/form"
 )
 
 // segment is what one process has sent another within a step.
@@ -140,6 +142,11 @@ func (plainBytes) Footprint(Message) Access { return FullAccess }
 func (plainBytes) Traits(d Direction, m Message) Traits {
 	hasData := len(m.(*segment).data) > 0
 	return Traits{Shape: 1<<15 | uint32(d), IsWrite: hasData, IsCall: hasData}
+}
+
+func (plainBytes) Site(d Direction, m Message) Site {
+	line, _, _ := bytes.Cut(m.(*segment).data, []byte("\n"))
+	return Site{Form: form.HashOf(line).And(uint64(d)), Reads: FullAccess.Reads, Writes: FullAccess.Writes}
 }
 
 func (plainBytes) Describe(_ Direction, m Message) string {

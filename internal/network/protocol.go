@@ -1,10 +1,13 @@
 package network
 
+import "github.com/zksim/zksim/internal/form"
+
 // Protocol is all that a scheduler knows of the messages on a link. It is never shown [EOF].
 type Protocol interface {
 	// Compare orders messages that have raced, in a way that is the same in every run.
 	Compare(a, b Message) int
 	Traits(Direction, Message) Traits
+	Site(Direction, Message) Site
 	// Footprint is what a message that went up has touched on its server.
 	Footprint(Message) Access
 	Describe(Direction, Message) string
@@ -16,6 +19,14 @@ type Traits struct {
 	Shape   uint32
 	IsWrite bool // a write, or the reply to one
 	IsCall  bool // it comes of a call, and is not the client's housekeeping
+}
+
+// Site says where in a program a message comes from, as far as the message shows.
+type Site struct {
+	Call form.Hash // the operation and its node, for both request and reply; zero for all but a server's calls
+	Form form.Hash // of the whole message, with its data and result
+	// Reads and Writes have a bit for the form of each node. Several may share one.
+	Reads, Writes uint64
 }
 
 // Access is what a message touched on a server, for a search that skips orders

@@ -140,6 +140,14 @@ func (s *Scheduler) Traits(m *Move) Traits {
 	return s.protocolOf(m.Link).Traits(m.Direction, m.message)
 }
 
+// Site is that of the message that m delivers. It needs no lock.
+func (s *Scheduler) Site(m *Move) Site {
+	if m.message == EOF {
+		return Site{}
+	}
+	return s.protocolOf(m.Link).Site(m.Direction, m.message)
+}
+
 // Describe gives the message that m delivers. It needs no lock.
 func (s *Scheduler) Describe(m *Move) string {
 	if m.message == EOF {

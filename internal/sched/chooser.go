@@ -3,6 +3,7 @@ package sched
 import (
 	"time"
 
+	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/network"
 )
 
@@ -27,15 +28,22 @@ type View interface {
 	Plainest() int
 	// Traits are those of the message that an option delivers, or zero.
 	Traits(option int) network.Traits
+	// Site is likewise.
+	Site(option int) network.Site
 	// Member is the one that takes part in an option, if one does.
 	Member(option int) (member int, ok bool)
 
+	// Latest is the choice of the step before.
+	Latest() Choice
 	Taken() int  // choices so far
 	Turn() int32 // the actor of the latest step
 	Faults() int // so far
 	Now() time.Duration
 	// NextWake is when the next process wakes from Sleep.
 	NextWake() (at time.Duration, ok bool)
+
+	// Goals counts the scenario's "sometimes" conditions that have come true in this run.
+	Goals() int
 
 	Members() int
 	Processes() int
@@ -60,6 +68,7 @@ type View interface {
 // ProcessState is what a [View] shows of a process.
 type ProcessState struct {
 	network.Activity
+	Role    form.Hash // of its name, so worker1 and worker2 have the same
 	Started bool
 	Running bool // a goroutine that the run waits for has yet to return
 	Waiting bool // for a step of its own

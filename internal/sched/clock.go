@@ -53,7 +53,7 @@ func (c *clock) nextWake() (at time.Duration, ok bool) {
 	defer c.r.mu.Unlock()
 	for _, p := range c.r.processes {
 		for _, w := range p.waiters {
-			if !p.paused && (!ok || w.at < at) {
+			if p.canWake() && (!ok || w.at < at) {
 				at, ok = w.at, true
 			}
 		}
@@ -106,7 +106,7 @@ func (c *clock) pass(limit time.Duration) {
 // without it the gaps grow with the time that has passed.
 func (c *clock) nextLook(idleSince time.Duration) time.Duration {
 	switch {
-	case len(c.r.invariants) == 0 && !c.r.ending.calm:
+	case len(c.r.invariants) == 0 && c.r.goals.reached == len(c.r.outcome.Goals) && !c.r.ending.calm:
 		// The watchdog must hear of a run that spends a day on its tickers.
 		return c.now + max(time.Minute, (c.now-idleSince)/64)
 	case c.r.overlay == nil:

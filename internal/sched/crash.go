@@ -49,6 +49,7 @@ func cutOff(p *Process) {
 // bringDown is crash in the middle of a run. For a service, the search then picks how long it stays down.
 func bringDown(p *Process) {
 	r := p.r
+	r.losses.settle(p)
 	crash(p)
 	r.faults.dropAllOf(int32(p.machine.Host().Index()))
 	if p.role != service {
@@ -106,7 +107,7 @@ func restart(p *Process, after time.Duration) {
 		}
 		return next.body(next)
 	}}}
-	next.bornAt = r.clock.now + after
+	next.bornAt, next.pastSessions = r.clock.now+after, len(p.machine.State().Sessions)
 	if p.exitCode != nil { // It may be in a loop, which shows only if it gets the time to exit again.
 		r.ending.provenAt = max(r.ending.provenAt, next.bornAt+2*(r.clock.now-p.bornAt)+time.Second)
 	}

@@ -39,7 +39,7 @@ func (e *ending) isCalm() bool {
 	r := e.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	isDown := func(p *Process) bool { return p.role == service && (p.crashed || !p.started) }
+	isDown := func(p *Process) bool { return p.role == service && !p.retired && (p.crashed || !p.started) }
 	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) {
 		return false
 	}
@@ -76,7 +76,7 @@ func (e *ending) judge() bool {
 	}
 	r := e.r
 	for i, check := range e.checks {
-		blame := r.ask("eventual check", strconv.Itoa(i+1), check)
+		blame := r.ask(EventualRole, strconv.Itoa(i+1), check)
 		// A check that needs a mutex which a process holds has no answer at this step.
 		_, unanswered := errors.AsType[goruntime.WouldBlock](blame)
 		if blame == nil || unanswered && e.trueSince != loop.Never {

@@ -3,6 +3,7 @@ package sched
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/goruntime"
@@ -50,10 +51,11 @@ func (s Setting) Validate() error {
 
 // Job is one run to make.
 type Job struct {
-	Setting  Setting
-	Scenario func(*World)
-	Chooser  Chooser
-	Seed     uint64 // for select and map order, under the overlay
+	Setting     Setting
+	Scenario    func(*World)
+	Chooser     Chooser
+	Retirements []Retirement
+	Seed        uint64 // for select and map order, under the overlay
 	// NewObserver, if set, is called before each attempt at the run.
 	NewObserver func() Observer
 	HaltAt      int // if not zero, the run ends just short of this step
@@ -76,6 +78,26 @@ type Outcome struct {
 	Dialled         bool          // some process used a stock client
 	Messages        int           // that were delivered in steps
 	Observer        Observer
+
+	Strikes     []Strike
+	LostReply   bool // a server took a call, and the caller lived on but never had the reply
+	LostSession bool // that of a process which lived on
+	Goals       []Goal
+	Retirements []Retirement
+}
+
+// Clone is o with choices of its own.
+func (o *Outcome) Clone() *Outcome {
+	clone := *o
+	clone.Choices = slices.Clone(o.Choices)
+	return &clone
+}
+
+// Retirement leaves out the rest of a process, for a trace that is shorter. Once it has started or
+// woken from Sleep so many times, it sleeps for good, and the run does not wait for it.
+type Retirement struct {
+	Who   int32
+	Wakes int
 }
 
 // Why a run can fail, other than by the scenario's own errors.
@@ -104,8 +126,12 @@ type Blame struct {
 	Err        error
 }
 
-// ProcessRole is the Role of a process.
-const ProcessRole = "process"
+// The Roles that others tell apart.
+const (
+	ProcessRole   = "process"
+	InvariantRole = "invariant"
+	EventualRole  = "eventual check"
+)
 
 func (b *Blame) Error() string { return fmt.Sprintf("%s %s: %v", b.Role, b.Name, b.Err) }
 

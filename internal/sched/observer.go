@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/zksteer"
 )
@@ -33,11 +34,13 @@ type Event struct {
 	Peer            int    // a process in the place of a member
 	Text            string // what the message, fault or timeout is; for a start, the goroutine's name
 
-	Backoff *time.Duration // after which a service is to start again
-	Starts  bool           // a goroutine starts
-	Slept   time.Duration  // by one that wakes
-	IsCall  bool           // a request that comes of a call
-	Callers []uintptr      // of that call, Yield or Sleep, if known
+	Backoff  *time.Duration // after which a service is to start again
+	Starts   bool           // a goroutine starts
+	Slept    time.Duration  // by one that wakes
+	IsCall   bool           // a request that comes of a call
+	Call     form.Hash      // that call's site
+	CallText string         // what the site stands for
+	Callers  []uintptr      // of that call, Yield or Sleep, if known
 }
 
 // Scene is a run as an [Observer] may look at it.
@@ -59,6 +62,8 @@ func (s Scene) Cluster() *zksteer.Cluster { return s.r.zk }
 type Participant struct {
 	Name                       string
 	Crashed, Running, Sleeping bool
+	Retired                    bool // it has had the last wake that the run allows it
+	Started                    bool
 	Sessions                   []int64
 }
 
@@ -66,7 +71,7 @@ type Participant struct {
 func (s Scene) Participants() []Participant {
 	all := make([]Participant, len(s.r.processes))
 	for i, p := range s.r.processes {
-		all[i] = Participant{p.name, p.crashed, p.isRunning(), len(p.waiters) > 0, p.machine.State().Sessions}
+		all[i] = Participant{p.name, p.crashed, p.isRunning(), len(p.waiters) > 0, p.retired, p.started, p.machine.State().Sessions}
 	}
 	return all
 }
@@ -113,6 +118,9 @@ func (r *run) reportChoice(s Step, o *Option) {
 		if member, ok := zksteer.MemberOf(o.move); ok {
 			e.Member, e.IsCall = member, s.Kind == StepRequest && r.net.Traits(o.move).IsCall
 		}
+		if e.IsCall {
+			e.Call, e.CallText = r.net.Site(o.move).Call, zksteer.DescribeCall(o.move)
+		}
 		if r.zk.Stalls(o.move) {
 			e.Text += ", which waits for a quorum"
 		}
@@ -130,6 +138,7 @@ func (r *run) reportHealing(fault Step) {
 func (r *run) takeTimeouts() bool {
 	timeouts := r.zk.TakeTimeouts()
 	r.outcome.Steps += len(timeouts)
+	r.losses.noteTimeouts(timeouts)
 	for i := 0; r.observed() && i < len(timeouts); i++ {
 		r.reportTimeout(timeouts[i])
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/fake"
+	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/goruntime"
 	"github.com/zksim/zksim/internal/zksteer"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -26,25 +27,30 @@ const (
 
 // program is what lasts from one life of a process to the next.
 type program struct {
-	name    string
-	role    role
-	body    func(*Process) error
-	machine *zksteer.Machine
-	steps   int
-	exits   int // with no fault to blame, since the last fault
+	name      string
+	nameForm  form.Hash
+	role      role
+	body      func(*Process) error
+	machine   *zksteer.Machine
+	steps     int
+	wakesLeft int // before it retires; negative if it never does
+	exits     int // with no fault to blame, since the last fault
 }
 
 // Process is one life of a participant, with its own clients. Package sim describes its methods.
 type Process struct {
 	*program
-	system  system
-	r       *run
-	clients *zksteer.Clients
-	bornAt  time.Duration // zero for a first life
+	system       system
+	r            *run
+	clients      *zksteer.Clients
+	bornAt       time.Duration // zero for a first life
+	pastSessions int           // those of its machine before it was born
 
 	fake    *fake.Client // nil with StockClient, and for a service until it is used
 	stock   zkclient.Client
 	adopted sync.Once
+
+	unanswered int // calls that a server has taken
 
 	// Guarded by r.mu.
 	waiters      []*waiter
@@ -53,6 +59,7 @@ type Process struct {
 	crashed      bool
 	exitCode     *int // set if it has called os.Exit
 	paused       bool
+	retired      bool
 	goroutineIDs []int64 // known if the run is observed
 }
 
@@ -69,7 +76,7 @@ type waiter struct {
 }
 
 func addProcess(r *run, name string, role role, body func(*Process) error) {
-	p := newProcess(r, &program{name: name, role: role, body: body})
+	p := newProcess(r, &program{name: name, nameForm: form.HashOf(name), role: role, body: body, wakesLeft: -1})
 	r.mu.Lock()
 	if name == "" || slices.ContainsFunc(r.processes, func(other *Process) bool { return other.name == name }) {
 		r.failLocked(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
@@ -77,6 +84,11 @@ func addProcess(r *run, name string, role role, body func(*Process) error) {
 	p.machine = r.zk.NewMachine()
 	p.clients = p.machine.NewClients()
 	p.crashed = r.reached(unwinding)
+	for _, retirement := range r.Retirements {
+		if int(retirement.Who) == len(r.processes) {
+			p.wakesLeft = retirement.Wakes
+		}
+	}
 	r.processes = append(r.processes, p)
 	r.ending.hasServices = r.ending.hasServices || role == service
 	r.mu.Unlock()
@@ -152,9 +164,15 @@ func (p *Process) Go(name string, run func() error) {
 	defer p.r.mu.Unlock()
 	if !p.crashed {
 		p.goroutines++
-		p.waiters = append(p.waiters, &waiter{name: name, start: run})
-		p.r.clock.wakeScheduler()
+		p.await(&waiter{name: name, start: run})
 	}
+}
+
+// await queues w for a step of its own. It needs r.mu.
+func (p *Process) await(w *waiter) {
+	p.waiters = append(p.waiters, w)
+	p.retired = p.wakesLeft == 0
+	p.r.clock.wakeScheduler()
 }
 
 // Sleep is for sim.Process.
@@ -172,8 +190,7 @@ func (p *Process) Sleep(d time.Duration) {
 		r.mu.Unlock()
 		runtime.Goexit()
 	}
-	p.waiters = append(p.waiters, w)
-	r.clock.wakeScheduler()
+	p.await(w)
 	r.mu.Unlock()
 	<-w.resume
 	if p.Context().Err() != nil {
@@ -196,6 +213,8 @@ func (p *Process) resume(w *waiter) {
 	p.r.mu.Lock()
 	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w })
 	p.started = true
+	p.wakesLeft--
+	p.retired = p.wakesLeft == 0 && len(p.waiters) > 0
 	p.r.mu.Unlock()
 	if w.start != nil {
 		go p.live(w)
@@ -229,4 +248,14 @@ func (p *Process) live(w *waiter) {
 func (p *Process) isAlive() bool { return !p.crashed && p.exitCode == nil }
 
 // isRunning needs r.mu. A service that has returned may have left its goroutines at work.
-func (p *Process) isRunning() bool { return !p.crashed && (p.goroutines > 0 || p.role == service) }
+func (p *Process) isRunning() bool {
+	return !p.crashed && !p.retired && (p.goroutines > 0 || p.role == service)
+}
+
+// canWake needs r.mu.
+func (p *Process) canWake() bool { return !p.paused && !p.retired }
+
+// hasSession reports whether p lives, and the session is not one of an earlier life.
+func (p *Process) hasSession(session int64) bool {
+	return !p.crashed && slices.Contains(p.machine.State().Sessions[p.pastSessions:], session)
+}

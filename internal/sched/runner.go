@@ -73,7 +73,10 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	s := rn.shared
 	s.Solo.Collect()
 	r := &run{Job: job, runner: rn, moves: rn.spare.moves, options: rn.spare.options}
-	r.outcome = Outcome{Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout}
+	r.outcome = Outcome{
+		Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout,
+		Retirements: job.Retirements,
+	}
 	if job.NewObserver != nil {
 		r.outcome.Observer = job.NewObserver()
 	}

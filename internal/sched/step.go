@@ -64,8 +64,9 @@ func (s Step) onMember() bool { return s.Kind == StepApply || s.Fault.HitsMember
 // Option is a step that is possible now, other than a fault.
 type Option struct {
 	Step
-	Starts bool  // it starts a goroutine
-	Peer   int32 // the process at the far end of its link, or Nobody
+	Starts   bool  // it starts a goroutine
+	Restarts bool  // it is one of the times, by Slot from short to long, after which a service can start again
+	Peer     int32 // the process at the far end of its link, or Nobody
 
 	move   *network.Move
 	waiter *waiter
@@ -74,8 +75,16 @@ type Option struct {
 // Choice is a step that was taken.
 type Choice struct {
 	Step
-	Pick  int32  // which option, counted on from the plainest; -1 for none of them
+	Pick  int32 // which option, counted on from the plainest; -1 for none of them
+	At    time.Duration
+	Site  network.Site
 	Shape uint32 // of the message and the options, to notice a replay that strays
+}
+
+// Repeats reports whether c is the same step as other. Sites may differ by random data.
+func (c Choice) Repeats(other Choice) bool {
+	c.Site = other.Site
+	return c == other
 }
 
 // Mix is the finaliser of SplitMix64.

@@ -104,6 +104,9 @@ func killAll(r *run) {
 
 // decide completes the outcome, and returns the processes to end.
 func decide(r *run) []*Process {
+	for _, p := range r.processes {
+		r.losses.settle(p)
+	}
 	r.mu.Lock()
 	r.phase.Store(int32(unwinding))
 	processes := slices.Clip(r.processes)

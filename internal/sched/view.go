@@ -24,8 +24,8 @@ func (r *run) listOptions() {
 		}
 		slot := int32(0)
 		for _, w := range p.waiters {
-			if w.at <= r.clock.now && !p.paused {
-				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, Peer: Nobody, waiter: w})
+			if w.at <= r.clock.now && p.canWake() {
+				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, Restarts: w.backoff != nil, Peer: Nobody, waiter: w})
 				slot++
 			}
 		}
@@ -69,6 +69,15 @@ func (v *view) Traits(option int) network.Traits {
 	return network.Traits{}
 }
 
+func (v *view) Site(option int) network.Site {
+	if move := v.options[option].move; move != nil {
+		return v.net.Site(move)
+	}
+	return network.Site{}
+}
+
+func (v *view) Goals() int { return v.goals.reached }
+
 func (v *view) Member(option int) (int, bool) {
 	o := &v.options[option]
 	if o.move != nil {
@@ -76,6 +85,8 @@ func (v *view) Member(option int) (int, bool) {
 	}
 	return int(o.Who), o.Kind == StepApply
 }
+
+func (v *view) Latest() Choice { return v.outcome.Choices[len(v.outcome.Choices)-1] }
 
 func (v *view) Taken() int { return len(v.outcome.Choices) }
 
@@ -94,7 +105,7 @@ func (v *view) Processes() int { return len(v.processes) }
 func (v *view) Process(who int32) ProcessState {
 	p := v.processes[who]
 	state := p.machine.State()
-	return ProcessState{state.Activity, p.started, p.isRunning(), len(p.waiters) > 0, state.Member}
+	return ProcessState{state.Activity, p.nameForm, p.started, p.isRunning(), len(p.waiters) > 0, state.Member}
 }
 
 func (v *view) CanSuffer(s Step) bool {
@@ -132,7 +143,9 @@ func (v *view) Touched() network.Access { return v.touched }
 
 func (v *view) AdminCalls() int64 { return v.zk.AdminCalls() }
 
-func (v *view) ServerIsWatched() bool { return len(v.invariants) > 0 || v.serverExposed.Load() }
+func (v *view) ServerIsWatched() bool {
+	return len(v.invariants) > 0 || len(v.outcome.Goals) > 0 || v.serverExposed.Load()
+}
 
 func (v *view) ProcessesTalk() bool { return v.peers != nil && v.peers.Used() }
 

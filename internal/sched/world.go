@@ -46,3 +46,6 @@ func (w *World) Eventually(check func() error) {
 	defer w.r.mu.Unlock()
 	w.r.ending.checks = append(w.r.ending.checks, check)
 }
+
+// Sometimes adds a condition that some run of the search must bring about.
+func (w *World) Sometimes(name string, condition func() bool) { w.r.goals.add(name, condition) }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/sched"
 )
@@ -41,6 +42,9 @@ func (y *toy) Process(who int32) sched.ProcessState {
 
 func (y *toy) Plainest() int                           { return 0 }
 func (y *toy) Traits(int) network.Traits               { return network.Traits{IsWrite: true, IsCall: true} }
+func (y *toy) Site(int) network.Site                   { return network.Site{Call: 1, Form: 1} }
+func (y *toy) Latest() sched.Choice                    { return y.choices[len(y.choices)-1] }
+func (y *toy) Goals() int                              { return 0 }
 func (y *toy) Member(int) (int, bool)                  { return 0, true }
 func (y *toy) Taken() int                              { return len(y.choices) }
 func (y *toy) Turn() int32                             { return 0 }
@@ -122,16 +126,15 @@ func TestExplorerTriesEachOrderThatCanDiffer(t *testing.T) {
 }
 
 func randomRuns(t *testing.T, cfg *Config, each func(y *toy, order string)) {
-	scout := newRandom(cfg)
-	newToy(2, 1, 1).play(t, scout)
-	c := newRandom(cfg)
-	c.moments = scout.seen
-	for c.index = 1; c.index < 500; c.index++ {
+	g, c := cfg.newGuide(1), guide.NewChooser()
+	for index := range 500 {
+		c.Follow(g.Plan())
 		y := newToy(2, 1, 1)
 		order := y.play(t, c)
 		if again := newToy(2, 1, 1).play(t, c); again != order {
-			t.Fatalf("run %d went %s, and then %s", c.index, order, again)
+			t.Fatalf("run %d went %s, and then %s", index, order, again)
 		}
+		guide.Learn(c)
 		each(y, order)
 	}
 }
@@ -162,11 +165,4 @@ func TestATokenRepeatsItsRun(t *testing.T) {
 			t.Errorf("%s was repeated as %s", order, again)
 		}
 	})
-}
-
-func TestFollowerSkipsWhatCannotHappenAndThenGoesPlainly(t *testing.T) {
-	b := sched.Step{Kind: sched.StepRequest, Who: 1}
-	if order := newToy(2, 1, 1).play(t, &follower{script: []sched.Step{b, b, b}, limit: 10}); order != "bbaa" {
-		t.Error(order)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/sched"
 )
 
@@ -92,6 +93,16 @@ func (c *Config) kindsFor(members int) []sched.Fault {
 	}
 	return c.Kinds
 }
+
+// newGuide gives each shard a seed of its own.
+func (c *Config) newGuide(members int) *guide.Guide {
+	return guide.New(guide.Config{
+		Seed: c.Seed + sched.Mix(uint64(c.Shard-1)), Members: members, Budget: c.Budget, Kinds: c.kindsFor(members), StepLimit: c.Setting.StepLimit,
+	})
+}
+
+// ownRuns is this shard's part of the runs. It is at least one.
+func (c *Config) ownRuns() int { return max(1, (c.Runs-c.Shard)/c.Shards+1) }
 
 // settingOf is the setting in which a run was made.
 func (c *Config) settingOf(o *sched.Outcome) sched.Setting {

@@ -1,6 +1,9 @@
 package search
 
-import "github.com/zksim/zksim/internal/sched"
+import (
+	"github.com/zksim/zksim/internal/guide"
+	"github.com/zksim/zksim/internal/sched"
+)
 
 // drawer asks a property tester for every choice.
 type drawer struct {
@@ -31,7 +34,7 @@ func (c *drawer) Choose(v sched.View) (s sched.Step, ok bool) {
 			return c.faults[draw(len(c.faults))], true
 		}
 	}
-	if len(v.Options()) == 1 || v.Taken() > fairAfter {
+	if len(v.Options()) == 1 || v.Taken() > guide.FairAfter {
 		return sched.Nth(v, 0), true
 	}
 	return sched.Nth(v, draw(len(v.Options()))), true
@@ -50,7 +53,7 @@ func drawOnce(s *search, rn *sched.Runner) *sched.Outcome {
 	if d.panicked != nil {
 		panic(d.panicked) // It is how a tester abandons a case.
 	}
-	s.total.add(&o)
+	s.count(&o)
 	if o.Err == nil {
 		return nil
 	}

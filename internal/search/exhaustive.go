@@ -183,12 +183,9 @@ func walk(s *search, rn *sched.Runner, budget, layout int) (found *sched.Outcome
 			return nil, false
 		}
 		o := rn.Run(j)
-		s.total.add(&o)
+		s.count(&o)
 		if o.Err != nil {
 			return &o, false
-		}
-		if s.total.runs%chunk == 0 {
-			s.report()
 		}
 	}
 	return nil, true

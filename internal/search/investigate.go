@@ -3,9 +3,9 @@ package search
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/shrink"
 	"github.com/zksim/zksim/internal/trace"
 )
 
@@ -34,7 +34,7 @@ const confirmations = 5
 // investigate turns a run that failed into a report: it repeats the run,
 // shrinks it, and repeats the shrunk one for its trace.
 func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
-	if errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, ErrNondeterministic) || errors.Is(found.Err, sched.ErrTestFailed) {
+	if s.spoilt || errors.Is(found.Err, ErrNondeterministic) {
 		// To repeat the last step would only hang, or fail the test, again.
 		j := s.replayJob(s.tokenOf(found), true)
 		j.HaltAt = len(found.Choices)
@@ -58,7 +58,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 			}
 			return s.nondeterminism(found, nil)
 		}
-		best = new(shrink(s, rn, *found))
+		best = s.shrink(rn, found)
 	}
 	again, same := s.repeat(rn, best, true)
 	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.
@@ -70,12 +70,18 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 	return s.failure(again, found)
 }
 
+func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) *sched.Outcome {
+	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
+		MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
+	})
+}
+
 func (s *search) tokenOf(o *sched.Outcome) *token {
 	return newToken(s.cfg.settingOf(o), s.shared.Overlaid(), o)
 }
 
 func (s *search) replayJob(t *token, traced bool) sched.Job {
-	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Seed: t.seed}
+	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Seed: t.seed, Retirements: t.retirements}
 	if traced {
 		j.NewObserver = func() sched.Observer { return trace.NewRecorder(t.length) }
 	}
@@ -87,15 +93,14 @@ func (s *search) repeat(rn *sched.Runner, o *sched.Outcome, traced bool) (again 
 	t := s.tokenOf(o)
 	j := s.replayJob(t, traced)
 	if !traced {
-		j.Setting.StuckAfter = patience(s, o)
+		j.Setting.StuckAfter = shrink.Patience(j.Setting, o)
 	}
 	return s.attempt(rn, j, t)
 }
 
 func (s *search) attempt(rn *sched.Runner, j sched.Job, t *token) (again *sched.Outcome, same bool) {
 	o := rn.Run(j)
-	o.Choices = slices.Clone(o.Choices)
-	return &o, o.Err != nil && digest(&o) == t.digest
+	return o.Clone(), o.Err != nil && digest(&o) == t.digest
 }
 
 // nondeterminism reports a failure that did not repeat. With no again, it repeated only at times.
@@ -113,7 +118,7 @@ func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
 
 func firstDifference(found, again *sched.Outcome) string {
 	for i, c := range found.Choices {
-		if i < len(again.Choices) && again.Choices[i] == c {
+		if i < len(again.Choices) && again.Choices[i].Repeats(c) {
 			continue
 		}
 		who := "the server"
@@ -141,7 +146,7 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	}
 	s.cfg.Setting = t.Setting
 	o, same := s.attempt(rn, s.replayJob(t, true), t)
-	s.total.add(o)
+	s.count(o)
 	switch {
 	case same:
 	case o.Err == nil:

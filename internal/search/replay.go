@@ -21,38 +21,10 @@ func (c *replayer) Choose(v sched.View) (sched.Step, bool) {
 	}
 	d := c.token.departures[c.next]
 	c.next++
-	if d.Pick < 0 {
+	if d.pick < 0 {
 		return d.Step, sched.Allows(v, d.Step)
 	}
-	return sched.Nth(v, int(d.Pick)), int(d.Pick) < len(v.Options())
-}
-
-// follower keeps as close as it can to a list of steps that may have gaps, and
-// then takes the plainest. It gives up on a run that is past limit.
-type follower struct {
-	noFeedback
-	script []sched.Step
-	limit  int
-	next   int
-}
-
-func (c *follower) Begin() { c.next = 0 }
-
-func (c *follower) Choose(v sched.View) (sched.Step, bool) {
-	if v.Taken() >= c.limit {
-		return sched.Step{}, false
-	}
-	for c.next < len(c.script) {
-		s := c.script[c.next]
-		if s.Kind == sched.StepTime && !s.Lingers() && !sched.Idle(v) {
-			break // What was left out has to happen before time can pass.
-		}
-		c.next++
-		if sched.Allows(v, s) {
-			return s, true
-		}
-	}
-	return sched.Nth(v, 0), true
+	return sched.Nth(v, int(d.pick)), int(d.pick) < len(v.Options())
 }
 
 // noFeedback is for a chooser that learns nothing from a run.

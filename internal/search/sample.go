@@ -5,75 +5,76 @@ import (
 	"sync"
 
 	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/sched"
 )
 
-// chunk is how many runs a worker takes at a time.
-const chunk = 16
-
 const ballast = 32 << 20
 
-// series is the random runs that have one number of members.
-type series struct {
-	members int
-	moments moments // of its first run, which has no fault
+// planner shares the runs of a random search among its guides. With two, one run in three has one server.
+type planner struct {
+	guides  []*guide.Guide
+	planned int
 }
 
-// mix is the series of a search. With two, one run in three has one server.
-type mix []series
-
-func newMix(cfg *Config) mix {
+func newPlanner(cfg *Config) *planner {
 	if cfg.mixed {
-		return mix{{members: 1}, {members: cfg.Setting.Members}}
+		return &planner{guides: []*guide.Guide{cfg.newGuide(1), cfg.newGuide(cfg.Setting.Members)}}
 	}
-	return mix{{members: cfg.Setting.Members}}
+	return &planner{guides: []*guide.Guide{cfg.newGuide(cfg.Setting.Members)}}
 }
 
-// place says which series a run belongs to, and its index there.
-func (m mix) place(index int) (of *series, within int) {
-	if len(m) == 1 {
-		return &m[0], index
-	}
-	// Its place in each three varies, lest some shard get only one series.
-	three, place := index/3, index%3
-	switch single := int(sched.Mix(uint64(three)) % 3); {
-	case place == single:
-		return &m[0], three
-	case place > single:
-		place--
-	}
-	return &m[1], 2*three + place
+func (p *planner) plan() *guide.Attempt {
+	g := p.guides[min(p.planned%3, len(p.guides)-1)]
+	p.planned++
+	return g.Plan()
 }
 
-func (m mix) run(s *search, rn *sched.Runner, c *random, index int) sched.Outcome {
-	of, within := m.place(index)
-	j, chance := s.job(c), sched.Mix(s.cfg.Seed^sched.Mix(uint64(index)))
-	j.Seed, j.Setting.Members = chance&(1<<28-1), of.members
-	if of.members > 1 && within > 0 {
-		j.Setting.Layout = int(chance>>32) % j.Setting.Layouts()
-	}
-	c.index, c.members, c.moments = within, of.members, of.moments
-	o := rn.Run(j)
-	if within == 0 {
-		of.moments = slices.Clone(c.seen)
-	}
-	return o
+func runAttempt(s *search, rn *sched.Runner, c *guide.Chooser, a *guide.Attempt) sched.Outcome {
+	c.Follow(a)
+	return rn.Run(a.Job(s.job(c)))
 }
 
-// sample is random search. The first run of each series shows where faults can go.
+// lookAhead is how many runs may be planned before the one with the given index has been learnt from.
+// It does not depend on the number of workers, and so neither does the verdict.
+func (p *planner) lookAhead(index int) int {
+	const least, most = 4, 128
+	if index < len(p.guides) { // Each guide needs its first run.
+		return 1
+	}
+	return min(least+index/32, most)
+}
+
+// trial is a run that a worker has taken.
+type trial struct {
+	chooser *guide.Chooser
+	attempt *guide.Attempt
+	outcome sched.Outcome
+	done    bool
+}
+
+// runQueue hands out the runs of a random search, and learns from them in the order in which they were planned.
+type runQueue struct {
+	*search
+	planner *planner
+
+	mu      sync.Mutex
+	changed sync.Cond
+	planned []*guide.Attempt
+	taken   []*trial // and not yet learnt from
+	spare   []*trial
+	failing bool // a run that was taken has failed
+	found   *sched.Outcome
+}
+
+// sample is random search.
 func sample(s *search, rn *sched.Runner) *sched.Outcome {
-	queue := &runQueue{search: s, mix: newMix(s.cfg), finished: make(map[int]*batch)}
-	var first sched.Outcome
-	for index := range min(len(queue.mix), s.cfg.Runs) {
-		first = queue.mix.run(s, rn, newRandom(s.cfg), index)
-		if first.Err != nil || index%s.cfg.Shards == s.cfg.Shard-1 {
-			s.total.add(&first)
-		}
-		if first.Err != nil {
-			return &first
-		}
-	}
-	if s.cfg.Workers > 1 || first.Dialled {
+	q := &runQueue{search: s, planner: newPlanner(s.cfg)}
+	q.changed.L = &q.mu
+	q.plan()
+	first := q.take()
+	q.makeRun(rn, first)
+	if s.cfg.Workers > 1 || first.outcome.Dialled {
 		// Runs leave so little alive that the collector would stop the search every few milliseconds.
 		defer goruntime.Ballast(ballast)()
 	}
@@ -82,71 +83,65 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 		workers.Go(func() {
 			own := sched.NewRunner(s.shared)
 			defer own.Close()
-			queue.work(own)
+			q.work(own)
 		})
 	}
-	queue.work(rn)
+	q.work(rn)
 	workers.Wait()
-	return queue.found
-}
-
-// runQueue hands out runs in chunks and adds them up in order, so that neither
-// the verdict nor the totals depend on the number of workers.
-type runQueue struct {
-	*search
-	mix      mix
-	mu       sync.Mutex
-	taken    int
-	merged   int
-	finished map[int]*batch
-	failing  bool
-	found    *sched.Outcome
-}
-
-type batch struct {
-	tally
-	found *sched.Outcome
+	return q.found
 }
 
 func (q *runQueue) work(rn *sched.Runner) {
-	cfg, chooser := q.cfg, newRandom(q.cfg)
-	for {
-		number, ok := q.take()
-		if !ok {
-			return
-		}
-		b := new(batch)
-		for i := number * chunk; i < (number+1)*chunk && b.found == nil; i++ {
-			index := i*cfg.Shards + cfg.Shard - 1
-			if index < len(q.mix) || index >= cfg.Runs {
-				continue
-			}
-			o := q.mix.run(q.search, rn, chooser, index)
-			b.add(&o)
-			if o.Err != nil {
-				b.found = new(o)
-				b.found.Choices = slices.Clone(o.Choices)
-			}
-		}
-		q.finish(number, b)
+	for t := q.take(); t != nil; t = q.take() {
+		q.makeRun(rn, t)
 	}
 }
 
-func (q *runQueue) take() (number int, ok bool) {
+// take is nil once the search is over.
+func (q *runQueue) take() *trial {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.taken++
-	return q.taken - 1, !q.failing && (q.taken-1)*chunk*q.cfg.Shards < q.cfg.Runs && q.cfg.Until.Err() == nil
+	for len(q.planned) == 0 && len(q.taken) > 0 && !q.failing {
+		q.changed.Wait()
+	}
+	if len(q.planned) == 0 || q.failing || q.total.runs > 0 && q.cfg.Until.Err() != nil {
+		return nil
+	}
+	if len(q.spare) == 0 {
+		q.spare = append(q.spare, &trial{chooser: guide.NewChooser()})
+	}
+	t := q.spare[len(q.spare)-1]
+	t.attempt, t.done = q.planned[0], false
+	q.planned, q.taken, q.spare = q.planned[1:], append(q.taken, t), q.spare[:len(q.spare)-1]
+	return t
 }
 
-func (q *runQueue) finish(number int, b *batch) {
+func (q *runQueue) makeRun(rn *sched.Runner, t *trial) {
+	o := runAttempt(q.search, rn, t.chooser, t.attempt)
+	o.Choices = append(t.outcome.Choices[:0], o.Choices...)
+
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.finished[number], q.failing = b, q.failing || b.found != nil
-	for next := q.finished[q.merged]; next != nil && q.found == nil; next = q.finished[q.merged] {
-		delete(q.finished, q.merged)
-		q.total.merge(&next.tally)
-		q.merged, q.found = q.merged+1, next.found
+	defer q.changed.Broadcast()
+	t.outcome, t.done, q.failing = o, true, q.failing || o.Err != nil
+	for q.found == nil && len(q.taken) > 0 && q.taken[0].done {
+		q.learn(q.taken[0])
 	}
-	q.report()
+}
+
+func (q *runQueue) learn(t *trial) {
+	q.count(&t.outcome)
+	if t.outcome.Err != nil {
+		q.found = &t.outcome
+		return
+	}
+	guide.Learn(t.chooser)
+	q.taken, q.spare = slices.Delete(q.taken, 0, 1), append(q.spare, t)
+	q.plan()
+}
+
+func (q *runQueue) plan() {
+	for end := min(q.total.runs+q.planner.lookAhead(q.total.runs), q.cfg.ownRuns()); q.planner.planned < end; {
+		q.planned = append(q.planned, q.planner.plan())
+	}
 }

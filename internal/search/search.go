@@ -3,10 +3,14 @@
 package search
 
 import (
+	"cmp"
 	"errors"
-	"slices"
+	"fmt"
+	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/trace"
 )
@@ -14,6 +18,7 @@ import (
 // Errors that package sim describes.
 var (
 	ErrNondeterministic = errors.New("nondeterminism")
+	ErrNeverReached     = errors.New("no run reached a condition that some run must")
 	ErrStaleToken       = errors.New("the token no longer fits")
 )
 
@@ -25,6 +30,7 @@ type search struct {
 
 	total     tally
 	exhausted bool
+	spoilt    bool // a run has hung or failed the test, so no more are made than the report needs
 }
 
 func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
@@ -46,6 +52,7 @@ func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
 	defer rn.Close()
 
 	failure := s.explore(rn)
+	s.nameCalls(rn)
 	result := s.result()
 	result.Failure = failure
 	return result
@@ -58,7 +65,7 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	}
 	found := s.find(rn)
 	if found == nil {
-		return s.checkReach()
+		return cmp.Or(s.checkReach(), s.checkGoals())
 	}
 	if s.cfg.Unshrunk {
 		return s.failure(found, found)
@@ -76,10 +83,10 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 }
 
 func (s *search) firstRunNowFails(rn *sched.Runner, found *sched.Outcome) bool {
-	if s.total.runs < 2 || s.cfg.Exhaustive || errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, sched.ErrTestFailed) {
+	if s.total.runs < 2 || s.cfg.Exhaustive || s.spoilt {
 		return false
 	}
-	return newMix(s.cfg).run(s, rn, newRandom(s.cfg), 0).Err != nil
+	return runAttempt(s, rn, guide.NewChooser(), newPlanner(s.cfg).plan()).Err != nil
 }
 
 // checkReach fails a whole search, or its first shard, that had no message to schedule.
@@ -94,6 +101,21 @@ func (s *search) checkReach() *trace.Report {
 	return &trace.Report{Err: errors.New("no request reached the server in any run, so the search has tested nothing"), Details: advice + "\n"}
 }
 
+// checkGoals fails a whole search that never brought about one of the scenario's conditions.
+func (s *search) checkGoals() *trace.Report {
+	unreached := s.total.coverage.Unreached()
+	if len(unreached) == 0 || s.cfg.Draw != nil || s.cfg.Shards > 1 || s.cfg.Until.Err() != nil {
+		return nil
+	}
+	for i, name := range unreached {
+		unreached[i] = strconv.Quote(name)
+	}
+	return &trace.Report{
+		Err:     fmt.Errorf("%w: %s", ErrNeverReached, strings.Join(unreached, ", ")),
+		Details: "So the search has not tested what depends on that. It may need more runs, or more faults, or the code cannot get there.\n",
+	}
+}
+
 // find returns the first run that fails, or nil.
 func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
 	switch {
@@ -104,10 +126,11 @@ func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
 	default:
 		found = sample(s, rn)
 	}
-	if found != nil {
-		found.Choices = slices.Clone(found.Choices)
+	if found == nil {
+		return nil
 	}
-	return found
+	s.spoilt = errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, sched.ErrTestFailed)
+	return found.Clone()
 }
 
 // retry searches again, now that goroutines which raced within a step take their
@@ -128,18 +151,4 @@ func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Repo
 
 func (s *search) job(c sched.Chooser) sched.Job {
 	return sched.Job{Setting: s.cfg.Setting, Scenario: s.scenario, Chooser: c}
-}
-
-func (s *search) report() {
-	if s.cfg.Progress != nil {
-		s.cfg.Progress(s.result())
-	}
-}
-
-func (s *search) result() Result {
-	t := &s.total
-	return Result{
-		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
-		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed,
-	}
 }

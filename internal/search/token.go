@@ -11,24 +11,27 @@ import (
 
 	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/shrink"
 )
 
 // tokenVersion changes whenever the same choices would make a different run.
-const tokenVersion = "z2"
+const tokenVersion = "z3"
 
 // token is a run, as its departures from the plainest schedule.
 type token struct {
 	sched.Setting
-	overlaid   bool
-	seed       uint64
-	length     int
-	digest     uint64 // of the steps and the failure
-	departures []departure
+	overlaid    bool
+	seed        uint64
+	length      int
+	digest      uint64 // of the steps and the failure
+	departures  []departure
+	retirements []sched.Retirement
 }
 
 type departure struct {
 	at int
-	sched.Choice
+	sched.Step
+	pick int32
 }
 
 const (
@@ -36,21 +39,22 @@ const (
 	flagOverlaid
 	flagLimits
 	flagNoLeaks
+	flagRetirements
 	flagBits = iota
 )
 
 func newToken(s sched.Setting, overlaid bool, o *sched.Outcome) *token {
-	t := &token{Setting: s, overlaid: overlaid, seed: o.Seed, length: len(o.Choices), digest: digest(o)}
+	t := &token{Setting: s, overlaid: overlaid, seed: o.Seed, length: len(o.Choices), digest: digest(o), retirements: o.Retirements}
 	for at, c := range o.Choices {
 		if c.Pick != 0 {
-			t.departures = append(t.departures, departure{at, c})
+			t.departures = append(t.departures, departure{at, c.Step, c.Pick})
 		}
 	}
 	return t
 }
 
 func digest(o *sched.Outcome) uint64 {
-	sum := uint64(crc32.ChecksumIEEE([]byte(signature(o.Err, o.Names))))
+	sum := uint64(crc32.ChecksumIEEE([]byte(shrink.Signature(o.Err, o.Names))))
 	for _, c := range o.Choices {
 		sum = sched.Mix(sum ^ uint64(c.Shape)<<32 ^ uint64(c.Actor()))
 	}
@@ -81,6 +85,9 @@ func (t *token) String() string {
 	if limitsOf(t.Setting) != limitsOf(defaultSetting) {
 		flags |= flagLimits
 	}
+	if len(t.retirements) > 0 {
+		flags |= flagRetirements
+	}
 	put(flags, uint64(t.length), t.digest)
 	if t.overlaid {
 		put(t.seed)
@@ -89,12 +96,18 @@ func (t *token) String() string {
 		limits := limitsOf(t.Setting)
 		put(limits[:]...)
 	}
+	if flags&flagRetirements != 0 {
+		put(uint64(len(t.retirements)))
+	}
+	for _, r := range t.retirements {
+		put(uint64(r.Who), uint64(r.Wakes))
+	}
 	last := 0
 	for _, d := range t.departures {
-		put(uint64(d.at-last), uint64(max(d.Pick, 0)))
+		put(uint64(d.at-last), uint64(max(d.pick, 0)))
 		last = d.at
-		if d.Pick < 0 {
-			put(uint64(d.Fault)<<2|uint64(d.Ways), uint64(d.Who), uint64(d.Span/time.Microsecond))
+		if d.pick < 0 {
+			put(uint64(d.Fault)<<2|uint64(d.Ways), uint64(d.Who), encodeSpan(d.Span))
 		}
 	}
 	body = binary.BigEndian.AppendUint16(body, uint16(crc32.ChecksumIEEE(body)))
@@ -141,13 +154,18 @@ func decodeToken(body []byte) (t *token, err error) {
 		span := func() time.Duration { return time.Duration(next(uint64(sched.LongestSpan))) }
 		t.StuckAfter, t.StepLimit, t.ServiceTime, t.EventuallyWithin = span(), int(next(1<<62)), span(), span()
 	}
+	if flags&flagRetirements != 0 {
+		for range next(uint64(len(body))) {
+			t.retirements = append(t.retirements, sched.Retirement{Who: int32(next(count)), Wakes: int(next(count))})
+		}
+	}
 	for at := 0; len(body) > 0; {
 		at += int(next(count))
-		d := departure{at, sched.Choice{Pick: int32(next(count))}}
-		if d.Pick == 0 {
+		d := departure{at: at, pick: int32(next(count))}
+		if d.pick == 0 {
 			code := next(uint64(sched.LastFault)<<2 | 3)
-			d.Pick, d.Step = -1, sched.Step{Kind: sched.StepFault, Fault: sched.Fault(code >> 2), Ways: sched.Ways(code & 3), Who: int32(next(count))}
-			d.Span = time.Duration(next(uint64(sched.LongestSpan/time.Microsecond))) * time.Microsecond
+			d.pick, d.Step = -1, sched.Step{Kind: sched.StepFault, Fault: sched.Fault(code >> 2), Ways: sched.Ways(code & 3), Who: int32(next(count))}
+			d.Span = decodeSpan(next(uint64(2 * sched.LongestSpan)))
 			if d.Fault == 0 {
 				d.Kind = sched.StepTime
 			}
@@ -155,4 +173,19 @@ func decodeToken(body []byte) (t *token, err error) {
 		t.departures = append(t.departures, d)
 	}
 	return t, errors.Join(err, t.Validate())
+}
+
+// encodeSpan is short for whole milliseconds, which most spans are.
+func encodeSpan(d time.Duration) uint64 {
+	if d%time.Millisecond == 0 {
+		return uint64(d/time.Millisecond) << 1
+	}
+	return uint64(d)<<1 | 1
+}
+
+func decodeSpan(code uint64) time.Duration {
+	if code&1 == 0 {
+		return min(time.Duration(code>>1), sched.LongestSpan/time.Millisecond) * time.Millisecond
+	}
+	return time.Duration(code >> 1)
 }

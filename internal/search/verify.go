@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/trace"
 )
@@ -16,16 +17,17 @@ func VerifyReplays(t *testing.T, scenario func(*sched.World), cfg *Config) error
 	defer s.shared.Solo.Leave()
 	rn := sched.NewRunner(s.shared)
 	defer rn.Close()
-	runs, chooser := newMix(cfg), newRandom(cfg)
+	planner, chooser := newPlanner(cfg), guide.NewChooser()
 	for index := range cfg.Runs {
-		first := runs.run(s, rn, chooser, index)
+		first := runAttempt(s, rn, chooser, planner.plan())
+		guide.Learn(chooser)
 		first.Choices = slices.Clone(first.Choices)
 		token, err := parseToken(s.tokenOf(&first).String())
 		if err != nil {
 			return err
 		}
 		again := rn.Run(s.replayJob(token, index%50 == 0))
-		if slices.Equal(first.Choices, again.Choices) && fmt.Sprint(first.Err) == fmt.Sprint(again.Err) {
+		if slices.EqualFunc(first.Choices, again.Choices, sched.Choice.Repeats) && fmt.Sprint(first.Err) == fmt.Sprint(again.Err) {
 			continue
 		}
 		differed := fmt.Sprintf("%d steps and %v, then %d and %v", len(first.Choices), first.Err, len(again.Choices), again.Err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/zksteer"
 )
 
@@ -68,6 +69,14 @@ func sources(all []goruntime.Goroutine) (places []string) {
 	}
 	slices.Sort(places)
 	return slices.Compact(places)
+}
+
+// Source is the line behind an event, if that is known.
+func Source(scene sched.Scene, e sched.Event) string {
+	if e.IsCall && e.Callers == nil {
+		return stockCaller(scene.Goroutines(e.Process))
+	}
+	return source(goruntime.FramesOf(e.Callers))
 }
 
 // stockCaller finds the line behind a stock client's request, which another

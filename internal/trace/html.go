@@ -23,6 +23,8 @@ type page struct {
 	Width         int
 	Omitted       int
 	Rows          []row
+	Searched      string
+	Coverage      [][]string
 }
 
 type lane struct {
@@ -37,9 +39,22 @@ type row struct {
 	From, To int // equal unless the step is a message
 }
 
-// HTML is the report as one web page that loads nothing else: a lane for each
-// process and server, and the tree at the selected step.
-func (report *Report) HTML() []byte {
+// Page is one web page that loads nothing else. It has the report, unless that is nil, and then what was searched.
+func Page(report *Report, searched string, coverage [][]string) []byte {
+	p := page{Title: "No failure was found"}
+	if report != nil {
+		p = pageOf(report)
+	}
+	p.Searched, p.Coverage = searched, coverage
+	var out bytes.Buffer
+	if err := template.Must(template.New("report").Parse(pageSource)).Execute(&out, p); err != nil {
+		panic(err) // The template is ours.
+	}
+	return out.Bytes()
+}
+
+// pageOf has a lane for each process and server, and the tree at each step.
+func pageOf(report *Report) page {
 	p := page{Report: report, Title: report.Err.Error(), Length: report.length(), Omitted: max(len(report.Steps)-treesKept, 0)}
 	var processes, servers []string
 	for _, s := range report.Steps {
@@ -66,11 +81,7 @@ func (report *Report) HTML() []byte {
 		}
 		p.Rows = append(p.Rows, r)
 	}
-	var out bytes.Buffer
-	if err := template.Must(template.New("report").Parse(pageSource)).Execute(&out, p); err != nil {
-		panic(err) // The template is ours.
-	}
-	return out.Bytes()
+	return p
 }
 
 func distinct(names []string) []string {

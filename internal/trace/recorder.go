@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/zksim/zksim/internal/describe"
-	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/sched"
 )
 
@@ -22,12 +22,14 @@ const (
 
 // Recorder is the sched.Observer that writes a run down. Only the run that is reported has one.
 type Recorder struct {
-	length int // of the run, in choices
-	steps  []Step
-	firsts []int // for each choice, the index of its first step
-	owners map[int64]string
-	tree   string
-	waits  string
+	length  int // of the run, in choices
+	steps   []Step
+	firsts  []int // for each choice, the index of its first step
+	sources map[form.Hash]string
+	owners  map[int64]string
+	tree    string
+	waits   string
+	leftOut string
 
 	mu       sync.Mutex // guards these
 	notes    []string
@@ -35,14 +37,16 @@ type Recorder struct {
 }
 
 // NewRecorder is for a run that is expected to make so many choices.
-func NewRecorder(length int) *Recorder { return &Recorder{length: length} }
+func NewRecorder(length int) *Recorder {
+	return &Recorder{length: length, sources: make(map[form.Hash]string)}
+}
 
 // Chosen is for sched.Observer.
 func (r *Recorder) Chosen() { r.firsts = append(r.firsts, len(r.steps)) }
 
 // Happened is for sched.Observer.
 func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
-	step := Step{Time: scene.Now(), Kind: e.Kind, Text: eventText(e), Source: source(goruntime.FramesOf(e.Callers))}
+	step := Step{Time: scene.Now(), Kind: e.Kind, Text: eventText(e), Source: r.sourceOf(scene, e)}
 	if e.Process != sched.Nobody {
 		step.Process = OneLine(scene.Participants()[e.Process].Name)
 	}
@@ -52,10 +56,22 @@ func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
 	if e.Peer != sched.Nobody {
 		step.Server = OneLine(scene.Participants()[e.Peer].Name)
 	}
-	if e.IsCall && e.Callers == nil {
-		step.Source = stockCaller(scene.Goroutines(e.Process))
-	}
 	r.steps = append(r.steps, step)
+}
+
+// sourceOf resolves each stack once, since a livelock has the same few for a hundred thousand steps.
+func (r *Recorder) sourceOf(scene sched.Scene, e sched.Event) string {
+	if e.Callers == nil {
+		return Source(scene, e)
+	}
+	var stack form.Hash
+	for _, pc := range e.Callers {
+		stack = stack.And(uint64(pc))
+	}
+	if _, known := r.sources[stack]; !known {
+		r.sources[stack] = Source(scene, e)
+	}
+	return r.sources[stack]
 }
 
 func eventText(e sched.Event) string {
@@ -104,7 +120,7 @@ func (r *Recorder) StepEnded(scene sched.Scene) {
 		last.Notes = slices.Replace(last.Notes, notesKept/2, len(last.Notes)-notesKept/2+1, "...")
 	}
 	r.mu.Unlock()
-	if r.length-len(r.firsts) < treesKept {
+	if len(r.steps) <= treesKept || r.length-len(r.firsts) < treesKept { // The end may be folded away.
 		tree := r.treeOf(scene)
 		for i := r.firsts[len(r.firsts)-1]; i < len(r.steps); i++ {
 			r.steps[i].Tree = tree
@@ -139,7 +155,7 @@ func abridge(tree string) string {
 // Finished is for sched.Observer.
 func (r *Recorder) Finished(scene sched.Scene, err error) {
 	r.StepEnded(scene)
-	r.tree = r.treeOf(scene)
+	r.tree, r.leftOut = r.treeOf(scene), whoIsLeftOut(scene)
 	if errors.Is(err, sched.ErrStuck) {
 		r.waits = whoWaits(scene, errors.Is(err, sched.ErrLivelock))
 	}
@@ -159,7 +175,8 @@ func (r *Recorder) NumberOf(choice int) int {
 // fill puts the trace in report, in a form that is the same for each replay.
 func (r *Recorder) fill(report *Report) {
 	ids := shortIDs{owners: r.owners, random: make(map[string]string)}
-	report.Steps = r.steps
+	steps, folded := foldRepeats(r.steps, report.Err)
+	report.Steps = steps
 	for i := range report.Steps {
 		s := &report.Steps[i]
 		s.Text, s.Tree = ids.shorten(s.Text), ids.shorten(s.Tree)
@@ -167,5 +184,5 @@ func (r *Recorder) fill(report *Report) {
 			s.Notes[j] = ids.shorten(note)
 		}
 	}
-	report.Tree, report.Details = ids.shorten(r.tree), ids.shorten(r.waits)+report.Details
+	report.Tree, report.Details = ids.shorten(r.tree), folded+r.leftOut+ids.shorten(r.waits)+report.Details
 }

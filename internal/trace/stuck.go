@@ -22,6 +22,9 @@ func whoWaits(scene sched.Scene, livelock bool) string {
 	}
 	watches := scene.Cluster().Server().Inspect().Watches("")
 	for i, p := range scene.Participants() {
+		if p.Retired {
+			continue
+		}
 		if p.Crashed || !p.Running {
 			fmt.Fprintf(&text, "%s %s.\n", OneLine(p.Name), fate(p))
 			continue

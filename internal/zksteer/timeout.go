@@ -15,6 +15,7 @@ type Timeout struct {
 	Machine int // whom it concerns
 	Member  int // if no machine
 	Text    string
+	Expired int64 // the session that has, if any
 }
 
 // NextTimer is when FireTimer will next have something to do, or loop.Never.
@@ -53,12 +54,12 @@ func (c *Cluster) noteUpkeep(expired []int64, reaped []string) {
 	c.noteQuorum()
 	leader := max(c.leader, 0)
 	for _, path := range reaped {
-		c.fired = append(c.fired, Timeout{NoMachine, leader, "removes " + describe.Path(path) + ", which is empty"})
+		c.fired = append(c.fired, Timeout{Machine: NoMachine, Member: leader, Text: "removes " + describe.Path(path) + ", which is empty"})
 	}
 	for _, session := range expired {
-		timeout := Timeout{NoMachine, leader, fmt.Sprintf("session %s expires", describe.Session(session))}
+		timeout := Timeout{Machine: NoMachine, Member: leader, Text: fmt.Sprintf("session %s expires", describe.Session(session))}
 		if m := c.machineOf(session); m != nil {
-			timeout = Timeout{Machine: m.host.Index(), Text: "its session expires"}
+			timeout = Timeout{Machine: m.host.Index(), Text: "its session expires", Expired: session}
 		}
 		c.fired = append(c.fired, timeout)
 	}
@@ -70,12 +71,12 @@ func (c *Cluster) noteQuorum() {
 		serves, _ := quorum.Serves(member)
 		servesAlone := serves && quorum.IsCutOff(member)
 		if c.servesAlone[member] && !serves && quorum.IsCutOff(member) {
-			c.fired = append(c.fired, Timeout{NoMachine, member, "gives up on the others, and drops its clients"})
+			c.fired = append(c.fired, Timeout{Machine: NoMachine, Member: member, Text: "gives up on the others, and drops its clients"})
 		}
 		c.servesAlone[member] = servesAlone
 	}
 	if leader := quorum.Leader(); leader >= 0 && leader != c.leader && c.srv.Members() > 1 {
-		c.fired = append(c.fired, Timeout{NoMachine, leader, "is elected"})
+		c.fired = append(c.fired, Timeout{Machine: NoMachine, Member: leader, Text: "is elected"})
 	}
 	c.leader = quorum.Leader()
 }

@@ -36,7 +36,7 @@ func TestTwinsPass(t *testing.T) {
 	}
 }
 
-// With -v this prints the table in docs/simulation.md.
+// With -v this prints the table in docs/search.md.
 func TestFlawsAreFoundWithEverySeed(t *testing.T) {
 	for _, s := range scenarios.All() {
 		if !s.Flawed {

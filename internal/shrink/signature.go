@@ -1,4 +1,4 @@
-package search
+package shrink
 
 import (
 	"errors"
@@ -13,9 +13,9 @@ var (
 	numberPattern = regexp.MustCompile(`\pN`)
 )
 
-// signature is equal for failures that are the same but for numbers, and for
+// Signature is equal for failures that are the same but for numbers, and for
 // which process played which part.
-func signature(err error, names []string) string {
+func Signature(err error, names []string) string {
 	if err == nil {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package search
+package guide
 
 import "github.com/zksim/zksim/internal/sched"
 

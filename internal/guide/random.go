@@ -1,4 +1,4 @@
-package search
+package guide
 
 import (
 	"math/rand/v2"
@@ -25,61 +25,71 @@ const (
 )
 
 // plainRuns come first and are uniform, as the commonest bugs show soonest so.
-const plainRuns = 60
+const plainRuns = 20
 
-// fairAfter is the step from which every other choice is uniform, so that a
+// FairAfter is the step from which every other choice is uniform, so that a
 // process which spins while it waits for another cannot starve it.
-const fairAfter = 2000
+const FairAfter = 2000
 
 // wireTimes are what a message, or a member's lag, may take in a slow run.
 var wireTimes = [...]time.Duration{time.Millisecond, 2 * time.Millisecond, 10 * time.Millisecond, 50 * time.Millisecond}
 
-// random draws a strategy and a plan of faults for each run, then follows them.
+// random draws a strategy and a plan of faults, then follows them. It has no feedback but the first run's moments.
 type random struct {
-	noFeedback
 	cfg     *Config
 	moments moments // of the first run, which has no fault
-	members int
-	index   int
+	index   int     // among the runs that start afresh
 	pcg     rand.PCG
 	rng     *rand.Rand
 
 	strategy  strategy
-	slow      bool // its messages take time
+	slow      bool  // its messages take time
+	downtime  int32 // the slot of the time after which a service starts again, or anyDowntime
 	ranks     map[int32]int
 	demotions []int
 	plan      []plannedFault
 	seen      moments
 }
 
-func newRandom(cfg *Config) *random {
-	ch := &random{cfg: cfg, members: cfg.Setting.Members, ranks: make(map[int32]int)}
-	ch.rng = rand.New(&ch.pcg)
-	return ch
+// The slots of the times after which a service starts again.
+const (
+	anyDowntime = -1
+	downtimes   = 4
+)
+
+// reset makes what follows depend on seed alone.
+func (c *random) reset(seed uint64) {
+	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(seed))
+	c.strategy, c.slow, c.downtime, c.demotions, c.plan = uniform, false, anyDowntime, c.demotions[:0], c.plan[:0]
+	clear(c.ranks)
 }
 
-// Begin depends only on the seed, the index and the moments, so any worker can make any run.
-func (c *random) Begin() {
-	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(uint64(c.index)+uint64(c.members)<<32))
-	c.strategy, c.demotions, c.seen, c.plan = uniform, c.demotions[:0], c.seen[:0], c.plan[:0]
-	clear(c.ranks)
-	c.slow = false
-	if c.index == 0 {
+// begin depends only on the seed, the index and the moments, so any worker can make any run.
+func (c *random) begin(a *Attempt) {
+	index := a.number
+	c.reset(uint64(index) + uint64(c.cfg.Members)<<32)
+	c.index, c.seen = index, c.seen[:0]
+	if index == 0 {
 		return
 	}
 	c.slow = c.cfg.Budget > 0 && c.rng.IntN(3) == 0
-	if c.index < plainRuns {
-		c.planSwarm()
-		return
+	if index >= plainRuns {
+		c.drawStrategy(0)
 	}
+	if a.pair != nil {
+		c.planPair(a.pair)
+	} else {
+		c.planSwarm()
+	}
+}
+
+// drawStrategy is for the steps after the given one.
+func (c *random) drawStrategy(at int) {
 	c.strategy = [...]strategy{uniform, uniform, lingering, lingering, lottery, lottery, priorities}[c.rng.IntN(7)]
 	if c.strategy == priorities {
 		for range [...]int{0, 1, 1, 1, 2, 2, 3}[c.rng.IntN(7)] {
-			c.demotions = append(c.demotions, c.ordinal(c.moments.of(anyone, anyStep)))
+			c.demotions = append(c.demotions, at+c.ordinal(max(c.moments.of(anyone, anyStep)-at, 0)))
 		}
-	}
-	if !c.planSweep() {
-		c.planSwarm()
 	}
 }
 
@@ -92,20 +102,23 @@ func (c *random) ordinal(n int) int {
 	return c.rng.IntN(n + 1)
 }
 
-func (c *random) Choose(v sched.View) (sched.Step, bool) {
+func (c *random) choose(v sched.View) sched.Step {
 	if c.slow && c.rng.IntN(4) == 0 {
 		if d := wireTimes[c.rng.IntN(len(wireTimes))]; v.CanLinger(d) {
-			return sched.Linger(d), true
+			return sched.Linger(d)
 		}
 	}
 	next := upcoming(v, c.pick(v))
 	if s, ok := c.faultBefore(v, next); ok {
-		return s, true
+		return s
 	}
 	if c.index == 0 || len(c.plan) > 0 {
 		c.seen.count(v, next)
 	}
-	return next.Step, true
+	if v.Options()[next.index].Restarts && c.downtime != anyDowntime {
+		next.Slot = c.downtime
+	}
+	return next.Step
 }
 
 func (c *random) pick(v sched.View) int {
@@ -120,7 +133,7 @@ func (c *random) pick(v sched.View) int {
 	}
 	i := c.rng.IntN(len(options))
 	switch {
-	case c.strategy == uniform || at%2 == 0 && at > max(fairAfter, 2*c.moments.of(anyone, anyStep)):
+	case c.strategy == uniform || at%2 == 0 && at > max(FairAfter, 2*c.moments.of(anyone, anyStep)):
 	case c.strategy == lingering:
 		for tries := 0; tries < 16 && options[i].Kind == sched.StepResume && !options[i].Starts && c.rng.IntN(8) > 0; tries++ {
 			i = c.rng.IntN(len(options))

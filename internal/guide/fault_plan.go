@@ -1,6 +1,7 @@
-package search
+package guide
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -19,33 +20,41 @@ type plannedFault struct {
 	midway  bool // if idle, some time passes first
 }
 
-// planSweep gives a share of the runs to trying, one by one, every pair of
-// places at which a process can lose a message. Chance would try some twice
-// and others never.
-func (c *random) planSweep() bool {
-	const period = 5
-	processes := uint64(len(c.moments) - 1)
-	if c.index%period >= 2 || c.cfg.Budget < 2 || processes == 0 || !slices.Contains(c.cfg.kindsFor(c.members), sched.Disconnect) {
-		return false
+// pair is two of a process's writes, by their order, whose replies are both to be lost.
+type pair struct {
+	victim int32
+	nth    [2]int
+}
+
+// pairsOf lists them all, unless they are too many to try in a short search. Places cannot tell
+// one round of a loop from another, and chance would try some pairs twice and others never.
+func pairsOf(first moments, cfg Config) (pairs []pair) {
+	const most = 200
+	if cfg.Budget < 2 || !slices.Contains(cfg.Kinds, sched.Disconnect) {
+		return nil
 	}
-	kind, turn := [...]moment{writeReply, anyCall}[c.index%period], uint64((c.index-plainRuns)/period)
-	victim := int32(turn % processes)
-	places := uint64(c.moments.of(victim, kind) + 1) // A retry makes one more.
-	pairs := places * (places/2 + 1)
-	turn /= processes
-	if turn >= pairs {
-		return false
+	for victim := range int32(len(first) - 1) {
+		writes := first.of(victim, writeReply)
+		if len(pairs)+writes*(writes+3)/2 > most {
+			return nil
+		}
+		for i := range writes {
+			for j := i; j <= writes; j++ { // A retry makes one more.
+				pairs = append(pairs, pair{victim, [2]int{i, j}})
+			}
+		}
 	}
-	if c.members > 1 { // The runs on one server begin at the other end.
-		turn = pairs - 1 - turn
+	rand.New(rand.NewPCG(cfg.Seed, 0)).Shuffle(len(pairs), func(i, j int) { pairs[i], pairs[j] = pairs[j], pairs[i] })
+	if cfg.Members > 1 { // The runs on one server begin at the other end.
+		slices.Reverse(pairs)
 	}
-	const prime = 1<<31 - 1 // So the walk visits each pair once.
-	pair := (turn*prime + sched.Mix(c.cfg.Seed)>>32) % pairs
-	first := pair % places
-	for _, nth := range [...]uint64{first, (first + pair/places) % places} {
-		c.plan = append(c.plan, plannedFault{kind: sched.Disconnect, moment: kind, victim: victim, nth: int(nth)})
+	return pairs
+}
+
+func (c *random) planPair(p *pair) {
+	for _, nth := range p.nth {
+		c.plan = append(c.plan, plannedFault{kind: sched.Disconnect, moment: writeReply, victim: p.victim, nth: nth})
 	}
-	return true
 }
 
 // planSwarm varies the mix from run to run: a bug that needs two faults tends
@@ -57,7 +66,7 @@ func (c *random) planSwarm() {
 	}
 	alike := c.rng.IntN(2) == 0
 	var f plannedFault
-	for i := range min(count, c.cfg.Setting.StepLimit) {
+	for i := range min(count, c.cfg.StepLimit) {
 		if i == 0 || !alike {
 			f = c.drawFault()
 		}
@@ -72,7 +81,7 @@ func (c *random) planSwarm() {
 		}
 		c.plan = append(c.plan, f)
 	}
-	if len(c.plan) > 0 && c.members > 1 && c.rng.IntN(4) == 0 {
+	if len(c.plan) > 0 && c.cfg.Members > 1 && c.rng.IntN(4) == 0 {
 		c.planOpening()
 	}
 }
@@ -87,7 +96,7 @@ func (c *random) planOpening() {
 }
 
 func (c *random) drawFault() plannedFault {
-	faults := c.cfg.kindsFor(c.members)
+	faults := c.cfg.Kinds
 	f := plannedFault{kind: faults[c.rng.IntN(len(faults))], victim: anyone}
 	kinds := []moment{writeReply, anyReply, anyCall, idle, idle, anyStep}
 	if f.kind == sched.Disconnect { // While idle it loses nothing.
@@ -149,7 +158,7 @@ func (c *random) follow(next *plannedFault, previous sched.Step) {
 	}
 }
 
-// target completes a fault. It hits the process whose message is in flight, or
+// target aims a fault. It hits the process whose message is in flight, or
 // while idle, more often than not, one that sleeps: that is how work is simulated.
 func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step, bool) {
 	s := sched.Step{Kind: sched.StepFault, Fault: f.kind}
@@ -177,21 +186,27 @@ func (c *random) target(v sched.View, f *plannedFault, o candidate) (sched.Step,
 			s.Who = peer
 		}
 	}
+	return c.complete(v, s)
+}
+
+// complete moves a fault on to the first target that can suffer it, and draws its directions and length.
+func (c *random) complete(v sched.View, s sched.Step) (sched.Step, bool) {
+	kind, candidates := s.Fault, sched.Targets(v, s.Fault)
 	for tried := int32(1); !v.CanSuffer(s); tried++ {
 		s.Who = (s.Who + 1) % candidates
 		if tried == candidates {
 			return s, false
 		}
 	}
-	if f.kind.Lasts() {
-		variants := sched.VariantsOf(v, f.kind)
+	if kind.Lasts() {
+		variants := sched.VariantsOf(v, kind)
 		s.Ways, s.Span = variants[c.rng.IntN(len(variants))], c.span(v.SessionTimeout(s))
 	}
-	if f.kind.HitsMembers() { // Clients ride out a short one by moving.
+	if kind.HitsMembers() { // Clients ride out a short one by moving.
 		s.Span = max(s.Span, c.span(v.SessionTimeout(s)))
 	}
-	if f.kind == sched.Depose && c.rng.IntN(2) == 0 {
-		s.Ways = f.kind.Variants()[0] // A slow election drives every client to the old leader, and so they never differ.
+	if kind == sched.Depose && c.rng.IntN(2) == 0 {
+		s.Ways = kind.Variants()[0] // A slow election drives every client to the old leader, and so they never differ.
 	}
 	return s, true
 }
@@ -222,18 +237,15 @@ func (c *random) lead(v sched.View, timeout time.Duration, anyTime bool) time.Du
 
 // span is a fault's length: mostly a key one, else near a timeout, else any.
 func (c *random) span(timeout time.Duration) time.Duration {
-	between := func(low, high time.Duration) time.Duration {
-		return max(time.Millisecond, (low + time.Duration(c.rng.Int64N(int64(high-low)))).Truncate(time.Millisecond))
-	}
 	switch keys := sched.KeySpans(timeout); c.rng.IntN(10) {
 	case 0:
-		return between(0, timeout/3)
+		return c.between(0, timeout/3)
 	case 1:
-		return between(timeout/3, timeout*2/3+timeout/20) // the read timeout and the lease
+		return c.between(timeout/3, timeout*2/3+timeout/20) // the read timeout and the lease
 	case 2:
-		return between(timeout*2/3, timeout+timeout/4) // the session timeout
+		return c.between(timeout*2/3, timeout+timeout/4) // the session timeout
 	case 3:
-		return between(timeout, 3*timeout)
+		return c.between(timeout, 3*timeout)
 	case 4, 5:
 		return keys[0]
 	case 6:
@@ -241,4 +253,8 @@ func (c *random) span(timeout time.Duration) time.Duration {
 	default:
 		return keys[2]
 	}
+}
+
+func (c *random) between(low, high time.Duration) time.Duration {
+	return max(time.Millisecond, (low + time.Duration(c.rng.Int64N(int64(high-low)))).Truncate(time.Millisecond))
 }

@@ -1,0 +1,46 @@
+package deep
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zksim/zksim/sim"
+)
+
+// shrunk finds p's flaw, and checks that the report replays.
+func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
+	scenario := p.scenario(variant{flawed: true, quiet: quiet})
+	f := sim.Explore(t, scenario, p.options(sim.Seed(seed), sim.Runs(*limit))...).Failure
+	if f == nil || !strings.Contains(f.Err.Error(), p.says) {
+		t.Fatalf("seed %d: %v", seed, f)
+	}
+	if again := sim.Explore(t, scenario, sim.Replay(f.Token)).Failure; again.Trace.String() != f.Trace.String() || again.Details != f.Details {
+		t.Fatalf("found %v\nbut the replay gave %v", f, again)
+	}
+	return f
+}
+
+// With -seeds it compares medians, and with -v prints them.
+func TestBystandersAreShrunkAway(t *testing.T) {
+	for _, set := range sets {
+		for _, p := range set.programs {
+			t.Run(set.name+"/"+p.name, func(t *testing.T) {
+				var busy, quiet []int
+				for seed := range uint64(max(*seeds, 1)) {
+					f := shrunk(t, p, false, *firstSeed+seed)
+					if *show {
+						t.Log(f)
+					}
+					busy, quiet = append(busy, len(f.Trace)), append(quiet, len(shrunk(t, p, true, *firstSeed+seed).Trace))
+				}
+				slices.Sort(busy)
+				slices.Sort(quiet)
+				t.Logf("steps with bystanders: %v; without: %v", busy, quiet)
+				if 2*busy[len(busy)/2] > 3*quiet[len(quiet)/2] {
+					t.Error("that is more than one and a half times as many")
+				}
+			})
+		}
+	}
+}

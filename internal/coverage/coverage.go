@@ -1,0 +1,110 @@
+// Package coverage adds up what the runs of a search have reached and struck.
+package coverage
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/trace"
+)
+
+// Coverage is sim.Coverage.
+type Coverage struct {
+	Calls                  []Call
+	LostReply, LostSession int
+	Sometimes              []Condition
+}
+
+// Call is sim.CallCoverage.
+type Call struct {
+	Call          string
+	Sources       []string
+	Runs          int
+	Struck        map[sched.Fault]int
+	NeverStruckBy []sched.Fault
+}
+
+// Condition is sim.Condition.
+type Condition struct {
+	Name string
+	Runs int
+}
+
+// Kinds are the search's kinds of fault.
+func (c Coverage) Kinds() []sched.Fault {
+	if len(c.Calls) == 0 {
+		return nil
+	}
+	kinds := slices.AppendSeq(slices.Clone(c.Calls[0].NeverStruckBy), maps.Keys(c.Calls[0].Struck))
+	slices.Sort(kinds)
+	return kinds
+}
+
+func (c Coverage) String() string {
+	text := trace.Plural(len(c.Calls), "call")
+	if kinds := c.Kinds(); len(kinds) > 0 {
+		text += fmt.Sprintf(", %s; a reply was lost in %s, a session in %d", c.gaps(), trace.Plural(c.LostReply, "run"), c.LostSession)
+	}
+	if len(c.Sometimes) > 0 {
+		rarest := slices.MinFunc(c.Sometimes, func(a, b Condition) int { return a.Runs - b.Runs })
+		text += fmt.Sprintf("; the rarest condition, %q, came true in %s", rarest.Name, trace.Plural(rarest.Runs, "run"))
+	}
+	return text
+}
+
+// gaps counts the calls that some fault never struck, and names the one that most did not.
+func (c Coverage) gaps() string {
+	missed := slices.DeleteFunc(slices.Clone(c.Calls), func(call Call) bool { return len(call.NeverStruckBy) == 0 })
+	if len(missed) == 0 {
+		return "each struck by every kind of fault"
+	}
+	worst := slices.MaxFunc(missed, func(a, b Call) int { return len(a.NeverStruckBy) - len(b.NeverStruckBy) })
+	kinds := strings.Trim(fmt.Sprint(worst.NeverStruckBy), "[]")
+	if len(worst.Struck) == 0 {
+		kinds = "any"
+	}
+	return fmt.Sprintf("%d not struck by every kind of fault (%s not by %s)", len(missed), worst.Call, strings.ReplaceAll(kinds, " ", ", "))
+}
+
+// Rows are the cells of the table of calls, with its heading first.
+func (c Coverage) Rows() [][]string {
+	kinds := c.Kinds()
+	rows := [][]string{{"call", "source", "runs"}}
+	for _, kind := range kinds {
+		rows[0] = append(rows[0], kind.String())
+	}
+	for _, call := range c.Calls {
+		row := []string{call.Call, strings.Join(call.Sources, " "), strconv.Itoa(call.Runs)}
+		for _, kind := range kinds {
+			row = append(row, countOrNever(call.Struck[kind]))
+		}
+		rows = append(rows, row)
+	}
+	for _, condition := range c.Sometimes {
+		rows = append(rows, []string{fmt.Sprintf("sometimes %q", condition.Name), "", countOrNever(condition.Runs)})
+	}
+	return rows
+}
+
+func countOrNever(n int) string {
+	if n == 0 {
+		return "never"
+	}
+	return strconv.Itoa(n)
+}
+
+// Table is Rows as text.
+func (c Coverage) Table() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range c.Rows() {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	table.Flush()
+	return text.String()
+}

@@ -1,0 +1,100 @@
+// Package form reduces names and data to what stays the same from one run, or
+// one round, to the next: "/locks/_c_9f3b…-lock-0000000007" to "/locks/_c_*-lock-*".
+package form
+
+// longest is how much of a text counts.
+const longest = 128
+
+// Hash identifies a form. The zero value is that of nothing.
+type Hash uint64
+
+// And adds a number.
+func (h Hash) And(n uint64) Hash {
+	h = (h ^ Hash(n) + 1) * 0x9e3779b97f4a7c15
+	return h ^ h>>29
+}
+
+// Bit is h in a set of 64.
+func (h Hash) Bit() uint64 { return 1 << (h >> 58) }
+
+// HashOf identifies the form of text.
+func HashOf[T string | []byte](text T) Hash {
+	var room [longest]byte
+	h := Hash(0)
+	for _, c := range appendForm(room[:0], text) {
+		h = h*131 + Hash(c)
+	}
+	return h.And(0)
+}
+
+// Of has a star for each number or id in text. What is not text at all is one star.
+func Of(text string) string { return string(appendForm(nil, text)) }
+
+func appendForm[T string | []byte](form []byte, text T) []byte {
+	text = text[:min(len(text), longest)]
+	for start := 0; start < len(text); {
+		end := start
+		for end < len(text) && classes[text[end]] >= letter {
+			end++
+		}
+		switch {
+		case end > start:
+			form = appendWord(form, text[start:end], start > 0 && text[start-1] == '-')
+		case classes[text[start]] == control:
+			return append(form[:0], '*')
+		default:
+			form = append(form, text[start])
+			end++
+		}
+		start = end
+	}
+	return form
+}
+
+// appendWord keeps the letters of "worker12", and none of what may be random.
+func appendWord[T string | []byte](form []byte, word T, followsDash bool) []byte {
+	const uuidGroup, shortestID, longestWord = 4, 8, 24
+	start, numbers, isHex := len(form), 0, true
+	for i := range len(word) {
+		class := classes[word[i]]
+		isHex = isHex && class != letter
+		switch {
+		case class != digit:
+			form = append(form, word[i])
+		case i == 0 || classes[word[i-1]] != digit:
+			form = append(form, '*')
+			numbers++
+		}
+	}
+	isHexID := isHex && (numbers > 0 || len(word) >= shortestID || len(word) == uuidGroup && followsDash)
+	if isHexID || numbers > 1 || len(word) > longestWord {
+		return append(form[:start], '*')
+	}
+	return form
+}
+
+type class uint8
+
+const (
+	separator class = iota
+	control
+	letter
+	hexLetter
+	digit
+)
+
+var classes = func() (classes [256]class) {
+	for c := range classes {
+		switch lower := c | 0x20; {
+		case c < ' ' && c != '\n' && c != '\r' && c != '\t':
+			classes[c] = control
+		case c >= '0' && c <= '9':
+			classes[c] = digit
+		case lower >= 'a' && lower <= 'f':
+			classes[c] = hexLetter
+		case lower >= 'a' && lower <= 'z':
+			classes[c] = letter
+		}
+	}
+	return classes
+}()

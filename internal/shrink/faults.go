@@ -1,0 +1,133 @@
+package shrink
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/fake"
+	"github.com/zksim/zksim/internal/guide"
+	"github.com/zksim/zksim/internal/sched"
+)
+
+func (sh *shrinker) tryOneServer() {
+	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.exhausted() {
+		j.Setting.Members, j.Setting.Layout = 1, 0
+		sh.consider(sh.run(j, &follower{script: sh.script, limit: sh.limit()}))
+	}
+}
+
+// findOnOneServer looks for the same failure by other faults, since those on members cannot be kept.
+func (sh *shrinker) findOnOneServer() {
+	const runs = 300
+	single, chooser := sh.NewGuide(1), guide.NewChooser()
+	for i := 0; i < runs && sh.best.Members > 1 && sh.spent < stepBudget/4 && !sh.exhausted(); i++ {
+		attempt := single.Plan()
+		chooser.Follow(attempt)
+		sh.consider(sh.run(attempt.Job(sh.job), chooser))
+		guide.Learn(chooser)
+	}
+}
+
+func (sh *shrinker) dropFaults() {
+	if slices.ContainsFunc(sh.script, sched.Choice.Lingers) {
+		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Choice.Lingers))
+	}
+	for i := range slices.Backward(sh.script) {
+		if i < len(sh.script) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) {
+			sh.tryOnTime(without(sh.script, i, i+1))
+		}
+	}
+}
+
+// disconnectInstead replaces a stall by the loss of one of the messages that it held up.
+func (sh *shrinker) disconnectInstead() {
+	const reach = 4 // of the victim's steps
+	for i := 0; i < len(sh.script) && slices.Contains(sh.Kinds(sh.best.Members), sched.Disconnect); i++ {
+		stall := sh.script[i]
+		if !isFault(stall) || !stall.Fault.Lasts() || stall.Fault.HitsMembers() {
+			continue
+		}
+		loss := sched.Choice{Step: sched.Step{Kind: sched.StepFault, Fault: sched.Disconnect, Who: stall.Who}}
+		rest := without(sh.script, i, i+1)
+		for j, tried := i, 0; j < len(rest) && tried < reach; j++ {
+			if rest[j].Kind == sched.StepTime || rest[j].Actor() != stall.Who {
+				continue
+			}
+			tried++
+			if sh.try(slices.Concat(rest[:j+1], script{loss}, rest[j+1:])) {
+				break
+			}
+		}
+	}
+}
+
+// strikeEarlier moves each fault, and all that follows it, to an earlier round of its victim.
+func (sh *shrinker) strikeEarlier() {
+	for i := 0; i < len(sh.script); i++ {
+		if !isFault(sh.script[i]) {
+			continue
+		}
+		// The fault's place in a round is told by the victim's latest step.
+		latest := i - 1
+		for latest >= 0 && !isFault(sh.script[latest]) && (sh.script[latest].Kind == sched.StepTime || sh.script[latest].Actor() != sh.script[i].Actor()) {
+			latest--
+		}
+		if latest >= 0 && !isFault(sh.script[latest]) {
+			sh.dropRoundsBefore(latest)
+		}
+	}
+}
+
+// dropRoundsBefore cuts from a step like the given one, since the previous fault, up to that one.
+func (sh *shrinker) dropRoundsBefore(step int) {
+	const tries = 8
+	mark := sh.script[step]
+	var alike []int
+	for i := step - 1; i >= 0 && !isFault(sh.script[i]); i-- {
+		if c := sh.script[i]; c.Step == mark.Step && c.Site.Call == mark.Site.Call {
+			alike = append(alike, i)
+		}
+	}
+	for _, from := range slices.Backward(alike[max(len(alike)-tries, 0):]) {
+		if sh.try(without(sh.script, from, step)) {
+			return
+		}
+	}
+}
+
+// simplifyFaults tries each fault, and each wait, in a plainer form.
+func (sh *shrinker) simplifyFaults() {
+	for i := 0; i < len(sh.script); i++ {
+		for _, plainer := range plainerForms(sh.script[i].Step, sh.Kinds(sh.best.Members)) {
+			changed := slices.Clone(sh.script)
+			changed[i].Step = plainer
+			if plainer != sh.script[i].Step && sh.try(changed) {
+				break
+			}
+		}
+	}
+}
+
+func plainerForms(s sched.Step, kinds []sched.Fault) (plainer []sched.Step) {
+	switch {
+	case s.Lingers():
+		return []sched.Step{sched.Linger(time.Millisecond)}
+	case s.Kind == sched.StepTime && s.Span != 0:
+		return []sched.Step{{Kind: sched.StepTime}, {Kind: sched.StepTime, Span: s.Span.Round(time.Second)}}
+	case s.Kind != sched.StepFault || !s.Fault.Lasts():
+		return nil
+	}
+	for _, kind := range []sched.Fault{sched.Disconnect, sched.Crash} {
+		if !s.Fault.HitsMembers() && slices.Contains(kinds, kind) {
+			plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: kind, Who: s.Who})
+		}
+	}
+	if s.Fault == sched.Partition || s.Fault.HitsMembers() {
+		plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
+	}
+	keys := sched.KeySpans(fake.DefaultSessionTimeout)
+	for _, s.Span = range append(keys[:], s.Span.Truncate(time.Second)+time.Second) {
+		plainer = append(plainer, s)
+	}
+	return plainer
+}

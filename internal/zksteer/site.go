@@ -1,0 +1,86 @@
+package zksteer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/form"
+	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/proto"
+)
+
+// Site goes by forms, so that it is the same in every round and every run.
+func (p protocol) Site(d network.Direction, message network.Message) (site network.Site) {
+	m := contents(message)
+	req, reply := &m.Req, &m.Reply
+	if d == network.Down && reply.Op == proto.OpEvent {
+		return network.Site{Form: form.HashOf(reply.Path).And(uint64(reply.Event))}
+	}
+	call := addRequest(&site, req)
+	if p.Traits(d, message).IsCall {
+		site.Call = call
+	}
+	site.Form = site.Form.And(uint64(call))
+	if d == network.Down {
+		site.Form = site.Form.And(uint64(resultOf(reply)))
+	}
+	return site
+}
+
+// addRequest notes the nodes and the data of req, and identifies the call.
+func addRequest(site *network.Site, req *proto.Request) form.Hash {
+	path := form.HashOf(req.Path)
+	call := path.And(uint64(req.Op)).And(uint64(req.Flags))
+	switch {
+	case req.Watch:
+		call = call.And(1)
+	case req.Op == proto.OpConnect && req.Hello.SessionID == 0:
+		call = call.And(2)
+	case len(req.Data) > 0 && req.Op != proto.OpAuth:
+		site.Form = site.Form.And(uint64(form.HashOf(req.Data)))
+	}
+	switch {
+	case req.Path == "":
+	case req.Op.IsCreate() || req.Op == proto.OpDelete:
+		site.Writes |= path.Bit() | form.HashOf(parentOf(req.Path)).Bit()
+		if req.Op.IsCreate() && !proto.IsSequential(req.Flags) {
+			site.Reads |= path.Bit() // It tells whether the node was there.
+		}
+	case req.Op.IsWrite():
+		site.Writes |= path.Bit()
+	default:
+		site.Reads |= path.Bit()
+	}
+	var previous form.Hash
+	for i := range req.Ops {
+		if part := addRequest(site, &req.Ops[i]); part != previous { // A batch is one call, whatever its length.
+			call, previous = call.And(uint64(part)), part
+		}
+	}
+	return call
+}
+
+// resultOf tells none from one, a few and many, since code tends to.
+func resultOf(reply *proto.Reply) form.Hash {
+	result := form.HashOf(reply.Data).And(uint64(reply.Failure())).And(uint64(min(len(reply.Names), 3)))
+	if reply.Op == proto.OpConnect && reply.Hello.SessionID == 0 {
+		return result.And(1)
+	}
+	return result
+}
+
+// DescribeCall gives what [network.Site.Call] stands for.
+func DescribeCall(m *network.Move) string { return describeCall(&contents(m.Message()).Req) }
+
+func describeCall(req *proto.Request) string {
+	if len(req.Ops) == 0 {
+		return describe.Request(&proto.Request{Op: req.Op, Path: form.Of(req.Path), Watch: req.Watch, Flags: req.Flags, Version: proto.AnyVersion})
+	}
+	parts := make([]string, len(req.Ops))
+	for i := range req.Ops {
+		parts[i] = describeCall(&req.Ops[i])
+	}
+	return fmt.Sprintf("%v [%s]", req.Op, strings.Join(slices.Compact(parts), ", "))
+}

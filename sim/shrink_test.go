@@ -1,0 +1,146 @@
+package sim_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/sim"
+)
+
+func chatter(w *sim.World, name string) {
+	w.Go(name, func(p *sim.Process) error {
+		for range 20 {
+			p.Sleep(700 * time.Millisecond)
+			_, _ = p.Client().Create("/"+name, nil, 0, open)
+		}
+		return nil
+	})
+}
+
+func wantNoText(t *testing.T, text, unwanted string) {
+	t.Helper()
+	if strings.Contains(text, unwanted) {
+		t.Errorf("%q is in:\n%s", unwanted, text)
+	}
+}
+
+func TestProcessesAndRoundsWithNoPartAreLeftOut(t *testing.T) {
+	scenario := func(w *sim.World) {
+		chatter(w, "noise")
+		w.Go("poster", func(p *sim.Process) error {
+			for round := range 20 {
+				p.Sleep(time.Second)
+				for err := zk.ErrConnectionClosed; errors.Is(err, zk.ErrConnectionClosed); {
+					_, err = p.Client().Create(fmt.Sprint("/post", round, "-"), nil, zk.FlagSequence, open)
+				}
+			}
+			return nil
+		})
+		w.Finally(func() error {
+			posts, _, _ := w.Admin().Children("/")
+			rounds := make(map[string]bool)
+			for _, post := range posts {
+				round, _, _ := strings.Cut(post, "-")
+				if rounds[round] {
+					return errBug
+				}
+				rounds[round] = true
+			}
+			return nil
+		})
+	}
+	for seed := range uint64(5) {
+		f := mustFail(t, scenario, sim.Seed(seed), sim.Ensemble(1))
+		wantText(t, f.Details, "with or without them: noise, the later rounds of poster.")
+		if again := mustFail(t, scenario, sim.Replay(f.Token)); len(f.Trace) > 12 || again.Trace.String() != f.Trace.String() {
+			t.Errorf("found %v\nand replayed %v", f, again)
+		}
+	}
+}
+
+// Without the standby nobody would lead either, but then the report would not show why.
+func TestAStandbyThatFailsToActIsNotLeftOut(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		chatter(w, "noise")
+		w.Go("primary", func(p *sim.Process) error {
+			_, _ = p.Client().Create("/leader", nil, zk.FlagEphemeral, open)
+			p.Sleep(20 * time.Second)
+			return nil
+		})
+		w.Driver("standby", func(p *sim.Process) error {
+			p.Sleep(time.Second)
+			if exists, _, _ := p.Client().Exists("/leader"); !exists { // It never looks again.
+				_, _ = p.Client().Create("/leader", nil, zk.FlagEphemeral, open)
+			}
+			return nil
+		})
+		w.Finally(func() error {
+			_, _, err := w.Admin().Get("/leader")
+			return err
+		})
+	}, sim.Faults(1, sim.Crash), sim.Ensemble(1), sim.Seed(1))
+	wantText(t, f.Trace.String(), "standby -> server")
+	wantNoText(t, f.Trace.String(), "noise")
+}
+
+func TestAProcessWhoseAbsenceWouldFailTheCheckIsNotLeftOut(t *testing.T) {
+	for _, wanted := range []int{2, 3} { // With three it always fails.
+		f := mustFail(t, func(w *sim.World) {
+			w.Go("first", func(p *sim.Process) error {
+				_, _ = p.Client().Create("/done-", nil, zk.FlagSequence, open)
+				return nil
+			})
+			w.Driver("second", func(p *sim.Process) error {
+				_, _ = p.Client().Create("/done-", nil, zk.FlagSequence, open)
+				return nil
+			})
+			w.Finally(func() error {
+				if done, _, _ := w.Admin().Children("/"); len(done)-1 < wanted {
+					return errBug
+				}
+				return nil
+			})
+		}, sim.Faults(1, sim.Disconnect), sim.Ensemble(1), sim.Seed(1))
+		wantNoText(t, f.String(), "Left out")
+	}
+}
+
+func TestALivelockShowsItsCycleOnce(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		chatter(w, "noise")
+		w.Go("spinner", func(p *sim.Process) error {
+			for {
+				_, _ = p.Client().Create("/x", nil, 0, open)
+				_ = p.Client().Delete("/x", -1)
+			}
+		})
+	}, noFaults, sim.StepLimit(10_000))
+	wantText(t, f.String(), "after 10000 steps", "Steps 2 to 5 then repeat, 2498 times")
+	if len(f.Trace) != 5 || len(f.Token) > 60 {
+		t.Error(f, f.Token)
+	}
+}
+
+func TestAnEventualCheckDoesNotShowAllThePolling(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		found := false
+		for i, period := range []time.Duration{time.Second, 1013 * time.Millisecond} {
+			w.Service(fmt.Sprint("poller", i), func(p *sim.Process) error {
+				for ; !found; p.Sleep(period) {
+					found, _, _ = p.Client().Exists("/never")
+				}
+				return nil
+			})
+		}
+		w.Eventually(func() error { return errBug })
+	}, noFaults)
+	wantText(t, f.Details, "by 6m0s. Each is like one above.")
+	if len(f.Trace) > 10 {
+		t.Error(f)
+	}
+}
