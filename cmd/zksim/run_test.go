@@ -94,6 +94,6 @@ func TestSimulationCommandsRefuseBadInput(t *testing.T) {
 		"cannot be sharded":       {"--shard=1/2", "--seed=1", "--exhaustive"},
 		"members, not 99":         {"--members=99"},
 	})
-	wantRefusals(t, "replay", map[string][]string{"ZKSIM_REPLAY": {"z2AAAA"}, "is damaged": {"mutex.z2AAAA"}})
+	wantRefusals(t, "replay", map[string][]string{"ZKSIM_REPLAY": {"z3AAAA"}, "is damaged": {"mutex.z3AAAA"}})
 	wantRefusals(t, "test", map[string][]string{"one -overlay": {"-overlay=x.json"}})
 }
