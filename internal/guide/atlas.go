@@ -33,6 +33,8 @@ type place struct {
 	seen, tries int
 	spin        int // where it starts among the effects
 	weight      float64
+	latest      *Attempt // that came here
+	repeats     int      // in its run
 }
 
 // tier is a way to tell places apart. Each has a share of the runs, however many places it has.
@@ -147,6 +149,13 @@ func (a *atlas) offer(t tier, key form.Hash, onward []sighting) {
 	case s.faults < p.spots[0].faults:
 		p.spots, p.seen = p.spots[:0], 0
 	}
+	if p.latest != s.attempt {
+		p.latest, p.repeats = s.attempt, 0
+	}
+	p.repeats++
+	if t != normal && a.rng.IntN(p.repeats) > 0 { // What follows a fault soonest has most to do with it.
+		return
+	}
 	p.seen++
 	// Each has an even chance, until old ones have to make way.
 	slot := a.rng.IntN(min(p.seen, 25*maxSpots))
@@ -219,6 +228,7 @@ func (a *atlas) pick() (best *place, at *spot, ok bool) {
 		}
 	}
 	a.tries[t]++
+	best.seen = min(best.seen, maxSpots) // So that it has new spots by its next turn.
 	return best, at, true
 }
 

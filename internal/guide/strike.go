@@ -163,7 +163,7 @@ func (k *striker) aim(v sched.View) (sched.Step, bool) {
 	case s.Fault == sched.Delay:
 		s.Ways = k.way
 	}
-	if k.effect.length == brief && k.rival > 0 && k.rng.IntN(2) == 0 { // The two then race.
+	if k.effect.length == brief && k.rival > 0 && k.rival <= 3*v.SessionTimeout(s) && k.rng.IntN(2) == 0 { // The two then race.
 		s.Span = k.rival
 	}
 	return s, true
