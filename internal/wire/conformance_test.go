@@ -16,6 +16,7 @@ import (
 var (
 	record = flag.Bool("record", false, "write the real server's answers into testdata/recorded")
 	steps  = flag.Int("steps", 5000, "how many generated requests to compare with the real server")
+	first  = flag.Uint64("first", 0, "the seed of the first generated case, so that a long run can be made in parts")
 )
 
 func load(t testing.TB, dir string) []script.Case {
@@ -70,7 +71,7 @@ func TestGeneratedRequests(t *testing.T) {
 	const stepsPerCase = 250
 	onReal, inMemory := startReal(t, script.Op{}), startMemory(t, script.Op{})
 	seen := make(map[string]bool)
-	for seed := range uint64(*steps / stepsPerCase) {
+	for seed := *first; seed < *first+uint64(*steps/stepsPerCase); seed++ {
 		root := fmt.Sprint("/case", seed)
 		var c script.Case
 		under(t, onReal, root, func(play script.Player) (err error) {
