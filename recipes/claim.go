@@ -101,7 +101,7 @@ func (c *claim) createNodes(l link) error {
 	c.guessedACL = createWithGuess(c.recipe, l, func(acl []zk.ACL) {
 		_, err = l.Multi(
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
-			createOp(c.token(), c.data, zk.FlagEphemeral, acl))
+			createOp(c.token(), c.contenderData(), zk.FlagEphemeral, acl))
 	})
 	c.unsure = l.inDoubt(err)
 	if err == nil || c.unsure {

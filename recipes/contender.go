@@ -16,15 +16,22 @@ type Contender struct {
 	Fence   int64 // what its Hold.Fence is, or will be
 	Shared  bool  // it is a reader
 	Holds   bool  // it has nobody to wait for
+	Err     error // set, and Data, Session and Fence not, if its node may not be read
 }
 
 // readContender reads a contender's node. It returns nil if that is gone.
 func readContender(l link, node string) (*Contender, error) {
 	data, stat, err := l.Get(node)
-	if errors.Is(err, zk.ErrNoNode) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	return newContender(node, data, stat, err)
+}
+
+// newContender makes a contender of what a read has returned.
+func newContender(node string, data []byte, stat *zk.Stat, err error) (*Contender, error) {
+	switch {
+	case errors.Is(err, zk.ErrNoAuth):
+		return &Contender{Node: node, Err: err}, nil
+	case err != nil || stat == nil:
+		return nil, ignore(err, zk.ErrNoNode)
 	}
 	return &Contender{Node: node, Data: data, Session: stat.EphemeralOwner, Fence: stat.Czxid}, nil
 }
@@ -32,17 +39,22 @@ func readContender(l link, node string) (*Contender, error) {
 func listContenders(ctx context.Context, r *recipe, capacity int) ([]Contender, error) {
 	var all []Contender
 	err := r.read(ctx, func(l link) error {
-		all = nil
 		names, err := listLine(l, r.path)
+		if err != nil {
+			return err
+		}
+		line := sortedContenders(names)
+		read := make([]*Contender, len(line))
+		err = pipeline(r.client, len(line), func(i int) (err error) {
+			read[i], err = readContender(l, r.child(line[i].name))
+			return err
+		})
+		all = nil
 		allShared := true
-		for _, p := range sortedContenders(names) {
-			c, err := readContender(l, r.child(p.name))
-			if err != nil {
-				return err
-			}
+		for i, c := range read {
 			if c != nil {
-				allShared = allShared && p.shared
-				c.Shared = p.shared
+				allShared = allShared && line[i].shared
+				c.Shared = line[i].shared
 				c.Holds = allShared || len(all) < capacity
 				all = append(all, *c)
 			}

@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +12,15 @@ import (
 
 // Counter is a shared int64 that starts at zero. It is a [Value] that holds a
 // decimal number, and has the same guarantee.
-type Counter struct{ value *Value }
+type Counter struct {
+	value *Value
+	key   adderKey
+}
 
 // NewCounter returns the counter at path.
 func NewCounter(c zkclient.Client, path string, opts ...Option) *Counter {
-	return &Counter{NewValue(c, path, opts...)}
+	v := NewValue(c, path, opts...)
+	return &Counter{v, adderKey{path, fmt.Sprint(v.acl.fixed == nil, v.acl.fixed)}}
 }
 
 // Get returns the count.
@@ -31,15 +36,22 @@ func (c *Counter) Get(ctx context.Context) (int64, error) {
 // Add adds delta, once, and returns the sum. After an error nothing was added,
 // unless that is [ErrOutcomeUnknown]. A sum that does not fit is refused with
 // strconv.ErrRange.
+//
+// Calls on one client that overlap in time share their writes.
 func (c *Counter) Add(ctx context.Context, delta int64) (int64, error) {
-	sum, err := c.update(ctx, func(count int64) (int64, error) {
-		sum := count + delta
-		if overflowed := (sum < count) != (delta < 0); overflowed {
-			return 0, fmt.Errorf("%d + %d: %w", count, delta, strconv.ErrRange)
-		}
-		return sum, nil
-	})
+	if err := cmp.Or(c.value.invalid, ctx.Err()); err != nil {
+		return 0, c.value.wrap("add to", err)
+	}
+	sum, err := c.add(ctx, delta)
 	return sum, c.value.wrap("add to", err)
+}
+
+func checkedSum(count, delta int64) (int64, error) {
+	sum := count + delta
+	if overflowed := (sum < count) != (delta < 0); overflowed {
+		return 0, fmt.Errorf("%d + %d: %w", count, delta, strconv.ErrRange)
+	}
+	return sum, nil
 }
 
 func (c *Counter) update(ctx context.Context, change func(int64) (int64, error)) (int64, error) {

@@ -72,7 +72,7 @@ func (b *DoubleBarrier) Enter(ctx context.Context) (*Round, error) {
 	if err != nil {
 		return nil, b.wrap("enter", err)
 	}
-	t := ticket{recipe: &b.recipe, marker: exclusiveMarker, mayRejoin: e.mayRejoin}
+	t := ticket{recipe: &b.recipe, marker: entrantMarker, data: b.contenderData(), mayRejoin: e.mayRejoin}
 	hold, err := t.acquire(ctx, e.awaitRound)
 	if err != nil {
 		return nil, b.wrap("enter", err)

@@ -23,11 +23,16 @@ func NewElection(c zkclient.Client, path string, opts ...Option) *Election {
 }
 
 // Campaign blocks until the caller leads. data, such as its address, is what
-// observers see. Lead until the hold's context ends, and resign with Unlock.
+// observers see; nil stands for that of [WithData]. [Hold.SetData] changes it.
+//
+// Lead until the hold's context ends, and resign with Unlock.
 // Ending ctx withdraws a candidate that does not lead yet.
 func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
 	if err := checkData(data); err != nil {
 		return nil, e.wrap("campaign for", err)
+	}
+	if data == nil {
+		data = e.contenderData()
 	}
 	t := ticket{recipe: &e.recipe, marker: exclusiveMarker, data: data}
 	var (
@@ -47,6 +52,16 @@ func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
 	}
 	go e.endOnForeignNode(hold, won, line)
 	return hold, nil
+}
+
+// Lead runs lead while the caller leads, and stands again, with data, whenever the
+// lead is lost. lead's context ends with ctx or with the hold, and lead should then
+// return: the next leader may have to wait for that.
+//
+// Lead resigns before it returns. It returns ctx's error when ctx ends, and lead's
+// result if lead returns while it still leads. Otherwise it fails as Campaign does.
+func (e *Election) Lead(ctx context.Context, data []byte, lead func(context.Context, *Hold) error) error {
+	return keepHolding(ctx, func(ctx context.Context) (*Hold, error) { return e.Campaign(ctx, data) }, lead)
 }
 
 // endOnForeignNode ends a leader's hold if a foreign contender comes, which will
@@ -73,35 +88,45 @@ func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
 	err = e.read(ctx, func(l link) error {
 		names, err := listLine(l, e.path)
 		if err == nil {
-			leader, err = e.first(l, names)
+			leader, err = e.first(names, func(node string) (*Contender, error) { return readContender(l, node) })
 		}
 		return err
 	})
 	return leader, e.wrap("read the leader of", err)
 }
 
-// Observe yields what Leader would return, now and after each change of leader.
-// It follows the server as [Value.Watch] does.
+// Observe yields what Leader would return, now and after each change of leader or
+// of its data. It follows the server as [Value.Watch] does.
 func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 	return follow(ctx, &e.recipe, func() reader[*Contender] {
-		var last string
-		return func(l link) (*Contender, bool, watch, error) {
-			names, w, err := watchLine(l, e.path)
-			if err != nil {
-				return nil, false, w, err
-			}
-			leader, err := e.first(l, names)
+		type state struct{ node, data string }
+		var last state
+		return func(l link) (*Contender, bool, watches, error) {
+			leader, w, err := e.watchLeader(l)
 			if err != nil {
 				return nil, false, w, err
 			}
 			before := last
-			last = ""
+			last = state{}
 			if leader != nil {
-				last = leader.Node
+				last = state{leader.Node, string(leader.Data)}
 			}
 			return leader, last != before, w, nil
 		}
 	})
+}
+
+// watchLeader reads the leader, and watches both its node and the line.
+func (e *Election) watchLeader(l link) (leader *Contender, w watches, err error) {
+	var names []string
+	if names, w[0], err = watchLine(l, e.path); err != nil {
+		return nil, w, err
+	}
+	leader, err = e.first(names, func(node string) (_ *Contender, err error) {
+		w[1], err = l.watchNode(node)
+		return newContender(node, w[1].data, w[1].stat, err)
+	})
+	return leader, w, err
 }
 
 // Contenders returns the leader, if any, and then the other candidates in order.
@@ -109,12 +134,12 @@ func (e *Election) Contenders(ctx context.Context) ([]Contender, error) {
 	return listContenders(ctx, &e.recipe, 1)
 }
 
-func (e *Election) first(l link, names []string) (*Contender, error) {
+func (e *Election) first(names []string, read func(node string) (*Contender, error)) (*Contender, error) {
 	line := sortedContenders(names)
 	if len(line) == 0 {
 		return nil, nil
 	}
-	leader, err := readContender(l, e.child(line[0].name))
+	leader, err := read(e.child(line[0].name))
 	if leader == nil {
 		return nil, cmp.Or(err, errAgain)
 	}

@@ -67,6 +67,17 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 	return results[len(checks):], err
 }
 
+// SetData changes what others see of the holder, in Contenders or as the leader
+// of an [Election]. Its errors are those of Multi, but a lost reply is ridden out.
+func (h *Hold) SetData(ctx context.Context, data []byte) error {
+	err := checkData(data)
+	for again := err == nil; again; {
+		_, err = h.multi(ctx, []any{&zk.SetDataRequest{Path: h.nodes[0], Data: data, Version: -1}})
+		again = errors.Is(err, ErrOutcomeUnknown) && ctx.Err() == nil
+	}
+	return h.wrap("set the holder's data for", err)
+}
+
 func (h *Hold) endError() error {
 	if h.wasLost() {
 		return lost(context.Cause(h.ctx))

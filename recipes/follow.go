@@ -12,10 +12,11 @@ import (
 type Node struct {
 	Path string
 	Data []byte
-	Stat *zk.Stat // nil if there is no such node
+	Stat *zk.Stat // nil if there is no such node, or it may not be read
+	Err  error    // from WatchTree: why it may not be read
 }
 
-// Exists reports whether there was such a node.
+// Exists reports whether there was such a node to read.
 func (n Node) Exists() bool { return n.Stat != nil }
 
 // writeID identifies a write. Its time tells it apart from one with the same zxid,
@@ -38,7 +39,10 @@ func sameNode(a, b *zk.Stat) bool { return a.Czxid == b.Czxid && a.Ctime == b.Ct
 
 // reader reads some state, and watches for it to change. It reports whether the
 // state differs from what it returned last.
-type reader[T any] func(link) (state T, differs bool, w watch, err error)
+type reader[T any] func(link) (state T, differs bool, w watches, err error)
+
+// watches are what a reader waits for. The second may be zero.
+type watches [2]watch
 
 var errStopped = errors.New("the loop has ended")
 
@@ -59,7 +63,7 @@ func follow[T any](ctx context.Context, r *recipe, newReader func() reader[T]) i
 					return errStopped
 				}
 				first = false
-				if err := l.await(&w); err != nil {
+				if err := l.await(&w[0], &w[1]); err != nil {
 					return err
 				}
 			}

@@ -34,15 +34,6 @@ func NewGroup(c zkclient.Client, path string, opts ...Option) *Group {
 	return &Group{newRecipe(c, path, opts)}
 }
 
-// Membership keeps a process in a [Group].
-type Membership struct {
-	group *Group
-	ctx   context.Context
-	end   context.CancelCauseFunc
-	gone  chan struct{}
-	err   error // from removing the last node; set before gone is closed
-}
-
 // Join returns once the caller is listed. ctx bounds only that. The member joins
 // again by itself whenever its session expires or its node is deleted.
 func (g *Group) Join(ctx context.Context, name string, data []byte) (*Membership, error) {
@@ -54,7 +45,7 @@ func (g *Group) Join(ctx context.Context, name string, data []byte) (*Membership
 	if err != nil {
 		return nil, g.wrap("join", err)
 	}
-	m := &Membership{group: g, gone: make(chan struct{})}
+	m := &Membership{group: g, changes: make(chan dataChange), gone: make(chan struct{})}
 	m.ctx, m.end = context.WithCancelCause(context.Background())
 	go m.maintain(hold, member)
 	return m, nil
@@ -76,66 +67,39 @@ func (g *Group) ticketFor(member Member) *ticket {
 
 func noWait(*ticket, link, []string) error { return nil }
 
-// maintain replaces the member's node whenever it is in doubt. The new one comes
-// first, so that the member is listed throughout if the old one still exists.
-func (m *Membership) maintain(hold *Hold, member Member) {
-	defer close(m.gone)
-	for hold != nil {
-		select {
-		case <-hold.ctx.Done():
-		case <-m.ctx.Done():
-		}
-		hold.cancel()
-		t := m.group.ticketFor(member)
-		next, err := t.awaitHold(m.ctx, noWait)
-		if err != nil {
-			m.end(err)
-			t.withdraw(context.Background())
-		}
-		m.err = m.group.retry(context.Background(), func(l link) error { return l.remove(hold.nodes[0]) })
-		hold = next
-	}
-}
-
-// Context ends when the member no longer joins again. context.Cause gives
-// [ErrReleased] after Leave, zk.ErrClosing, or the server's refusal.
-func (m *Membership) Context() context.Context { return m.ctx }
-
-// Leave takes the member out of the group. If ctx ends first, that goes on in the background.
-func (m *Membership) Leave(ctx context.Context) error {
-	m.end(ErrReleased)
-	select {
-	case <-m.gone:
-		return m.group.wrap("leave", m.err)
-	case <-ctx.Done():
-		return m.group.wrap("leave", ctx.Err())
-	}
-}
-
-// Members returns the members, sorted by name.
-func (g *Group) Members(ctx context.Context) (members []Member, err error) {
-	err = g.read(ctx, func(l link) error {
-		nodes, err := l.list(g.path)
-		if err == nil {
-			members, _, err = new(memberCache).update(l, g.path, nodes)
-		}
-		return err
+// Members returns the members, sorted by name. One whose node may not be read has no data.
+func (g *Group) Members(ctx context.Context) ([]Member, error) {
+	cache := g.newCache()
+	err := g.read(ctx, func(l link) error {
+		return cache.refresh(l, func() ([]string, error) { return l.list(g.path) })
 	})
-	return members, g.wrap("list the members of", err)
+	if err != nil {
+		return nil, g.wrap("list the members of", err)
+	}
+	members, _ := cache.members()
+	return members, nil
 }
 
 // Watch yields what Members would return, now and after each change. It follows
 // the server as [Value.Watch] does.
 func (g *Group) Watch(ctx context.Context) iter.Seq2[[]Member, error] {
 	return follow(ctx, &g.recipe, func() reader[[]Member] {
-		var r memberCache
-		return func(l link) ([]Member, bool, watch, error) {
-			nodes, w, err := l.watchChildren(g.path)
+		cache := g.newCache()
+		return func(l link) ([]Member, bool, watches, error) {
+			var w watch
+			err := cache.refresh(l, func() (nodes []string, err error) {
+				nodes, w, err = l.watchChildren(g.path)
+				return nodes, err
+			})
 			if err != nil {
-				return nil, false, w, err
+				return nil, false, watches{}, err
 			}
-			members, differs, err := r.update(l, g.path, nodes)
-			return members, differs, w, err
+			members, differs := cache.members()
+			return members, differs, watches{w}, nil
 		}
 	})
+}
+
+func (g *Group) newCache() *memberCache {
+	return &memberCache{recipe: &g.recipe, known: map[string]registration{}}
 }

@@ -16,7 +16,7 @@ type Hold struct {
 	*recipe
 	lease
 	fence       int64
-	nodes       []string         // all exist as long as the hold; one has a unique name
+	nodes       []string         // all exist as long as the hold; the first has a unique name, and the holder's data
 	deleteNodes func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
 	released    atomic.Bool
 }

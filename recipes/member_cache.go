@@ -2,45 +2,110 @@ package recipes
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/go-zookeeper/zk"
 )
 
-// memberCache remembers each member's node, whose data never changes, so that it is read once.
-type memberCache map[string]registration
+// maxRelistings bounds how often a group is listed again because a node has gone
+// before it was read. In a busy group that could go on for ever.
+const maxRelistings = 3
 
-type registration struct {
-	position
-	data []byte
-}
-
-func (r *memberCache) update(l link, dir string, nodes []string) (members []Member, differs bool, err error) {
-	latest := memberCache{}
+// latestNodes returns each member's node, by the member's name.
+func latestNodes(nodes []string) map[string]position {
+	latest := make(map[string]position, len(nodes))
 	for _, node := range nodes {
 		stem, sequence, ok := splitSequence(node)
 		_, name, _ := strings.Cut(stem, memberMarker)
 		name, named := strings.CutSuffix(name, "-")
 		if ok && named && sequence >= latest[name].sequence {
-			latest[name] = registration{position: position{name: node, sequence: sequence}}
+			latest[name] = position{name: node, sequence: sequence}
 		}
 	}
-	differs = len(latest) != len(*r)
-	for _, name := range slices.Sorted(maps.Keys(latest)) {
-		entry, old := latest[name], (*r)[name]
-		entry.data = old.data
-		if entry.name != old.name {
-			c, err := readContender(l, dir+"/"+entry.name)
-			if c == nil {
-				return nil, false, cmp.Or(err, errAgain)
-			}
-			entry.data = c.Data
-			differs = differs || old.name == "" || !bytes.Equal(entry.data, old.data)
+	return latest
+}
+
+// memberCache remembers each member's node, whose data never changes, so that it is read once.
+type memberCache struct {
+	*recipe
+	known   map[string]registration // by the member's name
+	differs bool                    // from what members returned last
+}
+
+type registration struct {
+	node string
+	data []byte
+}
+
+// refresh brings the cache up to what list gives. A node that goes unread may
+// have been replaced, so it lists again rather than drop the member.
+func (c *memberCache) refresh(l link, list func() ([]string, error)) error {
+	for range maxRelistings + 1 {
+		nodes, err := list()
+		if err != nil {
+			return err
 		}
-		latest[name] = entry
-		members = append(members, Member{name, bytes.Clone(entry.data)})
+		if complete, err := c.update(l, latestNodes(nodes)); complete || err != nil {
+			return err
+		}
 	}
-	*r = latest
-	return members, differs, nil
+	return nil
+}
+
+// update reads the nodes that are new, and reports whether all were still there.
+func (c *memberCache) update(l link, latest map[string]position) (complete bool, err error) {
+	var unread []string
+	for name, node := range latest {
+		if c.known[name].node != node.name {
+			unread = append(unread, name)
+		}
+	}
+	slices.Sort(unread)
+	read := make([]registration, len(unread))
+	err = pipeline(c.client, len(unread), func(i int) (err error) {
+		read[i], err = c.readNode(l, latest[unread[i]].name)
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+
+	before := len(c.known)
+	maps.DeleteFunc(c.known, func(name string, _ registration) bool { return latest[name].name == "" })
+	c.differs = c.differs || len(c.known) != before
+	complete = true
+	for i, name := range unread {
+		if read[i].node == "" {
+			complete = false
+			continue
+		}
+		old, wasKnown := c.known[name]
+		c.differs = c.differs || !wasKnown || !bytes.Equal(old.data, read[i].data)
+		c.known[name] = read[i]
+	}
+	return complete, nil
+}
+
+// readNode returns the zero value for a node that is gone.
+func (c *memberCache) readNode(l link, node string) (registration, error) {
+	data, _, err := l.Get(c.child(node))
+	switch {
+	case errors.Is(err, zk.ErrNoAuth):
+		c.log(slog.LevelWarn, "listed a member without its data", errorAttr(err))
+	case err != nil:
+		return registration{}, ignore(err, zk.ErrNoNode)
+	}
+	return registration{node, data}, nil
+}
+
+func (c *memberCache) members() (members []Member, differs bool) {
+	for _, name := range slices.Sorted(maps.Keys(c.known)) {
+		members = append(members, Member{name, bytes.Clone(c.known[name].data)})
+	}
+	differs, c.differs = c.differs, false
+	return members, differs
 }

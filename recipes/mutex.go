@@ -36,13 +36,22 @@ func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) {
 	return lock(ctx, &m.recipe, exclusiveMarker, failUnlessFirst)
 }
 
+// Do takes the lock, runs job, and unlocks, even if ctx has ended or job panics.
+// job's context ends with ctx or with the hold, so before anyone else can hold.
+//
+// Do returns job's error, joined with [ErrLost] if the hold ended first. Once ctx has
+// ended it waits up to a second for the unlock, which then goes on in the background.
+func (m *Mutex) Do(ctx context.Context, job func(context.Context, *Hold) error) error {
+	return do(ctx, m.Lock, job)
+}
+
 // Contenders returns the holder, if any, and then the waiters in order.
 func (m *Mutex) Contenders(ctx context.Context) ([]Contender, error) {
 	return listContenders(ctx, &m.recipe, 1)
 }
 
 func lock(ctx context.Context, r *recipe, marker string, await waitFunc) (*Hold, error) {
-	t := ticket{recipe: r, marker: marker, data: r.data}
+	t := ticket{recipe: r, marker: marker, data: r.contenderData()}
 	hold, err := t.acquire(ctx, await)
 	return hold, r.wrap("lock", err)
 }

@@ -13,6 +13,7 @@ const (
 	idPrefix        = "_c_"
 	exclusiveMarker = "-lock-"
 	sharedMarker    = "-read-lock-"
+	entrantMarker   = "-at-lock-" // at a DoubleBarrier
 	sequenceDigits  = 10
 
 	kazooExclusiveMarker = "__lock__"

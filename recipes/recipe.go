@@ -1,11 +1,12 @@
 package recipes
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
@@ -27,11 +28,21 @@ func WithACL(acl []zk.ACL) Option {
 	return func(r *recipe) { r.acl.fixed = acl }
 }
 
-// WithData sets the data in a contender's node, for example its host's name.
-// Others read it with Contenders. It applies to the locks and the semaphore.
+// WithData sets the data in a contender's node, which others read with Contenders
+// or "zksim locks". It applies to the locks, the semaphore, the double barrier and a
+// queue's claims. The default names the process, as in "host=web-1 pid=4242".
 func WithData(data []byte) Option {
-	data = bytes.Clone(data)
+	data = append([]byte{}, data...) // Not nil, which stands for the default.
 	return func(r *recipe) { r.data = data }
+}
+
+// contenderData is what to put in a contender's node.
+func (r *recipe) contenderData() []byte {
+	if r.data != nil {
+		return r.data
+	}
+	host, _ := os.Hostname() // The name is only for people to read.
+	return fmt.Appendf(nil, "host=%s pid=%d", host, os.Getpid())
 }
 
 // recipe is what every recipe is made from.
@@ -40,11 +51,12 @@ type recipe struct {
 	path    string
 	acl     aclSource
 	data    []byte
-	invalid error // what is wrong with the arguments
+	logger  *slog.Logger // nil for silence
+	invalid error        // what is wrong with the arguments
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
-	r := recipe{client: c, path: path}
+	r := recipe{client: c, path: path, logger: c.Memo().Logger}
 	r.acl.cache = new(atomic.Pointer[cachedACL])
 	for _, opt := range opts {
 		opt(&r)
@@ -66,11 +78,12 @@ func (r recipe) requirePositive(what string, count int) recipe {
 
 func (r *recipe) child(name string) string { return r.path + "/" + name }
 
-// wrap says which call on which path failed, if one did.
+// wrap says which call on which path failed, if one did, and logs that.
 func (r *recipe) wrap(call string, err error) error {
 	if err == nil {
 		return nil
 	}
+	r.logFailure(call, err)
 	return fmt.Errorf("recipes: %s %.200q: %w", call, r.path, err)
 }
 
@@ -79,7 +92,7 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 	if r.invalid != nil {
 		return r.invalid
 	}
-	conn := r.client.WithContext(ctx)
+	var conn zkclient.Conn = permissionNamer{r.client.WithContext(ctx)}
 	for {
 		status, err := zkclient.AwaitSession(ctx, r.client)
 		if err != nil {
@@ -89,9 +102,12 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		switch err := attempt(l); {
 		case err == nil:
 			return nil
-		case errors.Is(err, errAgain), refusedSession(err):
+		case errors.Is(err, errAgain):
 		case zkclient.LinkFailed(err):
-			l.pause() // The status may trail the error.
+			r.log(slog.LevelInfo, "retrying", errorAttr(err))
+			if !refusedSession(err) {
+				l.pause() // The status may trail the error.
+			}
 		default:
 			return err
 		}

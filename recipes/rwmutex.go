@@ -35,6 +35,16 @@ func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) {
 	return lock(ctx, &m.mutex.recipe, sharedMarker, failUnlessFirst)
 }
 
+// Do is [Mutex.Do] for a writer.
+func (m *RWMutex) Do(ctx context.Context, job func(context.Context, *Hold) error) error {
+	return do(ctx, m.Lock, job)
+}
+
+// RDo is [Mutex.Do] for a reader.
+func (m *RWMutex) RDo(ctx context.Context, job func(context.Context, *Hold) error) error {
+	return do(ctx, m.RLock, job)
+}
+
 // Contenders returns the holders and then the waiters, in order.
 func (m *RWMutex) Contenders(ctx context.Context) ([]Contender, error) {
 	return m.mutex.Contenders(ctx)

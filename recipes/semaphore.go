@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/go-zookeeper/zk"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // Semaphore is a fair lock for up to a given number of holders. Its guarantee
-// ends where [Mutex]'s does. The number is not stored: all who use a path must
+// ends where [Mutex]'s does. The number is not checked: all who use a path must
 // give the same one.
 //
 // A release wakes only the first waiter, who wakes the next on entering. So a
@@ -27,18 +28,26 @@ func NewSemaphore(c zkclient.Client, path string, permits int, opts ...Option) *
 
 // Acquire is [Mutex.Lock] for one permit.
 func (s *Semaphore) Acquire(ctx context.Context) (*Hold, error) {
-	return lock(ctx, &s.recipe, exclusiveMarker, s.awaitPermit)
+	return lock(ctx, &s.recipe, s.marker(), s.awaitPermit)
 }
 
 // TryAcquire is Acquire, but returns [ErrLocked] if no permit is free.
 func (s *Semaphore) TryAcquire(ctx context.Context) (*Hold, error) {
-	return lock(ctx, &s.recipe, exclusiveMarker, s.enter)
+	return lock(ctx, &s.recipe, s.marker(), s.enter)
+}
+
+// Do is [Mutex.Do] for one permit.
+func (s *Semaphore) Do(ctx context.Context, job func(context.Context, *Hold) error) error {
+	return do(ctx, s.Acquire, job)
 }
 
 // Contenders returns the holders and then the waiters, in order.
 func (s *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
 	return listContenders(ctx, &s.recipe, s.permits)
 }
+
+// marker names the number of permits, so that "zksim locks" can tell who holds.
+func (s *Semaphore) marker() string { return "-of-" + strconv.Itoa(s.permits) + exclusiveMarker }
 
 // enter takes a permit if one is free, and tells the next in line by writing
 // to its own node. Whoever joins later sees it among the holders.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/go-zookeeper/zk"
 
@@ -31,6 +32,11 @@ func (s *SimpleLock) Lock(ctx context.Context) (*Hold, error) { return s.contend
 // does wait for the server.
 func (s *SimpleLock) TryLock(ctx context.Context) (*Hold, error) { return s.contend(ctx, false) }
 
+// Do is [Mutex.Do] for a SimpleLock.
+func (s *SimpleLock) Do(ctx context.Context, job func(context.Context, *Hold) error) error {
+	return do(ctx, s.Lock, job)
+}
+
 func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err error) {
 	c := &claim{recipe: &s.recipe}
 	emptyParents := false // parents were made, and may have had no child
@@ -38,6 +44,7 @@ func (s *SimpleLock) contend(ctx context.Context, wait bool) (hold *Hold, err er
 		hold, err = c.try(l)
 		switch {
 		case err == nil:
+			hold.logLife(slog.LevelInfo)
 			go hold.monitor(l, c.holder)
 		case errors.Is(err, zk.ErrNoNode):
 			emptyParents = true
@@ -69,7 +76,9 @@ func (s *SimpleLock) Holder(ctx context.Context) (holder *Contender, err error) 
 			return err
 		}
 		holder.Holds = true
-		holder.Data, _, err = l.Get(s.child(tokenPrefix + string(holder.Data)))
+		if holder.Err == nil {
+			holder.Data, _, err = l.Get(s.child(tokenPrefix + string(holder.Data)))
+		}
 		return ignore(err, zk.ErrNoNode)
 	})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -56,6 +57,7 @@ func (t *ticket) awaitHold(ctx context.Context, awaitTurn waitFunc) (*Hold, erro
 		}
 		hold = &Hold{recipe: t.recipe, lease: t.lease, fence: t.own.stat.Czxid, nodes: []string{t.own.path}}
 		hold.deleteNodes = func(l link) error { return l.Delete(hold.nodes[0], -1) }
+		hold.logLife(slog.LevelInfo)
 		go hold.monitor(l, t.own)
 		return nil
 	})
@@ -96,10 +98,10 @@ func (t *ticket) joinAndList(l link) (names []string, err error) {
 	return names, err
 }
 
-// listPeers refuses foreign contenders, unless t is the member of a group.
+// listPeers refuses foreign contenders. The member of a group has no need to know of others.
 func (t *ticket) listPeers(l link) ([]string, error) {
 	if strings.HasPrefix(t.marker, memberMarker) {
-		return l.list(t.path)
+		return []string{t.name}, nil
 	}
 	return listLine(l, t.path)
 }

@@ -2,7 +2,9 @@ package recipes
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"log/slog"
 	"maps"
 	"path"
 	"slices"
@@ -17,21 +19,26 @@ import (
 // a map, they reach the server's state after any reconnect or expiry. On the way
 // a node may skip states, and different nodes are read at different moments.
 //
-// The root need not exist. The loop ends by yielding an error, which it also does
-// for a node that may not be read. Each node costs two watches and a goroutine.
-func WatchTree(ctx context.Context, c zkclient.Client, root string) iter.Seq2[[]Node, error] {
-	r := &recipe{client: c, path: root, invalid: checkPath(root)}
-	return follow(ctx, r, func() reader[[]Node] {
-		m := &treeCache{root: root, written: map[string]writeID{}}
+// A node below root that may not be read is yielded with Err set. It is tried again
+// when its parent changes and after a reconnect, since no watch tells of a new ACL.
+//
+// The root need not exist. The loop ends by yielding an error. Each node costs two
+// watches and a goroutine.
+func WatchTree(ctx context.Context, c zkclient.Client, root string, opts ...Option) iter.Seq2[[]Node, error] {
+	r := newRecipe(c, root, opts)
+	r.invalid = checkPath(root)
+	return follow(ctx, &r, func() reader[[]Node] {
+		m := &treeCache{recipe: &r, written: map[string]writeID{}, refused: map[string]map[string]bool{}}
 		return m.read
 	})
 }
 
 // treeCache is what WatchTree has reported of a tree.
 type treeCache struct {
-	root    string
-	written map[string]writeID // the last to each node that exists
-	changes []Node             // yet to be yielded
+	*recipe
+	written map[string]writeID         // the last to each node that exists; zero if it was refused
+	refused map[string]map[string]bool // the nodes that may not be read, by parent
+	changes []Node                     // yet to be yielded
 
 	connection <-chan struct{} // the link's, on which the watches were set
 	watched    map[string]*nodeWatches
@@ -40,92 +47,133 @@ type treeCache struct {
 
 type nodeWatches struct{ data, children watch }
 
-func (m *treeCache) read(l link) ([]Node, bool, watch, error) {
+// visit is one reading of whatever is not watched of a node.
+type visit struct {
+	path string
+	*nodeWatches
+	readData bool
+	names    []string // of its children, if they were listed
+	refusal  error
+}
+
+func (m *treeCache) read(l link) ([]Node, bool, watches, error) {
 	var unread []string
 	if m.connection != l.changed {
 		m.watched, m.inbox = map[string]*nodeWatches{}, newInbox()
-		unread = append(slices.Sorted(maps.Keys(m.written)), m.root)
+		unread = append(slices.Collect(maps.Keys(m.written)), m.path)
 	}
 	m.connection = nil // Start afresh if this fails half-way.
 	fired, more := m.inbox.collect()
-	for _, node := range fired {
-		if err := m.refresh(l, node, m.watched[node]); err != nil {
-			return nil, false, more, err
+	for level := append(unread, fired...); len(level) > 0; {
+		var err error
+		if level, err = m.readLevel(l, level); err != nil {
+			return nil, false, watches{}, err
 		}
-	}
-	if err := m.discover(l, unread); err != nil {
-		return nil, false, more, err
 	}
 	changes := m.changes
 	m.changes = nil
 	m.connection = l.changed
-	return changes, len(changes) > 0, more, nil
+	return changes, len(changes) > 0, watches{more}, nil
 }
 
-// discover reads those of nodes that are not being watched.
-func (m *treeCache) discover(l link, nodes []string) error {
-	for _, node := range nodes {
-		if m.watched[node] == nil {
-			if err := m.refresh(l, node, new(nodeWatches)); err != nil {
-				return err
+// readLevel reads nodes together, and returns those of their children that are not watched.
+func (m *treeCache) readLevel(l link, nodes []string) (next []string, err error) {
+	slices.Sort(nodes)
+	nodes = slices.Compact(nodes)
+	visits := make([]visit, len(nodes))
+	for i, node := range nodes {
+		w := m.watched[node]
+		if w == nil || w.data.gone || w.children.gone { // One event fires both.
+			w = new(nodeWatches)
+		}
+		visits[i] = visit{path: node, nodeWatches: w}
+	}
+	if err := pipeline(m.client, len(visits), func(i int) error { return m.fetch(l, &visits[i]) }); err != nil {
+		return nil, err
+	}
+	for i := range visits {
+		m.apply(l, &visits[i])
+	}
+	for _, v := range visits {
+		next = slices.AppendSeq(next, maps.Keys(m.refused[v.path]))
+		for _, name := range v.names {
+			if child := path.Join(v.path, name); m.watched[child] == nil {
+				next = append(next, child)
 			}
 		}
 	}
-	return nil
+	return next, nil
 }
 
-// refresh reads what w no longer watches of a node, and then its new children.
-func (m *treeCache) refresh(l link, node string, w *nodeWatches) (err error) {
-	if w.data.gone || w.children.gone { // One event fires both.
-		*w = nodeWatches{}
-	}
-	if w.data.triggered || w.data.events == nil {
-		if w.data, err = m.readData(l, node); err != nil {
-			return err
-		}
-	}
-	if w.data.gone {
-		delete(m.watched, node)
-		return nil
-	}
-	var children []string
-	if w.data.stat == nil { // The root is missing.
-		w.children = watch{}
-	} else if w.children.events == nil {
-		// If the node is gone, its data watch says so.
-		children, w.children, err = l.watchList(node)
-		if ignore(err, zk.ErrNoNode) != nil {
-			return err
-		}
-	}
-	m.watched[node] = w
-	m.inbox.forward(l, node, &w.data, &w.children)
-
-	for i, name := range children {
-		children[i] = path.Join(node, name)
-	}
-	slices.Sort(children)
-	return m.discover(l, children)
-}
-
-// readData reads and watches a node, and notes how it differs from what was reported.
-func (m *treeCache) readData(l link, path string) (watch, error) {
+// fetch makes a visit's calls. It touches nothing else, so many may run at once.
+func (m *treeCache) fetch(l link, v *visit) error {
 	read := l.watchNode
-	if path == m.root { // No parent will say when it is made.
+	if v.path == m.path { // No parent will say when it is made.
 		read = l.watchPath
 	}
-	w, err := read(path)
-	if err != nil {
-		return w, err
+	v.readData = v.data.events == nil
+	err := overlap(m.client, func() (err error) {
+		if v.readData {
+			v.data, err = read(v.path)
+		}
+		return err
+	}, func() (err error) {
+		if v.children.events == nil {
+			v.names, v.children, err = l.watchList(v.path)
+		}
+		return ignore(err, zk.ErrNoNode)
+	})
+	if errors.Is(err, zk.ErrNoAuth) && v.path != m.path {
+		v.refusal, v.names = err, nil
+		return nil
 	}
-	node := Node{path, w.data, w.stat}
-	if written, known := m.written[path]; known != node.Exists() || known && written != node.written() {
-		m.changes = append(m.changes, node)
+	return err
+}
+
+// apply reports what a visit found, and waits for the node's next change.
+func (m *treeCache) apply(l link, v *visit) {
+	if v.refusal != nil {
+		m.report(Node{Path: v.path, Err: v.refusal})
+	} else if v.readData {
+		m.report(Node{Path: v.path, Data: v.data.data, Stat: v.data.stat})
+		v.data.data = nil // It is the caller's.
 	}
-	m.written[path] = node.written()
-	if !node.Exists() {
-		delete(m.written, path)
+	switch {
+	case v.refusal != nil || v.data.gone:
+		delete(m.watched, v.path)
+		return
+	case v.data.stat == nil: // The root is missing.
+		v.children = watch{}
+	case v.children.events == nil: // It was missing for one of the two reads.
+		v.children.triggered = true
 	}
-	w.data = nil // It is the caller's.
-	return w, nil
+	m.watched[v.path] = v.nodeWatches
+	m.inbox.forward(l, v.path, &v.data, &v.children)
+}
+
+// report notes a node if it differs from what was reported.
+func (m *treeCache) report(node Node) {
+	there := node.Exists() || node.Err != nil
+	if written, known := m.written[node.Path]; known == there && written == node.written() {
+		return
+	}
+	m.changes = append(m.changes, node)
+	m.written[node.Path] = node.written()
+	if !there {
+		delete(m.written, node.Path)
+	}
+
+	parent := path.Dir(node.Path)
+	if node.Err == nil {
+		delete(m.refused[parent], node.Path)
+		if len(m.refused[parent]) == 0 {
+			delete(m.refused, parent)
+		}
+		return
+	}
+	m.log(slog.LevelWarn, "skipped a node", errorAttr(node.Err))
+	if m.refused[parent] == nil {
+		m.refused[parent] = map[string]bool{}
+	}
+	m.refused[parent][node.Path] = true
 }

@@ -3,8 +3,10 @@ package recipes
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"iter"
 	"path"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -17,6 +19,8 @@ import (
 //
 // A node that another client made may be a container, so an update first gives
 // it a child that keeps the server from reaping it. Remove it with [DeleteTree].
+// For that child, and for the receipt that makes a lost reply harmless, an update
+// needs the CREATE and DELETE permissions on the node as well as READ and WRITE.
 type Value struct{ recipe }
 
 // NewValue returns the value at path. The first update makes the node.
@@ -56,7 +60,8 @@ func (v *Value) Update(ctx context.Context, change func(old []byte) ([]byte, err
 }
 
 func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error)) ([]byte, error) {
-	for {
+	for conflicts := 0; ; conflicts++ {
+		began := time.Now()
 		old, err := v.get(ctx)
 		if err != nil {
 			return nil, err
@@ -73,6 +78,26 @@ func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error))
 		} else if !errors.Is(err, errAgain) {
 			return nil, err
 		}
+		if err := v.standBack(ctx, conflicts, time.Since(began)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// standBack spreads out writers that keep colliding, of whom only one can win
+// each time. It waits for a random number of attempts, more after each conflict.
+func (v *Value) standBack(ctx context.Context, conflicts int, attempt time.Duration) error {
+	const maxDoublings, longestAttempt = 6, 20 * time.Millisecond
+	draw := crc32.ChecksumIEEE([]byte(v.client.UniqueID())) // Unlike package rand, it replays in a simulation.
+	wait := min(attempt, longestAttempt) << min(conflicts, maxDoublings) * time.Duration(draw%256) / 256
+	if conflicts == 0 || wait == 0 {
+		return nil
+	}
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -129,14 +154,14 @@ func (v *Value) create(ctx context.Context, data []byte) error {
 func (v *Value) Watch(ctx context.Context) iter.Seq2[Node, error] {
 	return follow(ctx, &v.recipe, func() reader[Node] {
 		var last writeID
-		return func(l link) (Node, bool, watch, error) {
+		return func(l link) (Node, bool, watches, error) {
 			w, err := l.watchPath(v.path)
 			if err != nil {
-				return Node{}, false, w, err
+				return Node{}, false, watches{}, err
 			}
-			node, before := Node{v.path, w.data, w.stat}, last
+			node, before := Node{Path: v.path, Data: w.data, Stat: w.stat}, last
 			last = node.written()
-			return node, last != before, w, nil
+			return node, last != before, watches{w}, nil
 		}
 	})
 }

@@ -2,6 +2,7 @@
 package memo
 
 import (
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -13,7 +14,11 @@ import (
 // Memo belongs to a client. The zero value is empty.
 type Memo struct {
 	Watches watch.Table
-	Lasting NodeSet // nodes that the server will never reap
+	Lasting NodeSet  // nodes that the server will never reap
+	Adders  sync.Map // the additions under way, by counter
+
+	// Logger, if set before the client is used, is for recipes that are given none.
+	Logger *slog.Logger
 }
 
 // maxNodes bounds a NodeSet. Forgetting a node costs only calls.

@@ -1,6 +1,7 @@
 package zkclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -48,7 +49,8 @@ func WithAuth(scheme string, auth []byte) Option {
 	return func(c *config) { c.credentials = append(c.credentials, added) }
 }
 
-// WithLogger receives messages on failed connections, as warnings. By default they are dropped.
+// WithLogger receives messages on failed connections, as warnings, and what the
+// client's recipes have to say. By default all that is dropped.
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) { c.logger = logger }
 }
@@ -72,16 +74,17 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 	if err != nil {
 		return nil, err
 	}
-	cfg := config{logger: slog.New(slog.DiscardHandler)}
+	var cfg config
 	for _, opt := range opts {
 		opt(&cfg)
 	}
 
-	log := &connLog{logger: cfg.logger}
+	log := &connLog{logger: cmp.Or(cfg.logger, slog.New(slog.DiscardHandler))}
 	s, err := dial(addresses, chroot, sessionTimeout, &cfg.dialer, log)
 	if err != nil {
 		return nil, fmt.Errorf("zkclient: connect to %s: %w", strings.Join(servers, ","), err)
 	}
+	s.memo.Logger = cfg.logger
 	client := &adapter{session: s, ctx: context.Background()}
 	if _, err := AwaitSession(ctx, client); err != nil {
 		defer s.abandon()
