@@ -24,7 +24,8 @@ const addedRoundTrip = 2 * time.Millisecond
 // distantConn delivers each write late, without holding up the next.
 type distantConn struct {
 	net.Conn
-	last chan struct{} // closed once the latest write is out
+	delay time.Duration
+	last  chan struct{} // closed once the latest write is out
 }
 
 func dialDistant(network, address string, timeout time.Duration) (net.Conn, error) {
@@ -35,15 +36,19 @@ func distant(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &distantConn{conn, make(chan struct{})}
+	return delayWrites(conn, addedRoundTrip), nil
+}
+
+func delayWrites(conn net.Conn, delay time.Duration) net.Conn {
+	c := &distantConn{conn, delay, make(chan struct{})}
 	close(c.last)
-	return c, nil
+	return c
 }
 
 func (c *distantConn) Write(p []byte) (int, error) {
 	p, before, done := bytes.Clone(p), c.last, make(chan struct{})
 	c.last = done
-	time.AfterFunc(addedRoundTrip, func() {
+	time.AfterFunc(c.delay, func() {
 		defer close(done)
 		<-before
 		_, _ = c.Conn.Write(p) // The reader finds out.

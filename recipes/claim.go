@@ -36,9 +36,14 @@ type claim struct {
 	holder  watch // set when try succeeds
 	guarded bool  // removeHolder may have left its guard node
 
-	listedAt int64  // if not zero, the highest czxid that the node may have
-	czxid    int64  // its own
-	content  []byte // the data of the node that is claimed
+	listedAt      int64  // if not zero, the highest czxid that the node may have
+	czxid         int64  // its own
+	content       []byte // the data of the node that is claimed
+	claimedBefore bool
+
+	meanwhile     func(link) // if set, reads in the round trip that confirms the claim
+	alsoOnClaim   []any      // operations that apply with the claim, or fail it with a riderError
+	alsoOnRelease []any      // and with its release, if they can
 }
 
 func (c *claim) token() string { return c.child(tokenPrefix + c.id) }
@@ -53,10 +58,13 @@ func (c *claim) try(l link) (*Hold, error) {
 		stat         *zk.Stat
 		err, readErr error
 	)
+	readNode := func() { c.content, stat, readErr = l.Get(c.path) }
+	readRest := readNode
+	if c.meanwhile != nil {
+		readRest = func() { c.client.Overlap(readNode, func() { c.meanwhile(l) }) }
+	}
 	aclErr := c.guessedACL.correct(c.recipe, l, func() {
-		c.client.Overlap(
-			func() { c.holder, err = l.watchNode(c.child(holderName)) },
-			func() { c.content, stat, readErr = l.Get(c.path) })
+		c.client.Overlap(func() { c.holder, err = l.watchNode(c.child(holderName)) }, readRest)
 	}, holderName, tokenPrefix+c.id)
 	if err := cmp.Or(aclErr, err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
@@ -65,7 +73,7 @@ func (c *claim) try(l link) (*Hold, error) {
 	if readErr != nil || string(c.holder.data) != c.id || c.holder.stat.EphemeralOwner != c.client.SessionID() {
 		return nil, cmp.Or(c.discard(l), errAgain)
 	}
-	c.czxid = stat.Czxid
+	c.czxid, c.claimedBefore = stat.Czxid, stat.Cversion > stat.NumChildren
 	if c.listedAt != 0 && c.czxid > c.listedAt {
 		return nil, cmp.Or(c.discard(l), errNewerThanListing)
 	}
@@ -99,9 +107,10 @@ func (c *claim) createNodes(l link) error {
 	c.id = c.client.UniqueID()
 	var err error
 	c.guessedACL = createWithGuess(c.recipe, l, func(acl []zk.ACL) {
-		_, err = l.Multi(
+		err = multiWithRiders(l, []any{
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
-			createOp(c.token(), c.contenderData(), zk.FlagEphemeral, acl))
+			createOp(c.token(), c.contenderData(), zk.FlagEphemeral, acl),
+		}, c.alsoOnClaim)
 	})
 	c.unsure = l.inDoubt(err)
 	if err == nil || c.unsure {
@@ -138,7 +147,7 @@ func (c *claim) revokeOthers(l link) error {
 // deleteNodes removes c's nodes, and returns zk.ErrNoNode if either was gone.
 func (c *claim) deleteNodes(l link) error {
 	holder := c.child(holderName)
-	_, gone := l.Multi(deleteOp(c.token()), deleteOp(holder))
+	gone := multiWithOptional(l, []any{deleteOp(c.token()), deleteOp(holder)}, c.alsoOnRelease)
 	if !errors.Is(gone, zk.ErrNoNode) {
 		return gone
 	}

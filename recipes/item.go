@@ -1,9 +1,12 @@
 package recipes
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
+	"slices"
 
 	"github.com/go-zookeeper/zk"
 
@@ -13,17 +16,15 @@ import (
 // Item is a task that a consumer has claimed. Nobody else gets it until Release,
 // or the end of the consumer's session.
 type Item struct {
-	Data []byte
+	Data    []byte
+	Attempt int // counted from 1 by Consume; zero from Take
 
-	name  string
-	claim claim
-	hold  *Hold
-	inbox *inbox
-}
-
-func (q *Queue) newItem(name string, acl []zk.ACL) *Item {
-	node := &recipe{client: q.client, path: q.backlog.dir + "/" + name, acl: aclSource{fixed: acl}}
-	return &Item{name: name, claim: claim{recipe: node, listedAt: q.backlog.listedAt}, inbox: q.backlog.inbox}
+	queue  *Queue
+	number int64
+	before attempts // as they were read before the claim
+	claim  claim
+	hold   *Hold
+	inbox  *inbox
 }
 
 func (i *Item) take(l link) (err error) {
@@ -31,19 +32,30 @@ func (i *Item) take(l link) (err error) {
 		return err
 	}
 	i.Data = i.claim.content
+	if i.Attempt > 0 {
+		i.Data = bytes.Clone(i.Data) // A dead letter is the item as it was put, whatever the handler does.
+	}
+	i.hold.logLife(slog.LevelDebug)
 	go func() {
 		i.hold.monitor(l, i.claim.holder)
 		if errors.Is(context.Cause(i.hold.ctx), ErrNodeDeleted) {
-			i.inbox.post(i.name)
+			i.inbox.post(itemName(i.number))
 		}
 	}()
 	return nil
 }
 
+// hasOwnACL reports whether the item is protected otherwise than its queue.
+func (i *Item) hasOwnACL(l link) bool {
+	own, _, _ := l.GetACL(i.claim.path) // One that is hidden is nil, and so differs from any that is not.
+	usual, _, _ := l.GetACL(i.queue.itemsDir())
+	return !slices.Equal(own, usual)
+}
+
 // thenOffer makes the item's queue, which does not watch its own claims, look at it again.
 func (i *Item) thenOffer(deleteNodes func(link) error) func(link) error {
 	return func(l link) error {
-		defer i.inbox.post(i.name)
+		defer i.inbox.post(itemName(i.number))
 		return deleteNodes(l)
 	}
 }
@@ -63,9 +75,21 @@ func (i *Item) Release(ctx context.Context) error {
 // item goes, or has gone, to the next consumer. It returns [ErrOutcomeUnknown]
 // if the reply is lost with the session, or if ctx ends first; in that case it
 // goes on in the background.
-func (i *Item) Ack(ctx context.Context) error { return i.hold.wrap("acknowledge", i.ack(ctx)) }
+//
+// So that a shutdown does not undo finished work, it waits a second longer for the
+// server if ctx is cancelled, or had ended before the call.
+func (i *Item) Ack(ctx context.Context) error {
+	extended, stop := withGrace(ctx, releaseGrace)
+	defer stop()
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil {
+		extended, stop = context.WithDeadline(extended, deadline)
+		defer stop()
+	}
+	return i.hold.wrap("acknowledge", i.finish(extended))
+}
 
-func (i *Item) ack(ctx context.Context) error {
+// finish removes the item, in one multi with the given operations.
+func (i *Item) finish(ctx context.Context, also ...any) error {
 	h := i.hold
 	if h.released.Swap(true) {
 		return ErrReleased
@@ -77,7 +101,7 @@ func (i *Item) ack(ctx context.Context) error {
 	)
 	err := h.endAndDelete(ctx, func(l link) error {
 		if refusal == nil && h.mayExist() {
-			err := i.remove(l, &unsure)
+			err := i.remove(l, &unsure, also)
 			if err == nil || zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err()) {
 				return err
 			}
@@ -97,9 +121,17 @@ func (i *Item) ack(ctx context.Context) error {
 }
 
 // remove deletes the item with its claim. unsure says that an earlier attempt may have.
-func (i *Item) remove(l link, unsure *bool) error {
+func (i *Item) remove(l link, unsure *bool, also []any) error {
 	c := &i.claim
-	_, err := l.Multi(deleteOp(c.token()), deleteOp(c.holder.path), deleteOp(c.path))
+	ops := append([]any{deleteOp(c.token()), deleteOp(c.holder.path), deleteOp(c.path)}, also...)
+	var riders []any
+	if i.Attempt > 0 {
+		riders = append(riders, deleteOp(i.queue.attemptsPath(i.number)))
+	}
+	err := multiWithOptional(l, ops, riders)
+	if err == nil && i.Attempt == 0 && c.claimedBefore {
+		_ = i.queue.dropAttempts(l, i.number) // Or the next Consume does.
+	}
 	if errors.Is(err, zk.ErrNotEmpty) { // The next claim has begun, after ours was broken by hand.
 		return lost(err)
 	}

@@ -75,6 +75,10 @@ func do(ctx context.Context, acquire func(context.Context) (*Hold, error), job f
 // runAndUnlock unlocks however job ends, even by a panic.
 func runAndUnlock(ctx context.Context, hold *Hold, job func(context.Context, *Hold) error) (jobErr, unlockErr error) {
 	defer func() {
+		ctx := ctx
+		if hold.wasLost() { // The server may be out of reach for long.
+			ctx = hold.ctx
+		}
 		ctx, stop := withGrace(ctx, releaseGrace)
 		defer stop()
 		unlockErr = hold.Unlock(ctx)

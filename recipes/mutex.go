@@ -39,8 +39,8 @@ func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) {
 // Do takes the lock, runs job, and unlocks, even if ctx has ended or job panics.
 // job's context ends with ctx or with the hold, so before anyone else can hold.
 //
-// Do returns job's error, joined with [ErrLost] if the hold ended first. Once ctx has
-// ended it waits up to a second for the unlock, which then goes on in the background.
+// Do returns job's error, joined with [ErrLost] if the hold ended first. Once ctx or the
+// hold has ended it waits up to a second for the unlock, which then goes on in the background.
 func (m *Mutex) Do(ctx context.Context, job func(context.Context, *Hold) error) error {
 	return do(ctx, m.Lock, job)
 }

@@ -1,10 +1,10 @@
 package recipes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
+	"sync"
 
 	"github.com/go-zookeeper/zk"
 
@@ -24,14 +24,16 @@ const (
 //
 // Delivery is at least once: an item goes back if it is released or its
 // consumer's session ends, perhaps after the work was done. Items first go out
-// in the order in which they were put. One that went back goes out ahead of the
-// rest as soon as a consumer hears of it.
+// in the order in which they were put, though two Takes that overlap in time may
+// get theirs in either order. One that went back, or was left for a Take that then
+// failed or stalled, goes out ahead of the rest as soon as a consumer hears of it.
 //
 // A Queue remembers what it has listed, so keep it rather than make one for each Take.
 type Queue struct {
 	recipe
-	taking  chan struct{} // held by the Take that uses backlog
-	backlog backlog
+	threshold         int64
+	takers, consumers *takerPool // for Take and for Consume, which passes over items that must wait
+	deadLetters       func() *Queue
 }
 
 // NewQueue returns the queue at path, which is made when it is first needed and then stays.
@@ -43,9 +45,36 @@ func NewQueue(c zkclient.Client, path string, opts ...Option) *Queue {
 // have been put. From then on it is an ordinary queue, for good, even if it runs
 // empty. The threshold is not stored: all consumers must give the same one.
 func NewThresholdQueue(c zkclient.Client, path string, threshold int, opts ...Option) *Queue {
-	q := &Queue{recipe: newRecipe(c, path, opts).requirePositive("threshold", threshold), taking: make(chan struct{}, 1)}
-	q.backlog = backlog{dir: q.child(itemsName), threshold: int64(threshold), inbox: newInbox()}
-	return q
+	r := newRecipe(c, path, opts).requirePositive("threshold", threshold)
+	return &Queue{
+		recipe: r, threshold: int64(threshold), takers: newTakerPool(), consumers: newTakerPool(),
+		deadLetters: sync.OnceValue(func() *Queue {
+			dead := NewQueue(c, r.child(deadLettersName), opts...)
+			dead.invalid = r.invalid // Only the caller's path is held to the limit.
+			return dead
+		}),
+	}
+}
+
+func (q *Queue) itemsDir() string { return q.child(itemsName) }
+
+func (q *Queue) itemPath(number int64) string { return q.itemsDir() + "/" + itemName(number) }
+
+// beside returns a recipe for another node of the queue's, whose nodes get the items' ACL.
+func (q *Queue) beside(l link, node string) (*recipe, error) {
+	acl, err := q.acl.recent(l, q.itemsDir())
+	return &recipe{client: q.client, path: node, acl: aclSource{fixed: acl}, data: q.data, logger: q.logger}, err
+}
+
+func (q *Queue) makeBeside(l link, node string) error {
+	if found, _, err := l.Exists(node); found || err != nil {
+		return err
+	}
+	r, err := q.beside(l, node)
+	if err == nil {
+		err = r.makePath(l, node, zk.FlagPersistent)
+	}
+	return ignore(err, zk.ErrNoNode) // The queue has been deleted.
 }
 
 // Put adds an item at the back, and never adds it twice. After an error it was
@@ -59,7 +88,7 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 	if err := checkData(data); err != nil {
 		return err
 	}
-	dir := q.backlog.dir
+	dir := q.itemsDir()
 	for {
 		results, err := q.addItem(ctx, data)
 		switch {
@@ -81,7 +110,7 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 }
 
 func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, error) {
-	dir := q.backlog.dir
+	dir := q.itemsDir()
 	return q.commit(ctx, func(l link, receipt string) ([]any, error) {
 		acl, err := q.acl.current(l, dir)
 		unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
@@ -89,71 +118,20 @@ func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, e
 	})
 }
 
-// offer returns the next item to try.
-func (q *Queue) offer(l link) (*Item, error) {
-	name, err := q.backlog.next(l)
-	if err != nil {
-		return nil, err
-	}
-	acl, err := q.acl.recent(l, q.backlog.dir)
-	if err == nil {
-		return q.newItem(name, acl), nil
-	}
-	q.backlog.forget(0) // The item has not had its turn.
-	return nil, cmp.Or(ignore(err, zk.ErrNoNode), errAgain)
-}
-
 // Take claims the first item that nobody has claimed, waiting for one if need
 // be. ctx bounds only the wait. Call Ack or Release on the item.
+//
+// It neither counts attempts nor waits between them, as [Queue.Consume] does.
 func (q *Queue) Take(ctx context.Context) (*Item, error) {
-	select {
-	case q.taking <- struct{}{}:
-		defer func() { <-q.taking }()
-	case <-ctx.Done():
-		return nil, q.wrap("take from", ctx.Err())
-	}
-	var item *Item
-	err := q.retry(ctx, func(l link) error {
-		q.backlog.use(l)
-		for {
-			if item == nil {
-				var err error
-				if item, err = q.offer(l); err != nil {
-					return err
-				}
-			}
-			switch err := item.take(l); {
-			case errors.Is(err, ErrLocked):
-				if err := q.backlog.park(l, item.name); err != nil {
-					return err
-				}
-			case errors.Is(err, errNewerThanListing): // The queue was deleted and made again.
-				q.backlog.forget(item.claim.czxid)
-			case errors.Is(err, zk.ErrNoNode):
-				q.backlog.misses++
-			default:
-				return err
-			}
-			item = nil
-		}
-	})
-	if err == nil {
-		q.backlog.misses = 0
-		return item, nil
-	}
-	if item != nil && item.claim.id == "" {
-		q.backlog.inbox.post(item.name)
-	} else if item != nil {
-		_ = q.cleanUp(ctx, item.thenOffer(item.claim.discard)) // The first error is the one to report.
-	}
-	return nil, q.wrap("take from", err)
+	item, err := q.takers.take(ctx, q, nil)
+	return item, q.wrap("take from", err)
 }
 
 // Len returns how many items are in the queue, claimed or not.
 func (q *Queue) Len(ctx context.Context) (int, error) {
 	length := 0
 	err := q.read(ctx, func(l link) error {
-		found, stat, err := l.Exists(q.backlog.dir)
+		found, stat, err := l.Exists(q.itemsDir())
 		if found && err == nil {
 			length = int(stat.NumChildren)
 		}

@@ -3,8 +3,10 @@ package recipes_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -96,5 +98,47 @@ func TestCancelledUpdateIsOfUnknownOutcome(t *testing.T) {
 		gate.Release()
 		wantNoEphemerals(t, srv)
 		wantEqual(t, "count", got(counter.Get(t.Context())).must(t), 1)
+	})
+}
+
+func TestARefusedUpdateNamesTheMissingPermission(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		c := env.Client()
+		for missing, perms := range map[string]int32{"READ": zk.PermRead, "WRITE": zk.PermWrite, "CREATE": zk.PermCreate | zk.PermDelete} {
+			node := got(c.Create(env.Path(missing), nil, 0, zk.WorldACL(zk.PermAll&^perms))).must(t)
+			_, err := recipes.NewValue(c, node).Update(t.Context(), func([]byte) ([]byte, error) { return nil, nil })
+			wantErr(t, err, zk.ErrNoAuth)
+			if want := fmt.Sprintf("the %s permission on %q is missing", missing, node); !strings.Contains(err.Error(), want) {
+				t.Errorf("got %q, want %q", err, want)
+			}
+			got(c.SetACL(node, anyone, -1)).must(t)
+			wantErr(t, recipes.DeleteTree(t.Context(), c, node), nil)
+		}
+	})
+}
+
+func TestAdditionsThatShareAWriteFailOneByOne(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		counter := recipes.NewCounter(srv.Connect(), "/n")
+		add := func(ctx context.Context, delta int64) <-chan outcome[int64] {
+			return waiting(ctx, t, func(ctx context.Context) (int64, error) { return counter.Add(ctx, delta) })
+		}
+		got(counter.Add(t.Context(), 0)).must(t)
+		write := zkmem.Fault{Op: zkmem.OpSet, Path: "/n"}
+		first, shared := srv.Hold(write), srv.Hold(write)
+		early, giveUpEarly := context.WithCancel(t.Context())
+		late, giveUpLate := context.WithCancel(t.Context())
+		alone, withdrawn, unsure, tooLarge, patient := add(t.Context(), 1), add(early, 10), add(late, 100), add(t.Context(), math.MaxInt64), add(t.Context(), 1000)
+		giveUpEarly()
+		err := (<-withdrawn).err
+		wantEqual(t, "is sure", errors.Is(err, context.Canceled) && !errors.Is(err, recipes.ErrOutcomeUnknown), true)
+		first.Release()
+		wantEqual(t, "sum", (<-alone).must(t), 1)
+		<-shared.Reached()
+		giveUpLate()
+		wantErr(t, (<-unsure).err, recipes.ErrOutcomeUnknown)
+		shared.Release()
+		wantErr(t, (<-tooLarge).err, strconv.ErrRange)
+		wantEqual(t, "sum", (<-patient).must(t), 1101)
 	})
 }

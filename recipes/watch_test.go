@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -140,5 +142,90 @@ func TestGroup(t *testing.T) {
 		wantEqual(t, "members", len(got(g.Members(t.Context())).must(t)), 1)
 		wantErr(t, first.Leave(t.Context()), nil)
 		wantEqual(t, "members", len(got(g.Members(t.Context())).must(t)), 0)
+	})
+}
+
+func TestWatchTreeGoesOnPastANodeThatItMayNotRead(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		writer, root := env.Client(), env.Path("t")
+		set(t, writer, root+"/open", "1")
+		got(writer.Create(root+"/secret", nil, 0, zk.WorldACL(zk.PermAll&^zk.PermRead))).must(t)
+		next := puller(t, recipes.WatchTree(t.Context(), env.Client(), root))
+		first := next()
+		wantEqual(t, "nodes", len(first), 3)
+		wantEqual(t, "path", first[2].Path, root+"/secret")
+		wantErr(t, first[2].Err, zk.ErrNoAuth)
+
+		got(writer.Set(root+"/open", []byte("2"), -1)).must(t)
+		wantEqual(t, "data", string(next()[0].Data), "2")
+		wantErr(t, writer.Delete(root+"/secret", -1), nil)
+		wantEqual(t, "change", fmt.Sprint(next()), fmt.Sprint([]recipes.Node{{Path: root + "/secret"}}))
+	})
+}
+
+func TestListsGoOnPastANodeThatMayNotBeRead(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c, ann := srv.Connect(), as(t, srv.Connect(), "ann")
+		wantErr(t, recipes.CreatePath(t.Context(), c, "/both"), nil)
+		got(recipes.NewGroup(ann, "/both", recipes.WithACL(onlyAnn)).Join(t.Context(), "ann", []byte("secret"))).must(t)
+		got(recipes.NewMutex(ann, "/both", recipes.WithACL(onlyAnn)).Lock(t.Context())).must(t)
+		wantEqual(t, "members", fmt.Sprintf("%s", puller(t, recipes.NewGroup(c, "/both").Watch(t.Context()))()), "[{ann }]")
+		wantErr(t, got(recipes.NewMutex(c, "/both").Contenders(t.Context())).must(t)[0].Err, zk.ErrNoAuth)
+		wantErr(t, puller(t, recipes.NewElection(c, "/both").Observe(t.Context()))().Err, zk.ErrNoAuth)
+	})
+}
+
+func TestAMemberChangesItsDataAndIsListedThroughout(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		member := got(recipes.NewGroup(c, "/g").Join(t.Context(), "a", []byte("0"))).must(t)
+		go func() {
+			for _, data := range numbers(20) {
+				time.Sleep(roundTrip * 3 / 4)
+				_ = member.SetData(t.Context(), []byte(data)) // The watcher checks.
+			}
+		}()
+		g := recipes.NewGroup(remote(t, srv), "/g")
+		wantEqual(t, "members", len(got(g.Members(t.Context())).must(t)), 1)
+		for members, err := range g.Watch(t.Context()) {
+			wantErr(t, err, nil)
+			wantEqual(t, "members", len(members), 1)
+			if string(members[0].Data) == "19" {
+				break
+			}
+		}
+		srv.Expire(c.SessionID())
+		time.Sleep(time.Minute)
+		wantEqual(t, "members", fmt.Sprintf("%s", got(g.Members(t.Context())).must(t)), "[{a 19}]")
+		wantErr(t, member.Leave(t.Context()), nil)
+		wantErr(t, member.SetData(t.Context(), nil), recipes.ErrReleased)
+		wantNoEphemerals(t, srv)
+	})
+}
+
+func TestAWatcherKeepsUpWithALargeGroupThatKeepsRestarting(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		const size, restarts = 1000, 50
+		g := recipes.NewGroup(srv.Connect(), "/g")
+		var members []*recipes.Membership
+		for _, name := range numbers(size) {
+			members = append(members, got(g.Join(t.Context(), name, nil)).must(t))
+		}
+		next := puller(t, recipes.NewGroup(remote(t, srv), "/g").Watch(t.Context()))
+		go func() {
+			for i := range restarts {
+				_ = members[size-1-i].Leave(t.Context()) // The watcher checks.
+				_, _ = g.Join(t.Context(), fmt.Sprint(size-1-i), []byte("again"))
+				time.Sleep(100 * time.Millisecond)
+			}
+		}()
+		spent := measure(srv, func() {
+			for restarted := 0; restarted < restarts; {
+				restarted = len(slices.DeleteFunc(next(), func(m recipes.Member) bool { return len(m.Data) == 0 }))
+			}
+		})
+		wantAtMost(t, "time", spent.elapsed, (restarts-1)*100*time.Millisecond+5*roundTrip)
+		wantAtMost(t, "reads", spent.reads, size+5*restarts)
+		time.Sleep(time.Second)
 	})
 }

@@ -27,7 +27,10 @@ func Recipes() []Recipe {
 		slowOther = Role{Variant: true, Works: LongestRole}
 		late      = Role{Arrives: time.Second}
 		hasty     = Role{GivesUp: true}
+		lateOther = Role{Arrives: time.Second, Variant: true, Works: LongestRole}
+		tiring    = Role{Works: time.Second, GivesUp: true, Patience: time.Second / 2}
 	)
+	few := []sim.Option{sim.Runs(300)} // Their runs are long.
 	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire,
 		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze)}
 	return []Recipe{
@@ -38,8 +41,14 @@ func Recipes() []Recipe {
 		{"election", "one leader at a time, and an observer follows", election, nil, []Role{slow, plain, hasty}},
 		{"fenced-mutex", "writes fenced by a Mutex never interleave, whatever happens", fencedWrites(mutexes), anyFault, []Role{plain, slow, other}},
 		{"fenced-simple-lock", "the same for a SimpleLock", fencedWrites(simpleLocks), anyFault, []Role{plain, slow, other}},
+		{"do", "jobs under Do never overlap, and hear when their callers give up", jobs, nil, []Role{slow, other, hasty}},
+		{"lead", "Lead stands again after a loss, and an observer sees the leader's data", lead, nil, []Role{slow, hasty}},
+		{"shards", "a shard has one owner, and the spread ends even", shards, few, []Role{plain, lateOther}},
+		{"shared-counter", "goroutines that share a Counter's writes each get their own sum", sharedCounter, nil, []Role{hasty, plain}},
 		{"counter", "a Counter is linearizable", counter, nil, []Role{plain, other, hasty}},
 		{"queue", "a Queue keeps order, and loses and doubles nothing", queue(1), nil, []Role{plain, slowOther, hasty, hasty}},
+		{"queue-crowd", "consumers that collide keep a Queue's order", queueCrowd, few, []Role{plain, plain, hasty}},
+		{"consume", "Consume counts attempts, and moves a bad item to the dead letters once", consume, few, []Role{plain, tiring}},
 		{"threshold-queue", "a queue hands out nothing below its threshold", queue(3), nil, []Role{plain, plain, late, other}},
 		{"barrier", "nobody passes a raised Barrier", barrier, nil, []Role{slow, plain, late}},
 		{"double-barrier", "all enter a DoubleBarrier together and leave together", doubleBarrier, nil, []Role{plain, slow, late}},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -38,7 +40,7 @@ func queue(threshold int) func([]Role) sim.Scenario {
 		return func(w *sim.World) {
 			r := &queueRun{threshold: threshold}
 			processes := play(w, roles, func(a actor) error {
-				q := recipes.NewThresholdQueue(a.Client(), "/tasks", threshold)
+				q := recipes.NewThresholdQueue(a.Client(), "/tasks", threshold, r.noteStalls())
 				if a.index%2 == 1 {
 					return unless(r.consume(a, q), context.Canceled)
 				}
@@ -61,6 +63,50 @@ func queue(threshold int) func([]Role) sim.Scenario {
 			leavesNothing(w)
 		}
 	}
+}
+
+// queueCrowd has all start at once on a queue that is full, and take two items each.
+func queueCrowd(roles []Role) sim.Scenario {
+	return func(w *sim.World) {
+		r := new(queueRun)
+		for i := range 2 * len(roles) {
+			if err := r.put(context.Background(), recipes.NewQueue(w.Admin(), "/tasks"), string(rune('a'+i))); err != nil {
+				panic(err)
+			}
+		}
+		play(w, roles, func(a actor) error {
+			q := recipes.NewQueue(a.Client(), "/tasks", r.noteStalls())
+			for _, ctx := range []context.Context{a.patience(), a.Context()} {
+				item, err := r.take(ctx, a, q)
+				if err == nil {
+					a.Sleep(a.Works)
+					err = r.ack(a.Context(), item)
+				}
+				if err := unless(err, context.Canceled, recipes.ErrLost, recipes.ErrOutcomeUnknown); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		w.Finally(r.check)
+		leavesNothing(w)
+	}
+}
+
+func (r *queueRun) mayDropClaim(began int64) {
+	r.end(began, "drop a claim", recipes.ErrOutcomeUnknown, func(m queueModel) (queueModel, bool) { return m.issueFirst(), true })
+}
+
+// noteStalls lets the model know of items that were left for a Take that stalled, which keep no place in the order.
+func (r *queueRun) noteStalls() recipes.Option {
+	return recipes.WithLogger(slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{
+		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+			for i := int64(0); attr.Key == "items" && i < attr.Value.Int64(); i++ {
+				r.mayDropClaim(0)
+			}
+			return attr
+		},
+	})))
 }
 
 func (r *queueRun) put(ctx context.Context, q *recipes.Queue, letter string) error {
@@ -107,7 +153,7 @@ func (r *queueRun) take(ctx context.Context, a actor, q *recipes.Queue) (*recipe
 	defer func() {
 		for _, spoilt := range []bool{item == nil, a.Client().SessionID() != session} {
 			if spoilt {
-				r.end(began, "drop a claim", recipes.ErrOutcomeUnknown, func(m queueModel) (queueModel, bool) { return m.issueFirst(), true })
+				r.mayDropClaim(began)
 			}
 		}
 	}()

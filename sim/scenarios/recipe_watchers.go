@@ -44,6 +44,11 @@ func group(roles []Role) sim.Scenario {
 			if !slices.Contains(listed(), a.Name()) {
 				return errors.New("joined, but is not listed")
 			}
+			if a.Variant {
+				if err := setMemberData(a, membership, recipes.NewGroup(w.Admin(), "/group")); err != nil {
+					return err
+				}
+			}
 			stays[a.index] = a.Variant
 			a.Sleep(a.Works)
 			if a.Variant {
@@ -77,8 +82,27 @@ func group(roles []Role) sim.Scenario {
 		}, func(members []recipes.Member) error {
 			seen = members
 			return nil
-		}, func() error { return sameView(fmt.Sprint(names(seen)), fmt.Sprint(listed())) })
+		}, func() error {
+			members, err := recipes.NewGroup(w.Admin(), "/group").Members(context.Background())
+			for _, m := range members {
+				if string(m.Data) != "ready" {
+					return fmt.Errorf("%s has joined again with its old data", m.Name)
+				}
+			}
+			return errors.Join(err, sameView(fmt.Sprintf("%s", seen), fmt.Sprintf("%s", members)))
+		})
 	}
+}
+
+func setMemberData(a actor, membership *recipes.Membership, truth *recipes.Group) error {
+	if err := membership.SetData(a.Context(), []byte("ready")); err != nil {
+		return err
+	}
+	members, err := truth.Members(context.Background())
+	if slices.ContainsFunc(members, func(m recipes.Member) bool { return m.Name == a.Name() && string(m.Data) != "ready" }) {
+		return errors.New("has set its data, but is listed with the old")
+	}
+	return err
 }
 
 // watchedValue has each process write, and then write again or delete.
@@ -123,6 +147,9 @@ func watchedValue(roles []Role) sim.Scenario {
 	}
 }
 
+// refused stands for the data of a node that the watcher may not read.
+const refused = "refused"
+
 // watchedTree has each process make a branch and write to it, or delete it and make another.
 func watchedTree(roles []Role) sim.Scenario {
 	return func(w *sim.World) {
@@ -140,6 +167,7 @@ func watchedTree(roles []Role) sim.Scenario {
 			a.Sleep(a.Works)
 			if !a.Variant {
 				_, _ = c.Set(branch, []byte("written"), -1) // The watcher must be right either way.
+				_, _ = c.Create(branch+"/private", []byte(refused), zk.FlagPersistent, zk.WorldACL(zk.PermWrite))
 				return nil
 			}
 			return errors.Join(want(recipes.DeleteTree(ctx, c, branch), branch, false), recipes.CreatePath(ctx, c, branch+"/new"))
@@ -150,7 +178,9 @@ func watchedTree(roles []Role) sim.Scenario {
 		}, func(changes []recipes.Node) error {
 			for _, node := range changes {
 				seen[node.Path] = string(node.Data)
-				if !node.Exists() {
+				if node.Err != nil {
+					seen[node.Path] = refused
+				} else if !node.Exists() {
 					delete(seen, node.Path)
 				}
 			}

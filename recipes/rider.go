@@ -1,0 +1,33 @@
+package recipes
+
+import (
+	"errors"
+	"slices"
+)
+
+// riderError is for a multi that was refused only for an operation that rode along in it.
+type riderError struct {
+	op    any
+	index int // among the riders
+	err   error
+}
+
+func (e *riderError) Error() string { return e.err.Error() }
+
+func multiWithRiders(l link, ops, riders []any) error {
+	all := slices.Concat(ops, riders)
+	results, err := l.Multi(all...)
+	if i := slices.Index(riders, failedOp(all, results)); err != nil && i >= 0 {
+		return &riderError{riders[i], i, err}
+	}
+	return err
+}
+
+// multiWithOptional applies ops, and with them the riders unless those are refused.
+func multiWithOptional(l link, ops, riders []any) error {
+	err := multiWithRiders(l, ops, riders)
+	if _, riderFailed := errors.AsType[*riderError](err); riderFailed {
+		_, err = l.Multi(ops...)
+	}
+	return err
+}
