@@ -276,6 +276,7 @@ func TestBusyConsumersNoticeAnItemThatComesBack(t *testing.T) {
 		put(t, recipes.NewQueue(c, "/q"), numbers(1000)...)
 		take(t, recipes.NewQueue(c, "/q"), "0")
 		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
 		var consumers sync.WaitGroup
 		for range 20 {
 			q := recipes.NewQueue(remote(t, srv), "/q")

@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 )
 
@@ -13,22 +12,7 @@ func WithLogger(logger *slog.Logger) Option {
 	return func(r *recipe) { r.logger = logger }
 }
 
-func (r *recipe) log(level slog.Level, message string, attrs ...slog.Attr) {
-	if r.logger != nil {
-		r.logger.LogAttrs(context.Background(), level, message, append([]slog.Attr{slog.String("path", r.path)}, attrs...)...)
-	}
-}
-
 func errorAttr(err error) slog.Attr { return slog.Any("error", err) }
-
-// logFailure reports a call that failed. Finding a lock taken, or being cancelled, is routine.
-func (r *recipe) logFailure(call string, err error) {
-	level := slog.LevelWarn
-	if errors.Is(err, ErrLocked) || errors.Is(err, ErrReleased) || errors.Is(err, context.Canceled) {
-		level = slog.LevelDebug
-	}
-	r.log(level, "gave up", slog.String("call", call), errorAttr(err))
-}
 
 // logLife reports that a hold has begun, and later how it ends.
 func (h *Hold) logLife(routine slog.Level) {

@@ -44,20 +44,25 @@ type registration struct {
 // refresh brings the cache up to what list gives. A node that goes unread may
 // have been replaced, so it lists again rather than drop the member.
 func (c *memberCache) refresh(l link, list func() ([]string, error)) error {
-	for range maxRelistings + 1 {
+	var missedBefore []string
+	for relistings := 0; ; relistings++ {
 		nodes, err := list()
 		if err != nil {
 			return err
 		}
-		if complete, err := c.update(l, latestNodes(nodes)); complete || err != nil {
+		missed, err := c.update(l, latestNodes(nodes))
+		wouldDrop := slices.ContainsFunc(missed, func(name string) bool {
+			return c.known[name].node == "" && slices.Contains(missedBefore, name)
+		})
+		if err != nil || len(missed) == 0 || relistings >= maxRelistings && !wouldDrop {
 			return err
 		}
+		missedBefore = missed
 	}
-	return nil
 }
 
-// update reads the nodes that are new, and reports whether all were still there.
-func (c *memberCache) update(l link, latest map[string]position) (complete bool, err error) {
+// update reads the nodes that are new, and returns the members whose nodes had gone.
+func (c *memberCache) update(l link, latest map[string]position) (missed []string, err error) {
 	var unread []string
 	for name, node := range latest {
 		if c.known[name].node != node.name {
@@ -71,23 +76,22 @@ func (c *memberCache) update(l link, latest map[string]position) (complete bool,
 		return err
 	})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 
 	before := len(c.known)
 	maps.DeleteFunc(c.known, func(name string, _ registration) bool { return latest[name].name == "" })
 	c.differs = c.differs || len(c.known) != before
-	complete = true
 	for i, name := range unread {
 		if read[i].node == "" {
-			complete = false
+			missed = append(missed, name)
 			continue
 		}
 		old, wasKnown := c.known[name]
 		c.differs = c.differs || !wasKnown || !bytes.Equal(old.data, read[i].data)
 		c.known[name] = read[i]
 	}
-	return complete, nil
+	return missed, nil
 }
 
 // readNode returns the zero value for a node that is gone.

@@ -87,6 +87,21 @@ func (r *recipe) wrap(call string, err error) error {
 	return fmt.Errorf("recipes: %s %.200q: %w", call, r.path, err)
 }
 
+func (r *recipe) log(level slog.Level, message string, attrs ...slog.Attr) {
+	if r.logger != nil {
+		r.logger.LogAttrs(context.Background(), level, message, append([]slog.Attr{slog.String("path", r.path)}, attrs...)...)
+	}
+}
+
+// logFailure reports a call that failed. Finding a lock taken, or being cancelled, is routine.
+func (r *recipe) logFailure(call string, err error) {
+	level := slog.LevelWarn
+	if errors.Is(err, ErrLocked) || errors.Is(err, ErrReleased) || errors.Is(err, context.Canceled) {
+		level = slog.LevelDebug
+	}
+	r.log(level, "gave up", slog.String("call", call), errorAttr(err))
+}
+
 // retry runs attempt once there is a session, and again whenever the link fails it.
 func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 	if r.invalid != nil {
