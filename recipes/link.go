@@ -69,8 +69,12 @@ func (l link) list(path string) ([]string, error) {
 // catchUp makes the reads that follow see every write made so far. Sync is not
 // enough: a leader answers it at once, without waiting for what it has proposed.
 // A multi waits its turn among the writes, even one that only checks, or is refused.
-func (l link) catchUp() error {
-	_, err := l.Multi(existsOp("/"))
+func (l link) catchUp() error { return l.catchUpAt("/") }
+
+// catchUpAt is catchUp by a request that names a node, which need not exist. A
+// simulation cannot repeat the order of equal requests from goroutines that race.
+func (l link) catchUpAt(node string) error {
+	_, err := l.Multi(existsOp(node))
 	return ignore(ignore(err, zk.ErrNoAuth), zk.ErrNoNode) // A chroot may be missing.
 }
 

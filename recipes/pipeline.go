@@ -6,7 +6,7 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// pipelineWidth is how many reads share a round trip. Even if each makes two
+// pipelineWidth is how many calls share a round trip. Even if each makes two
 // calls, they stay below the 1,000 at which a server throttles all its clients.
 const pipelineWidth = 256
 

@@ -67,12 +67,9 @@ func (q *Queue) beside(l link, node string) (*recipe, error) {
 }
 
 func (q *Queue) makeBeside(l link, node string) error {
-	if found, _, err := l.Exists(node); found || err != nil {
-		return err
-	}
 	r, err := q.beside(l, node)
 	if err == nil {
-		err = r.makePath(l, node, zk.FlagPersistent)
+		err = r.makeIfMissing(l, node)
 	}
 	return ignore(err, zk.ErrNoNode) // The queue has been deleted.
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/permission"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -102,12 +103,20 @@ func (r *recipe) logFailure(call string, err error) {
 	r.log(level, "gave up", slog.String("call", call), errorAttr(err))
 }
 
+// makeIfMissing spares the write of a makePath where the node is likely to exist.
+func (r *recipe) makeIfMissing(l link, node string) error {
+	if found, _, err := l.Exists(node); found || err != nil {
+		return err
+	}
+	return r.makePath(l, node, zk.FlagPersistent)
+}
+
 // retry runs attempt once there is a session, and again whenever the link fails it.
 func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 	if r.invalid != nil {
 		return r.invalid
 	}
-	var conn zkclient.Conn = permissionNamer{r.client.WithContext(ctx)}
+	conn := permission.Naming(r.client.WithContext(ctx))
 	for {
 		status, err := zkclient.AwaitSession(ctx, r.client)
 		if err != nil {

@@ -3,6 +3,8 @@ package recipes
 import (
 	"errors"
 	"slices"
+
+	"github.com/zksim/zksim/internal/permission"
 )
 
 // riderError is for a multi that was refused only for an operation that rode along in it.
@@ -17,7 +19,7 @@ func (e *riderError) Error() string { return e.err.Error() }
 func multiWithRiders(l link, ops, riders []any) error {
 	all := slices.Concat(ops, riders)
 	results, err := l.Multi(all...)
-	if i := slices.Index(riders, failedOp(all, results)); err != nil && i >= 0 {
+	if i := slices.Index(riders, permission.FailedOp(all, results)); err != nil && i >= 0 {
 		return &riderError{riders[i], i, err}
 	}
 	return err

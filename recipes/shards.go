@@ -81,7 +81,7 @@ func (s *Shards) lockPath(shard string) string { return s.child(ownersName) + "/
 func (s *Shards) Run(ctx context.Context, member string, own func(ctx context.Context, shard string, hold *Hold) error) error {
 	err := checkMemberName(member)
 	if err == nil {
-		err = s.retry(ctx, s.makePlanNode)
+		err = s.retry(ctx, s.makeNodes)
 	}
 	if err != nil {
 		return s.wrap("share out", err)
@@ -111,12 +111,31 @@ func (s *Shards) Run(ctx context.Context, member string, own func(ctx context.Co
 	return cmp.Or(ctx.Err(), context.Cause(running))
 }
 
-// makePlanNode keeps the group from making its node as a container.
-func (s *Shards) makePlanNode(l link) error {
-	if found, _, err := l.Exists(s.group.path); found || err != nil {
+// makeNodes makes the plan's node and the locks', which would otherwise be containers.
+func (s *Shards) makeNodes(l link) error {
+	dir := s.child(ownersName)
+	for _, node := range []string{s.group.path, dir} {
+		if err := s.makeIfMissing(l, node); err != nil {
+			return err
+		}
+	}
+	made, err := l.list(dir)
+	if err != nil {
 		return err
 	}
-	return s.makePath(l, s.group.path, zk.FlagPersistent)
+	slices.Sort(made)
+	missing := slices.DeleteFunc(slices.Clone(s.names), func(name string) bool {
+		_, found := slices.BinarySearch(made, name)
+		return found
+	})
+	acl, err := s.acl.current(l, dir)
+	if err != nil {
+		return err
+	}
+	return pipeline(s.client, len(missing), func(i int) error {
+		_, err := l.Create(s.lockPath(missing[i]), nil, zk.FlagPersistent, acl)
+		return ignore(err, zk.ErrNodeExists)
+	})
 }
 
 // watchShare yields the member's shards, and keeps the plan in step with the group.

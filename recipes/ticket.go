@@ -157,7 +157,7 @@ func (t *ticket) resolve(l link) error {
 	if !t.unsure {
 		return nil
 	}
-	if err := l.catchUp(); err != nil {
+	if err := l.catchUpAt(t.child(t.stem)); err != nil {
 		return err
 	}
 	names, err := l.list(t.path)
