@@ -47,8 +47,13 @@ func measure(srv *zkmem.Server, work func()) cost {
 	synctest.Wait()
 	before, began := len(srv.Calls()), time.Now()
 	work()
-	c := cost{elapsed: time.Since(began)}
-	for _, call := range srv.Calls()[before:] {
+	c := countCalls(srv.Calls()[before:])
+	c.elapsed = time.Since(began)
+	return c
+}
+
+func countCalls(calls []zkmem.Call) (c cost) {
+	for _, call := range calls {
 		if slices.Contains([]zkmem.Op{zkmem.OpCreate, zkmem.OpDelete, zkmem.OpSet, zkmem.OpSetACL, zkmem.OpMulti}, call.Op) {
 			c.writes++
 		} else {

@@ -1,5 +1,5 @@
-// Package recipes has locks, queues, barriers, elections and watchers for
-// ZooKeeper.
+// Package recipes has locks, queues, barriers, elections, shards and watchers
+// for ZooKeeper.
 //
 //	client, err := zkclient.Connect(ctx, servers, 10*time.Second)
 //	if err != nil {
@@ -7,12 +7,9 @@
 //	}
 //	defer client.Close()
 //
-//	hold, err := recipes.NewMutex(client, "/locks/report").Lock(ctx)
-//	if err != nil {
-//		return err
-//	}
-//	err = runReport(hold.Context()) // It is cancelled before anyone else can hold.
-//	return errors.Join(err, hold.Unlock(ctx))
+//	return recipes.NewMutex(client, "/locks/report").Do(ctx, func(ctx context.Context, _ *recipes.Hold) error {
+//		return runReport(ctx) // ctx also ends before anyone else can hold.
+//	})
 //
 // They run unchanged on a real cluster, on zkmem's fake and in a simulation, and
 // all keep to the same rules:
@@ -22,7 +19,8 @@
 //   - A call rides out lost replies, reconnects and expiries. It fails when its
 //     context ends, its client is closed (zk.ErrClosing) or the server refuses.
 //   - A call returns promptly when its context ends, even in a partition. What it
-//     leaves on the server is removed once the server can be reached.
+//     leaves on the server is removed once the server can be reached. One
+//     that has work to hand in first, such as Do or Consume, says how long it waits.
 //   - Nothing polls, and every goroutine ends when the client closes.
 //
 // Errors are wrapped: test them with errors.Is.

@@ -33,12 +33,9 @@ func reportOnce(ctx context.Context, servers []string) error {
 	}
 	defer client.Close()
 
-	hold, err := recipes.NewMutex(client, "/locks/report").Lock(ctx)
-	if err != nil {
-		return err
-	}
-	err = runReport(hold.Context()) // It is cancelled before anyone else can hold.
-	return errors.Join(err, hold.Unlock(ctx))
+	return recipes.NewMutex(client, "/locks/report").Do(ctx, func(ctx context.Context, _ *recipes.Hold) error {
+		return runReport(ctx) // ctx also ends before anyone else can hold.
+	})
 }
 
 // The same code runs on a real cluster: only the addresses differ.
@@ -151,21 +148,26 @@ func ExampleElection() {
 	// nobody leads
 }
 
+func serveAsLeader(ctx context.Context, client zkclient.Client, address string, serve func(context.Context) error) error {
+	return recipes.NewElection(client, "/leader").Lead(ctx, []byte(address), func(ctx context.Context, _ *recipes.Hold) error {
+		return serve(ctx) // It is called again if the lead is lost and won back.
+	})
+}
+
+func ExampleElection_Lead() {
+	srv := zkmem.New()
+	defer srv.Close()
+	check(serveAsLeader(context.Background(), srv.Connect(), "10.0.0.1:80", func(context.Context) error {
+		fmt.Println("leading")
+		return nil
+	}))
+	// Output: leading
+}
+
 func work(ctx context.Context, queue *recipes.Queue, handle func(context.Context, []byte) error) error {
-	for {
-		item, err := queue.Take(ctx)
-		if err != nil {
-			return err
-		}
-		if handle(item.Context(), item.Data) == nil {
-			err = item.Ack(ctx)
-		} else {
-			err = item.Release(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			log.Print(err) // The item may come again, here or elsewhere.
-		}
-	}
+	return queue.Consume(ctx, func(ctx context.Context, item *recipes.Item) error {
+		return handle(ctx, item.Data) // After an error the item is tried again later.
+	})
 }
 
 func ExampleQueue() {
@@ -189,7 +191,71 @@ func ExampleQueue() {
 	// resize
 	// upload
 	// stop
-	// recipes: take from "/tasks": context canceled
+	// recipes: consume from "/tasks": context canceled
+}
+
+func requeueOne(ctx context.Context, queue *recipes.Queue) error {
+	item, err := queue.DeadLetters().Take(ctx)
+	if err != nil {
+		return err
+	}
+	if err := queue.Put(ctx, item.Data); err != nil {
+		return errors.Join(err, item.Release(ctx))
+	}
+	return item.Ack(ctx)
+}
+
+func ExampleQueue_DeadLetters() {
+	srv := zkmem.New()
+	defer srv.Close()
+	ctx, stop := context.WithCancel(context.Background())
+	queue := recipes.NewQueue(srv.Connect(), "/tasks")
+	check(queue.Put(ctx, []byte("upload")))
+	var operator sync.WaitGroup
+	defer operator.Wait()
+	operator.Go(func() { check(requeueOne(context.Background(), queue)) })
+
+	tries := 0
+	_ = queue.Consume(ctx, func(_ context.Context, item *recipes.Item) error {
+		fmt.Println(string(item.Data), "attempt", item.Attempt)
+		if tries++; tries == 3 {
+			stop()
+			return nil
+		}
+		return errors.New("the disk is full")
+	}, recipes.WithMaxAttempts(2), recipes.WithBackoff(time.Millisecond, time.Second))
+	// Output:
+	// upload attempt 1
+	// upload attempt 2
+	// upload attempt 1
+}
+
+func serveRegions(ctx context.Context, client zkclient.Client, name string, serve func(context.Context, string) error) error {
+	shards := recipes.NewShards(client, "/regions", []string{"america", "asia", "europe"})
+	return shards.Run(ctx, name, func(ctx context.Context, region string, _ *recipes.Hold) error {
+		return serve(ctx, region) // ctx ends when the region is to move.
+	})
+}
+
+func ExampleShards() {
+	srv := zkmem.New()
+	defer srv.Close()
+	ctx, stop := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Add(3)
+	go func() {
+		serving.Wait()
+		stop()
+	}()
+	_ = serveRegions(ctx, srv.Connect(), "web-1", func(_ context.Context, region string) error {
+		fmt.Println("serving", region)
+		serving.Done()
+		return nil
+	})
+	// Unordered output:
+	// serving america
+	// serving asia
+	// serving europe
 }
 
 func ExampleNewThresholdQueue() {
@@ -319,6 +385,9 @@ func mirror(ctx context.Context, client zkclient.Client, use func(map[string][]b
 			return err
 		}
 		for _, node := range changes {
+			if node.Err != nil {
+				log.Print(node.Err) // It may not be read. The others go on.
+			}
 			if node.Exists() {
 				config[node.Path] = node.Data
 			} else {
