@@ -20,6 +20,8 @@ const (
 	ReturnError Effect = server.ReturnError
 	// Delay keeps the request, and all behind it, waiting for Fault.Delay.
 	Delay Effect = server.Delay
+	// ExpireSession ends the session just before the request would be applied.
+	ExpireSession Effect = server.ExpireSession
 )
 
 // Errors for [Fault.Err] that go-zookeeper has no value for. Its calls return one that reads "unknown error: -125".
@@ -40,20 +42,35 @@ type Fault struct {
 	Effect  Effect
 	Err     error         // for ReturnError: one that a server can send, such as zk.ErrNoAuth
 	Delay   time.Duration // for Delay
+	Skip    int           // how many matching requests to let pass first
 }
 
 func (f Fault) String() string { return server.Fault(f).String() }
 
-// Inject applies f once, to the next request that matches. The session
-// survives a broken connection. Inject panics if f makes no sense.
-func (s *Server) Inject(f Fault) {
-	if err := s.inner().Injector().Inject(server.Fault(f)); err != nil {
+// Inject applies f once, to the next request that matches. The session survives
+// a broken connection. Inject panics if f makes no sense, or could match nothing.
+func (s *Server) Inject(f Fault) *Injection {
+	injection, err := s.inner().Injector().Inject(server.Fault(f))
+	if err != nil {
 		panic(fmt.Sprintf("zkmem: Inject(%v): %v", f, err))
 	}
+	return (*Injection)(injection)
 }
 
+// Injection is a fault that waits for its request, or has hit it.
+type Injection server.Injection
+
+// Fired reports whether the fault has hit a request.
+func (i *Injection) Fired() bool { return (*server.Injection)(i).Hit() != nil }
+
+// Reached is closed once the fault has hit a request.
+func (i *Injection) Reached() <-chan struct{} { return (*server.Injection)(i).Reached() }
+
+// Cancel withdraws the fault, and reports whether it was still waiting. It then fails no test that used [Start].
+func (i *Injection) Cancel() bool { return (*server.Injection)(i).Cancel() }
+
 // Gate keeps one request from the server until the test lets it through.
-type Gate server.Gate
+type Gate server.Injection
 
 // Hold stops the next request that matches f, whose Effect must be zero, just
 // before the server would take it. All behind it waits too, heartbeats included.
@@ -66,7 +83,7 @@ func (s *Server) Hold(f Fault) *Gate {
 }
 
 // Reached is closed once a request has come to the gate.
-func (g *Gate) Reached() <-chan struct{} { return (*server.Gate)(g).Reached() }
+func (g *Gate) Reached() <-chan struct{} { return (*server.Injection)(g).Reached() }
 
 // Release lets the request through, now or when it comes.
-func (g *Gate) Release() { (*server.Gate)(g).Release() }
+func (g *Gate) Release() { (*server.Injection)(g).Release() }

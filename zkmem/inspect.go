@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/server"
 )
@@ -15,8 +16,17 @@ import (
 func (s *Server) Tree() string { return s.inner().Inspect().Tree(describe.Session) }
 
 // Owner returns the session that owns an ephemeral node, or zero. It lets a
-// test aim a fault at a client that it does not hold.
-func (s *Server) Owner(path string) int64 { return s.inner().Inspect().Owner(path) }
+// test aim a fault at a client that it does not hold. It panics if no node could have that path.
+func (s *Server) Owner(path string) int64 {
+	mustBePath(path)
+	return s.inner().Inspect().Owner(path)
+}
+
+func mustBePath(path string) {
+	if err := core.CheckPath(path); err != nil {
+		panic("zkmem: " + err.Error())
+	}
+}
 
 // Session describes a live session.
 type Session struct {
@@ -56,8 +66,11 @@ type Watch struct {
 	Kind    WatchKind
 }
 
-// Watches returns the watches on path, or on every path if it is empty.
+// Watches returns the watches on path, or on every path if it is empty. It panics if no node could have that path.
 func (s *Server) Watches(path string) (watches []Watch) {
+	if path != "" {
+		mustBePath(path)
+	}
 	for _, watch := range s.inner().Inspect().Watches(path) {
 		watches = append(watches, Watch(watch))
 	}

@@ -21,6 +21,7 @@
 package zkmem
 
 import (
+	"cmp"
 	"net"
 	"time"
 
@@ -40,6 +41,7 @@ func New(opts ...Option) *Server {
 	cfg.Start, cfg.Tick, cfg.Members = time.Now(), server.DefaultTick, 1
 	cfg.apply(opts)
 	cfg.secure()
+	cfg.Origin = cmp.Or(cfg.snapshot, &emptySnapshot).copy
 	s := (*Server)(server.New(cfg.Config))
 	if cfg.snapshot != nil {
 		s.Restore(cfg.snapshot)

@@ -27,6 +27,13 @@ func (s *Server) Restore(snapshot *Snapshot) {
 	s.inner().Restore(snapshot.copy())
 }
 
+// Reset makes the server as it was when new, on the same ports and in constant time. It has its
+// first tree, every member runs, and no session, partition, injected fault or recorded call is left.
+// Only zxids and session ids go on rising. It fails if a stopped member's port has been taken.
+func (s *Server) Reset() error { return s.inner().Reset() }
+
+var emptySnapshot Snapshot
+
 func (snap *Snapshot) copy() core.Image {
 	snap.mu.Lock()
 	defer snap.mu.Unlock()

@@ -54,6 +54,9 @@ func (cl *Cluster) Config() Config { return cl.cfg }
 // Tree is the tree with every write applied. It is for reading only.
 func (cl *Cluster) Tree() *Tree { return cl.tree }
 
+// Zxid is that of the latest write.
+func (cl *Cluster) Zxid() int64 { return cl.zxid }
+
 // Probe has a member catch up, as opening a session would, and returns its zxid.
 func (cl *Cluster) Probe(member int) (zxid int64, serves bool) {
 	if !cl.quorum.Commits() || !cl.members[member].inTouch() {

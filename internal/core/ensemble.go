@@ -54,6 +54,9 @@ func (cl *Cluster) SetLag(member int, lags bool) {
 	}
 }
 
+// Lags is what SetLag last said.
+func (cl *Cluster) Lags(member int) bool { return cl.members[member].lags }
+
 // Backlog is how many writes a member is behind, and the path that the first
 // of them changed, if any.
 func (cl *Cluster) Backlog(member int) (writes int, path string) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/zksim/zksim/internal/proto"
@@ -59,6 +60,14 @@ func ValidPath(path string) bool {
 		}
 	}
 	return ValidName(path[start:])
+}
+
+// CheckPath is ValidPath with an error that gives the rule.
+func CheckPath(path string) error {
+	if !ValidPath(path) {
+		return fmt.Errorf(`no node can have the path %q: a path starts with a slash and does not end with one, and has no empty name, ".", ".." or control character`, path)
+	}
+	return nil
 }
 
 // ValidName reports whether name, given valid characters, can be part of a path.

@@ -125,7 +125,11 @@ func (c *Conn) serve(carrier network.Message, m *Message) {
 	switch {
 	case m.Size > s.cfg.MaxPacket, c.surplus:
 		outcome = core.HangUp
-	case effect == LoseRequest:
+	case effect == LoseRequest || effect == ExpireSession:
+		s.journal.tap(c, &m.Req, nil)
+		if effect == ExpireSession {
+			s.ExpireLocked(c.session)
+		}
 		c.Sever()
 		return
 	case effect == ReturnError:

@@ -131,22 +131,46 @@ func (s *Server) RestartEmpty() error {
 	s.loop.Lock()
 	defer s.loop.Unlock()
 	s.stopAll()
-	s.cluster.Quorum().SetElectionTime(0)
-	defer s.cluster.Quorum().SetElectionTime(s.cluster.Config().ElectionTime)
-	err := s.startAll() // First, for its election raises the epoch, which is lost too.
+	err := s.startAllAtOnce() // First, for its election raises the epoch, which is lost too.
 	s.cluster.Reset(core.Image{Tree: core.NewTree()}, true, s.loop.Now())
 	return err
 }
 
+// Reset ends every fault and session, and goes back to the first tree. Open ports stay open.
+// The zxid goes on rising, so that a client which is left over is told of its expiry.
+func (s *Server) Reset() error {
+	image := s.cfg.Origin()
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	s.injector.reset()
+	s.partitions = Partitions{}
+	for member := range s.Members() {
+		s.halt(member)
+		s.cluster.Quorum().Heal(member, s.loop.Now())
+		s.cluster.SetLag(member, false)
+	}
+	s.applyPartitions([]int64{AllSessions})
+	s.stalled.orphans, s.journal.calls = nil, nil
+	clear(s.journal.members)
+	err := s.startAllAtOnce()
+	s.cluster.Reset(image, false, s.loop.Now())
+	return err
+}
+
 func (s *Server) stop(member int) {
+	s.halt(member)
+	s.ports.close(member)
+	s.quorumChanged()
+}
+
+// halt stops a member, but leaves its ports alone.
+func (s *Server) halt(member int) {
 	s.cluster.Quorum().Stop(member, s.loop.Now())
 	if host := &s.hosts[1+member]; host.IsStalled() { // A freeze ends with its process.
 		s.cluster.Quorum().Heal(member, s.loop.Now())
 		host.SetCondition(network.Condition{})
 	}
 	s.hosts[1+member].Disconnect()
-	s.ports.close(member)
-	s.quorumChanged()
 }
 
 func (s *Server) start(member int) error {
@@ -171,4 +195,11 @@ func (s *Server) startAll() error {
 		errs = append(errs, s.start(member))
 	}
 	return errors.Join(errs...)
+}
+
+// startAllAtOnce is startAll with an election that takes no time.
+func (s *Server) startAllAtOnce() error {
+	s.cluster.Quorum().SetElectionTime(0)
+	defer s.cluster.Quorum().SetElectionTime(s.cluster.Config().ElectionTime)
+	return s.startAll()
 }

@@ -4,102 +4,162 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/proto"
 )
 
-// Injector keeps the faults that wait for a request.
+// Injector keeps the faults that wait for a request. Its exported methods take the lock.
 type Injector struct {
 	loop    *loop.Loop
-	waiting []*injection
-}
-
-type injection struct {
-	Fault
-	gate *Gate
+	waiting []*Injection
 }
 
 // Inject applies f once, to the next request that matches.
-func (in *Injector) Inject(f Fault) error {
+func (in *Injector) Inject(f Fault) (*Injection, error) {
 	if err := f.validate(); err != nil {
-		return err
+		return nil, err
 	}
-	in.add(&injection{Fault: f})
-	return nil
+	return in.add(&Injection{fault: f, matches: f.matches}), nil
+}
+
+// InjectWhere is Inject with a test of the caller's own, which runs under the lock.
+// It is for whoever runs a test from outside, so its fault outlasts the test's own Reset.
+func (in *Injector) InjectWhere(effect Effect, skip int, matches func(*proto.Request) bool) *Injection {
+	return in.add(&Injection{
+		fault: Fault{Effect: effect, Skip: skip}, outlastsReset: true,
+		matches: func(_ int64, req *proto.Request) bool { return matches(req) },
+	})
 }
 
 // Hold stops the next request that matches f.
-func (in *Injector) Hold(f Fault) (*Gate, error) {
+func (in *Injector) Hold(f Fault) (*Injection, error) {
 	if f.Effect != 0 || f.Err != nil || f.Delay != 0 {
-		return nil, errors.New("give only Op, Path and Session")
+		return nil, errors.New("give only an op, a path, a session and a skip")
+	}
+	if err := f.validateAim(); err != nil {
+		return nil, err
 	}
 	f.Effect = gated
-	gate := &Gate{loop: in.loop, reached: make(chan struct{})}
-	in.add(&injection{f, gate})
-	return gate, nil
+	return in.add(&Injection{fault: f, matches: f.matches}), nil
 }
 
-func (in *Injector) add(i *injection) {
+func (in *Injector) add(i *Injection) *Injection {
+	i.in, i.toSkip, i.reached = in, i.fault.Skip, make(chan struct{})
 	in.loop.Lock()
 	defer in.loop.Unlock()
 	in.waiting = append(in.waiting, i)
+	return i
 }
 
-// Unfired returns the faults that no request has matched. It takes the lock.
+// Unfired returns the faults that still wait for a request.
 func (in *Injector) Unfired() (faults []Fault) {
 	in.loop.Lock()
 	defer in.loop.Unlock()
 	for _, i := range in.waiting {
-		faults = append(faults, i.Fault)
+		faults = append(faults, i.fault)
 	}
 	return faults
 }
 
 func (in *Injector) armed() bool { return len(in.waiting) > 0 }
 
+func (in *Injector) reset() {
+	in.waiting = slices.DeleteFunc(in.waiting, func(i *Injection) bool { return !i.outlastsReset })
+}
+
+func (in *Injector) remove(i *Injection) (waited bool) {
+	index := slices.Index(in.waiting, i)
+	if index >= 0 {
+		in.waiting = slices.Delete(in.waiting, index, index+1)
+	}
+	return index >= 0
+}
+
 var noFault Fault
 
-// screen spends the first fault that m matches. It holds c if m is to wait.
+// screen spends the first fault that m matches and that has nothing left to skip.
+// The others count m all the same.
 func (in *Injector) screen(c *Conn, m *Message) *Fault {
 	if m.screened || m.Background || m.Req.Op == proto.OpPing || m.Req.Op == proto.OpConnect {
 		return &noFault
 	}
-	index := slices.IndexFunc(in.waiting, func(i *injection) bool { return i.matches(c.session, &m.Req) })
-	if index < 0 {
+	var hit *Injection
+	for _, i := range in.waiting {
+		switch {
+		case !i.matches(c.session, &m.Req):
+		case i.toSkip > 0:
+			i.toSkip--
+		case hit == nil:
+			hit = i
+		}
+	}
+	if hit == nil {
 		return &noFault
 	}
-	hit := in.waiting[index]
-	in.waiting = slices.Delete(in.waiting, index, index+1)
+	in.remove(hit)
 	m.screened = true
-	switch now := in.loop.Now(); hit.Effect {
-	case Delay:
-		c.Hold(true)
-		in.loop.Set(&loop.Timer{Fire: func() { c.Hold(false) }}, now+min(hit.Delay, loop.Never-now))
-	case gated:
-		hit.gate.conn = c
-		c.Hold(!hit.gate.released)
-		close(hit.gate.reached)
-	}
-	return &hit.Fault
+	hit.fire(c, m)
+	return &hit.fault
 }
 
-// Gate keeps one request from the server until it is released.
-type Gate struct {
-	loop     *loop.Loop
+// Injection is the handle of one injected fault. Its exported methods take the lock.
+type Injection struct {
+	in            *Injector
+	fault         Fault
+	matches       func(session int64, req *proto.Request) bool
+	outlastsReset bool
+
+	toSkip   int
 	reached  chan struct{}
-	conn     *Conn
+	hit      *Hit  // nil until it fires
+	held     *Conn // of a hold that has fired, until its release
 	released bool
 }
 
-// Reached is closed once a request has come to the gate.
-func (g *Gate) Reached() <-chan struct{} { return g.reached }
+// Hit is the request on which a fault fired.
+type Hit struct {
+	Session int64
+	Request string
+}
 
-// Release lets the request through, now or when it comes.
-func (g *Gate) Release() {
-	g.loop.Lock()
-	defer g.loop.Unlock()
-	if !g.released && g.conn != nil {
-		g.conn.Hold(false)
+// fire holds c if m is to wait.
+func (i *Injection) fire(c *Conn, m *Message) {
+	i.hit = &Hit{c.session, describe.Request(&m.Req)}
+	switch l := i.in.loop; {
+	case i.fault.Effect == Delay:
+		c.Hold(true)
+		l.Set(&loop.Timer{Fire: func() { c.Hold(false) }}, l.Now()+min(i.fault.Delay, loop.Never-l.Now()))
+	case i.fault.Effect == gated && !i.released:
+		i.held = c
+		c.Hold(true)
 	}
-	g.released = true
+	close(i.reached)
+}
+
+// Reached is closed once the fault has fired. It needs no lock.
+func (i *Injection) Reached() <-chan struct{} { return i.reached }
+
+// Hit is nil until the fault has fired.
+func (i *Injection) Hit() *Hit {
+	i.in.loop.Lock()
+	defer i.in.loop.Unlock()
+	return i.hit
+}
+
+// Cancel withdraws the fault, and reports whether it was still waiting.
+func (i *Injection) Cancel() bool {
+	i.in.loop.Lock()
+	defer i.in.loop.Unlock()
+	return i.in.remove(i)
+}
+
+// Release lets a held request through, now or when it comes.
+func (i *Injection) Release() {
+	i.in.loop.Lock()
+	defer i.in.loop.Unlock()
+	if i.held != nil {
+		i.held.Hold(false)
+	}
+	i.held, i.released = nil, true
 }

@@ -2,12 +2,14 @@ package server
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/network"
 )
 
 // Inspector answers questions on a server. Its methods take the lock.
@@ -66,16 +68,23 @@ func (in Inspector) Sessions() []Session {
 	s := in.s
 	s.loop.Lock()
 	defer s.loop.Unlock()
-	var sessions []Session
+	sessions := in.sessions()
+	for i := range sessions {
+		for _, n := range s.cluster.Tree().Ephemerals(sessions[i].ID) {
+			sessions[i].Ephemerals = append(sessions[i].Ephemerals, n.Path)
+		}
+	}
+	return sessions
+}
+
+func (in Inspector) sessions() (sessions []Session) {
+	s := in.s
 	for _, live := range s.cluster.Sessions() {
 		session := Session{ID: live.ID, Timeout: live.Timeout}
 		for _, c := range s.conns.bySession[live.ID] {
 			if !c.ServerClosed() && c.Session() != nil {
 				session.Connected, session.Member = true, c.member
 			}
-		}
-		for _, n := range s.cluster.Tree().Ephemerals(live.ID) {
-			session.Ephemerals = append(session.Ephemerals, n.Path)
 		}
 		sessions = append(sessions, session)
 	}
@@ -142,6 +151,41 @@ func (in Inspector) Leader() int {
 	in.s.loop.Lock()
 	defer in.s.loop.Unlock()
 	return in.s.cluster.Quorum().Leader()
+}
+
+// Overview is the state of a server, in a size that does not depend on its tree.
+type Overview struct {
+	Zxid       int64
+	Nodes      int
+	Members    []Member
+	Sessions   []Session              // without their ephemeral nodes
+	Partitions map[int64]network.Ways // by session, alive or not; zero stands for those yet to be opened
+}
+
+// Member is the state of one.
+type Member struct{ Running, Leader, Isolated, Frozen, Lagging bool }
+
+// Overview describes the server now.
+func (in Inspector) Overview() Overview {
+	s := in.s
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	o := Overview{Zxid: s.cluster.Zxid(), Nodes: s.cluster.Tree().Len(), Sessions: in.sessions(), Partitions: maps.Clone(s.partitions.cut)}
+	quorum := s.cluster.Quorum()
+	for i := range s.Members() {
+		o.Members = append(o.Members, Member{
+			Running: quorum.Running(i), Leader: quorum.Leader() == i, Isolated: quorum.IsCutOff(i),
+			Frozen: s.hosts[1+i].IsStalled(), Lagging: s.cluster.Lags(i),
+		})
+	}
+	return o
+}
+
+// Nodes copies the tree with its ephemeral nodes, in constant time. The copy needs no lock.
+func (in Inspector) Nodes() *core.Tree {
+	in.s.loop.Lock()
+	defer in.s.loop.Unlock()
+	return in.s.cluster.Tree().Clone()
 }
 
 // Image copies the tree.

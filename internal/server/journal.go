@@ -50,7 +50,7 @@ type Call struct {
 func newCall(session int64, req *proto.Request, reply *proto.Reply) Call {
 	c := Call{
 		Session: session, Op: Op(req.Op.String()), Path: req.Path, Watch: req.Watch,
-		Err: reply.Failure().Err(), Text: describe.Request(req) + ": " + describe.Reply(reply),
+		Err: reply.Failure().Err(), Text: Exchange{Req: req, Reply: reply}.String(),
 	}
 	if req.Op != proto.OpAuth && req.Op != proto.OpSASL {
 		c.Data = req.Data
@@ -67,6 +67,29 @@ type journal struct {
 	recording bool
 	calls     []Call
 	members   []traffic
+	taps      []func(Exchange)
+}
+
+// Exchange is a handshake or a request, heartbeats apart, with what became of it.
+type Exchange struct {
+	Session int64
+	Req     *proto.Request
+	Reply   *proto.Reply // nil if a fault kept the request from the server
+	Effect  Effect       // of the fault that hit it, if any
+}
+
+// String gives the request and its answer on one line.
+func (e Exchange) String() string {
+	if e.Reply == nil {
+		return describe.Request(e.Req)
+	}
+	return describe.Request(e.Req) + ": " + describe.Reply(e.Reply)
+}
+
+func (j *journal) tap(c *Conn, req *proto.Request, reply *proto.Reply) {
+	for _, tap := range j.taps {
+		tap(Exchange{c.session, req, reply, c.fault.Effect})
+	}
 }
 
 func (j *journal) refused(from netip.AddrPort, why string) {
@@ -95,6 +118,7 @@ func (j *journal) note(c *Conn, m *Message, now time.Duration) {
 	if m.Background || m.Req.Op == proto.OpPing {
 		return
 	}
+	j.tap(c, &m.Req, &m.Reply)
 	if j.recording && m.Req.Op != proto.OpConnect {
 		j.calls = append(j.calls, newCall(c.session, &m.Req, &m.Reply))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/bubble"
+	"github.com/zksim/zksim/internal/port"
 )
 
 const acceptPause = 10 * time.Millisecond // after a failure, such as too many open files
@@ -26,6 +27,7 @@ type Ports struct {
 type listener struct {
 	member int
 	addr   net.Addr
+	port   *port.Reservation
 	socket net.Listener // nil while stopped
 	isOwn  bool         // Addr made it
 	secure bool
@@ -60,8 +62,19 @@ func (p *Ports) Addr(member int) (string, error) {
 }
 
 func (p *Ports) listen(member int, address string, plain bool) (*listener, error) {
-	ln := &listener{member: member, secure: p.s.cfg.TLS != nil && !plain}
-	if err := p.bind(ln, address); err != nil {
+	if p.s.closed {
+		return nil, ErrClosed
+	}
+	if bubble.Inside() {
+		return nil, errors.New("zkmem: TCP would hang inside testing/synctest; connect with Servers and Dial, or Connect")
+	}
+	reserved, err := port.Reserve(address)
+	if err != nil {
+		return nil, fmt.Errorf("zkmem: %w", err)
+	}
+	ln := &listener{member: member, port: reserved, secure: p.s.cfg.TLS != nil && !plain}
+	if err := p.bind(ln); err != nil {
+		reserved.Release()
 		return nil, err
 	}
 	if !p.s.cluster.Quorum().Running(member) {
@@ -71,14 +84,8 @@ func (p *Ports) listen(member int, address string, plain bool) (*listener, error
 	return ln, nil
 }
 
-func (p *Ports) bind(ln *listener, address string) error {
-	if p.s.closed {
-		return ErrClosed
-	}
-	if bubble.Inside() {
-		return errors.New("zkmem: TCP would hang inside testing/synctest; connect with Servers and Dial, or Connect")
-	}
-	bound, err := net.Listen("tcp", address)
+func (p *Ports) bind(ln *listener) error {
+	bound, err := ln.port.Listen()
 	if err != nil {
 		return fmt.Errorf("zkmem: %w", err)
 	}
@@ -175,11 +182,17 @@ func (p *Ports) close(member int) {
 func (p *Ports) reopen(member int) error {
 	var errs []error
 	for _, ln := range p.listeners {
-		if ln.member == member {
-			errs = append(errs, p.bind(ln, ln.addr.String()))
+		if ln.member == member && ln.socket == nil {
+			errs = append(errs, p.bind(ln))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (p *Ports) release() {
+	for _, ln := range p.listeners {
+		ln.port.Release()
+	}
 }
 
 func (ln *listener) close() {

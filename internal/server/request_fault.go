@@ -24,12 +24,19 @@ const (
 	LoseReply
 	ReturnError
 	Delay
+	ExpireSession
 	gated
 )
 
 func (e Effect) String() string {
-	return [...]string{"no effect", "LoseRequest", "LoseReply", "ReturnError", "Delay", "Hold"}[min(e, gated)]
+	return [...]string{"no effect", "LoseRequest", "LoseReply", "ReturnError", "Delay", "ExpireSession", "Hold"}[min(e, gated)]
 }
+
+// effectWords are the effects' names on the command line and in JSON.
+var effectWords = [...]string{"", "lose-request", "lose-reply", "error", "delay", "expire", "hold"}
+
+// Word is e's name on the command line and in JSON. That of no effect is empty.
+func Word(e Effect) string { return effectWords[e] }
 
 // Fault is zkmem.Fault.
 type Fault struct {
@@ -39,6 +46,7 @@ type Fault struct {
 	Effect  Effect
 	Err     error
 	Delay   time.Duration
+	Skip    int
 }
 
 func (f Fault) String() string {
@@ -52,13 +60,16 @@ func (f Fault) String() string {
 	if f.Session != 0 {
 		fields = append(fields, "Session: "+describe.Session(f.Session))
 	}
+	if f.Skip != 0 {
+		fields = append(fields, fmt.Sprint("Skip: ", f.Skip))
+	}
 	return f.Effect.String() + "{" + strings.Join(fields, ", ") + "}"
 }
 
 func (f Fault) validate() error {
 	_, sendable := proto.CodeOf(f.Err)
 	switch {
-	case f.Effect < LoseRequest || f.Effect > Delay:
+	case f.Effect < LoseRequest || f.Effect >= gated:
 		return errors.New("it needs an Effect")
 	case (f.Effect == ReturnError) != (f.Err != nil):
 		return errors.New("the field Err and the Effect ReturnError go together")
@@ -66,6 +77,45 @@ func (f Fault) validate() error {
 		return fmt.Errorf("no server sends \"%w\"; for a failed link use LoseRequest or LoseReply", f.Err)
 	case (f.Effect == Delay) != (f.Delay > 0):
 		return errors.New("a positive Delay and the Effect Delay go together")
+	}
+	return f.validateAim()
+}
+
+// The kinds of request that a fault can hit.
+var (
+	opsWithPath = []Op{
+		"create", "delete", "exists", "get", "set", "children", "getACL", "setACL", "sync", "check", "multi", "multiRead",
+		"addWatch", "checkWatches", "removeWatches", "getEphemerals", "getAllChildrenNumber",
+	}
+	// Ops has them all. The path of an auth is its scheme.
+	Ops = append(slices.Clip(opsWithPath), "auth", "sasl", "reconfig", "setWatches", "whoAmI", "close")
+)
+
+// CheckOp refuses a name that is not among Ops.
+func CheckOp(op Op) error {
+	if !slices.Contains(Ops, op) {
+		return fmt.Errorf("there is no op %q; the ops are %v", op, Ops)
+	}
+	return nil
+}
+
+// HasPath reports whether a request of this kind names a node.
+func HasPath(op Op) bool { return slices.Contains(opsWithPath, op) }
+
+// validateAim refuses a fault that no request could match.
+func (f Fault) validateAim() error {
+	if err := CheckOp(f.Op); err != nil && f.Op != "" {
+		return err
+	}
+	switch {
+	case f.Skip < 0:
+		return fmt.Errorf("skip must not be negative, as %d is", f.Skip)
+	case f.Path == "" || f.Op == "auth":
+		return nil
+	case f.Op != "" && !HasPath(f.Op):
+		return fmt.Errorf("the op %s has no path", f.Op)
+	case f.Path[0] != '/':
+		return fmt.Errorf("the path %q does not start with a slash", f.Path)
 	}
 	return nil
 }

@@ -39,7 +39,8 @@ type Config struct {
 	core.Config
 	Log       *slog.Logger // nil for none
 	Record    bool
-	Backwards bool // fakes try the members in falling order
+	Origin    func() core.Image // copies the tree to which Reset goes back
+	Backwards bool              // fakes try the members in falling order
 
 	MaxPacket      int              // jute.maxbuffer; zero for the default
 	MaxClientCnxns int              // zero for no limit
@@ -131,6 +132,13 @@ func (s *Server) Inspect() Inspector { return Inspector{s} }
 // SetHooks is for a scheduler, before the first connection.
 func (s *Server) SetHooks(hooks Hooks) { s.hooks = hooks }
 
+// Tap shows see every later exchange, under the lock. see must keep none of its pointers. Tap takes the lock.
+func (s *Server) Tap(see func(Exchange)) {
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	s.journal.taps = append(s.journal.taps, see)
+}
+
 // Closed reports whether Close was called.
 func (s *Server) Closed() bool { return s.closed }
 
@@ -155,6 +163,7 @@ func (s *Server) Close() {
 	s.closed = true
 	s.loop.Stop()
 	s.ports.close(allMembers)
+	s.ports.release()
 	for r := range s.residents {
 		r.ShutDown()
 	}
