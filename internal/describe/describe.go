@@ -32,6 +32,14 @@ func Data(data []byte) string {
 	return strconv.Quote(string(data))
 }
 
+// Shorten cuts text after so many bytes, and says how long it was.
+func Shorten(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(text[:longest], ""), len(text))
+}
+
 func list[T any](items []T, text func(*T) string) string {
 	const shown = 8
 	var parts []string

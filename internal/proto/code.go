@@ -88,6 +88,17 @@ func (c Code) Err() error {
 	return unknownError(c)
 }
 
+// ErrorsByName has the error of each code, under ZooKeeper's name for it.
+func ErrorsByName() map[string]error {
+	errs := make(map[string]error)
+	for code, known := range codes {
+		if code != OK {
+			errs[known.name] = code.Err()
+		}
+	}
+	return errs
+}
+
 // unknownError reads as go-zookeeper's error for a code that it has no value for.
 type unknownError Code
 
