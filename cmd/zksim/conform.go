@@ -67,7 +67,7 @@ func (f *conformFlags) conform(ctx context.Context, out io.Writer) (err error) {
 	} {
 		switch summary, err := check.run(); {
 		case ctx.Err() != nil:
-			return errors.New("interrupted")
+			return errInterrupted
 		case err != nil:
 			fmt.Fprintf(out, "FAIL  %s: %v\n", check.name, err)
 			failed = append(failed, check.name)

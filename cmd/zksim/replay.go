@@ -26,6 +26,7 @@ it repeats, and 1 if the token does not fit this version of the scenario.`,
 			if err != nil {
 				return fmt.Errorf("%q does not start with the name of a built-in scenario; for one of your own tests, use ZKSIM_REPLAY=TOKEN go test", args[0])
 			}
+			letFlagsWin(cmd.Flags())
 			f := sim.Explore(testingT(), s.Run, sim.Replay(args[0])).Failure
 			if f.Token == "" || errors.Is(f.Err, sim.ErrStaleToken) {
 				return f.Err

@@ -83,6 +83,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		}
 		chosen = append(chosen, s)
 	}
+	letFlagsWin(cmd.Flags())
 	opts, err := f.options(cmd.Flags())
 	if err != nil {
 		return err
@@ -101,16 +102,24 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		if result.Runs == 0 && result.Failure != nil {
 			return result.Failure.Err // The options were wrong.
 		}
-		out.add(verdict{s, result, time.Since(start), f.exhaustive})
-		if cmd.Context().Err() != nil {
+		interrupted := cmd.Context().Err() != nil
+		out.add(verdict{s, result, time.Since(start), f.exhaustive, interrupted})
+		if interrupted {
 			break
 		}
 	}
 	shown, err := out.finish()
-	if cmd.Context().Err() != nil {
-		err = errors.New("interrupted")
-	}
 	return errors.Join(err, writePage(f.page, shown))
+}
+
+// letFlagsWin removes the variables that would override the command line, as they do a test's options.
+func letFlagsWin(flags *pflag.FlagSet) {
+	os.Unsetenv("ZKSIM_REPLAY")
+	for name, variable := range map[string]string{"runs": "ZKSIM_RUNS", "seed": "ZKSIM_SEED", "shard": "ZKSIM_SHARD"} {
+		if flags.Changed(name) {
+			os.Unsetenv(variable)
+		}
+	}
 }
 
 func (f *runFlags) options(flags *pflag.FlagSet) ([]sim.Option, error) {
@@ -118,9 +127,10 @@ func (f *runFlags) options(flags *pflag.FlagSet) ([]sim.Option, error) {
 		f.seed = rand.Uint64N(1e9)
 	}
 	opts := []sim.Option{sim.Seed(f.seed), sim.Parallel(f.workers)}
+	if err := checkPositive(flags, "time", f.time); err != nil {
+		return nil, err
+	}
 	switch {
-	case flags.Changed("time") && f.time <= 0:
-		return nil, fmt.Errorf("--time must be positive, not %v", f.time)
 	case flags.Changed("runs"):
 		opts = append(opts, sim.Runs(f.runs))
 	case f.time > 0 || f.exhaustive:

@@ -23,12 +23,15 @@ const sampleFlaw = "watch-before-exists"
 type verdict struct {
 	scenario scenarios.Scenario
 	sim.Result
-	took       time.Duration
-	exhaustive bool // was asked for
+	took        time.Duration
+	exhaustive  bool // was asked for
+	interrupted bool
 }
 
 func (v verdict) word() string {
 	switch {
+	case v.Failure == nil && v.interrupted:
+		return "INTERRUPTED"
 	case v.Failure == nil && v.scenario.Flawed:
 		return "MISSED"
 	case v.Failure == nil:
@@ -51,13 +54,18 @@ type printer struct {
 
 func newPrinter(cmd *cobra.Command, asJSON bool, chosen []scenarios.Scenario, showAll bool) *printer {
 	p := &printer{out: cmd.OutOrStdout(), json: asJSON, showAll: showAll, width: len("SCENARIO")}
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		p.terminal = file
+	if isTerminal(cmd.ErrOrStderr()) {
+		p.terminal = cmd.ErrOrStderr()
 	}
 	for _, s := range chosen {
 		p.width = max(p.width, len(s.Name))
 	}
 	return p
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 const clearLine = "\r\x1b[K"
@@ -127,7 +135,7 @@ func (p *printer) addJSON(v verdict) {
 	if f := v.Failure; f != nil {
 		line.Failure = &failure{f.Err.Error(), f.Token, f.Trace, f.Tree, f.Details}
 	}
-	_ = json.NewEncoder(p.out).Encode(line) // As with the table, nobody is left to tell of a closed output.
+	_ = json.NewEncoder(p.out).Encode(line) // execute reports an output that has failed.
 }
 
 // finish shows the failures, unexpected ones first, and returns the first, or else the first pass that it shows.
@@ -152,6 +160,9 @@ func (p *printer) finish() (first sim.Result, err error) {
 		}
 	}
 	seed := p.verdicts[0].Seed
+	if p.verdicts[len(p.verdicts)-1].interrupted {
+		return first, errInterrupted
+	}
 	if len(surprises) > 0 {
 		return first, fmt.Errorf("%d of %d scenarios did not go as they should (seed %d)", len(surprises), len(p.verdicts), seed)
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,6 +19,15 @@ func simulate(t *testing.T, args ...string) (string, error) {
 	var stdout strings.Builder
 	err := executeTo(t.Context(), &stdout, io.Discard, args...)
 	return stdout.String(), err
+}
+
+func wantTexts(t *testing.T, output string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("no %q in:\n%s", text, output)
+		}
+	}
 }
 
 func TestRunChecksEveryScenarioAndItsTokenReplays(t *testing.T) {
@@ -81,6 +92,31 @@ func TestRunAsJSON(t *testing.T) {
 	}
 }
 
+func TestFlagsWinOverVariables(t *testing.T) {
+	for variable, value := range map[string]string{"ZKSIM_RUNS": "3", "ZKSIM_SEED": "4", "ZKSIM_SHARD": "1/5", "ZKSIM_REPLAY": "damaged"} {
+		t.Setenv(variable, value)
+	}
+	out, _ := simulate(t, "run", "mutex", "--json", "--runs=50", "--seed=9", "--shard=1/1")
+	wantTexts(t, out, `"seed":9,"runs":50,`)
+	t.Setenv("ZKSIM_RUNS", "3")
+	out, _ = simulate(t, "run", "mutex", "--json")
+	wantTexts(t, out, `"runs":3,`)
+	t.Setenv("ZKSIM_REPLAY", "damaged")
+	_, err := simulate(t, "replay", strings.Fields(newReplayCommand().Example)[2])
+	noError(t, err)
+}
+
+func TestAnInterruptedRunIsNoPass(t *testing.T) {
+	testingT = func() *testing.T { return t }
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	var out strings.Builder
+	err := executeTo(ctx, &out, io.Discard, "run", "mutex", "--time=1h")
+	if !errors.Is(err, errInterrupted) || strings.Contains(out.String(), "\nok:") || !strings.Contains(out.String(), "INTERRUPTED") {
+		t.Errorf("%v:\n%s", err, &out)
+	}
+}
+
 func TestSimulationCommandsRefuseBadInput(t *testing.T) {
 	testingT = func() *testing.T { return t }
 	wantRefusals(t, "run", map[string][]string{
@@ -92,6 +128,8 @@ func TestSimulationCommandsRefuseBadInput(t *testing.T) {
 		"--shard needs --seed":    {"--shard=1/2"},
 		"no shard 0 of 2":         {"--shard=0/2", "--seed=1"},
 		"cannot be sharded":       {"--shard=1/2", "--seed=1", "--exhaustive"},
+		"at most 1000":            {"--faults=1000000000"},
+		"at most 4096":            {"--workers=1000000000"},
 		"members, not 99":         {"--members=99"},
 	})
 	wantRefusals(t, "replay", map[string][]string{"ZKSIM_REPLAY": {"z3AAAA"}, "is damaged": {"mutex.z3AAAA"}})

@@ -1,32 +1,43 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"net"
+	"os"
+	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/zksim/zksim/internal/control"
+	"github.com/zksim/zksim/internal/logqueue"
 	"github.com/zksim/zksim/zkmem"
 )
 
 // serverCommands are those that speak the wire protocol.
 func serverCommands() []*cobra.Command {
-	return []*cobra.Command{newServeCommand(), newDumpCommand(), newConformCommand()}
+	return []*cobra.Command{newServeCommand(), newExecCommand(), newSweepCommand(), newDumpCommand(), newConformCommand()}
 }
 
-type serveFlags struct {
+// serverFlags shape the server of serve, exec and sweep.
+type serverFlags struct {
 	settingFlags
 	securityFlags
 	listen, plainListen string
+	control             string
+	controlHosts        []string
 	logLevel            slog.Level
 }
 
 func newServeCommand() *cobra.Command {
-	var flags serveFlags
+	var flags serverFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve an in-memory ZooKeeper over TCP",
@@ -34,8 +45,10 @@ func newServeCommand() *cobra.Command {
 The tree is never written to disk.
 
 Once it is ready it prints its address, alone on a line of standard output. For
-an ensemble that is a connect string with every member. It logs to standard error.`,
+an ensemble that is a connect string with every member. With --control, a second
+line has the URL of the control interface and its page. It logs to standard error.`,
 		Example: `  zksim serve
+  zksim serve --control :2180    # faults over HTTP, and a live page
   zksim serve --listen 127.0.0.1:0 --tick 100ms --load tree.json
   zksim serve --members 3    # on ports 2181, 2182 and 2183
   zksim serve --config conf/zoo.cfg
@@ -44,46 +57,109 @@ an ensemble that is a connect string with every member. It logs to standard erro
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.serve(cmd) },
 	}
-	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:2181", "`host:port` to listen on; port 0 picks a free one, and further members take the next ports")
-	cmd.Flags().StringVar(&flags.plainListen, "plain-listen", "", "with TLS on, a further `host:port` that does without")
-	cmd.Flags().TextVar(&flags.logLevel, "log-level", slog.LevelInfo, "`level` of the log: debug shows every request, info sessions, warn refused connections and ignored keys")
-	flags.settingFlags.register(cmd)
-	flags.securityFlags.register(cmd)
+	flags.registerShape(cmd)
+	flags.registerPorts(cmd, "127.0.0.1:2181", "", slog.LevelInfo)
 	return cmd
 }
 
-func (f *serveFlags) serve(cmd *cobra.Command) error {
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: f.logLevel}))
+// registerShape adds the flags that several servers at once can share.
+func (f *serverFlags) registerShape(cmd *cobra.Command) {
+	f.settingFlags.register(cmd)
+	f.securityFlags.register(cmd)
+}
+
+func (f *serverFlags) registerPorts(cmd *cobra.Command, listen, control string, level slog.Level) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", listen, "`host:port` to listen on; port 0 picks a free one, and further members take the next ports")
+	flags.StringVar(&f.plainListen, "plain-listen", "", "with TLS on, a further `host:port` that does without")
+	flags.StringVar(&f.control, "control", control, "serve the control interface and its page on `host:port`; no host means loopback")
+	flags.StringArrayVar(&f.controlHosts, "control-host", nil, "a further host `name` under which the control interface answers; repeatable")
+	flags.TextVar(&f.logLevel, "log-level", level, "`level` of the log: debug shows every request, info sessions, warn refused connections and ignored keys")
+}
+
+func (f *serverFlags) serve(cmd *cobra.Command) error {
+	log, closeLog := f.openLog(cmd)
+	defer closeLog()
 	opts, err := f.options(cmd, log)
 	if err != nil {
 		return err
 	}
-	srv := zkmem.New(append(opts, zkmem.Logger(log))...)
-	defer srv.Close()
-	addrs, err := listenOnAll(srv, f.listen, zkmem.Member.Listen)
+	srv, err := f.start(opts, log)
 	if err != nil {
-		return fmt.Errorf("--listen %s: %w", f.listen, err)
-	}
-	if f.plainListen != "" {
-		plain, err := listenOnAll(srv, f.plainListen, zkmem.Member.ListenPlain)
-		if err != nil {
-			return fmt.Errorf("--plain-listen %s: %w", f.plainListen, err)
-		}
-		log.Info("serving without TLS", "addresses", plain)
-	}
-	if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(addrs, ",")); err != nil {
 		return err
 	}
-	log.Info("serving", "addresses", addrs, "tick", f.tick, "tls", f.speaksTLS())
+	defer srv.close()
+	lines := strings.Join(srv.addrs, ",") + "\n"
+	if srv.control != nil {
+		lines += srv.control.URL + "\n"
+	}
+	if _, err := io.WriteString(cmd.OutOrStdout(), lines); err != nil {
+		return err
+	}
+	log.Info("serving", "addresses", srv.addrs, "tick", f.tick, "tls", f.speaksTLS())
 	<-cmd.Context().Done()
 	log.Info("stopping")
 	return nil
 }
 
+// openLog returns a log whose reader can neither hold the server up nor, by leaving, end it.
+func (f *serverFlags) openLog(cmd *cobra.Command) (log *slog.Logger, closeLog func()) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A child would inherit Ignore.
+	queue := logqueue.New(cmd.ErrOrStderr())
+	return slog.New(slog.NewTextHandler(queue, &slog.HandlerOptions{Level: f.logLevel})), queue.Close
+}
+
+// served is a server on its ports.
+type served struct {
+	*zkmem.Server
+	addrs   []string
+	control *control.Interface // nil unless asked for
+}
+
+func (f *serverFlags) start(opts []zkmem.Option, log *slog.Logger) (*served, error) {
+	srv := &served{Server: zkmem.New(append(slices.Clip(opts), zkmem.Logger(log))...)}
+	if err := f.openPorts(srv, log); err != nil {
+		srv.close()
+		return nil, err
+	}
+	return srv, nil
+}
+
+func (f *serverFlags) openPorts(srv *served, log *slog.Logger) (err error) {
+	if srv.addrs, err = listenOnAll(srv.Server, f.listen, zkmem.Member.Listen); err != nil {
+		return fmt.Errorf("--listen %s: %w", f.listen, err)
+	}
+	if f.plainListen != "" {
+		plain, err := listenOnAll(srv.Server, f.plainListen, zkmem.Member.ListenPlain)
+		if err != nil {
+			return fmt.Errorf("--plain-listen %s: %w", f.plainListen, err)
+		}
+		log.Info("serving without TLS", "addresses", plain)
+	}
+	if f.control == "" {
+		return nil
+	}
+	srv.control, err = control.Serve(srv.Server, control.Config{Address: f.control, Hosts: f.controlHosts, Servers: srv.addrs, Log: log})
+	if err != nil {
+		return fmt.Errorf("--control %s: %w", f.control, err)
+	}
+	return nil
+}
+
+func (srv *served) close() {
+	if srv.control != nil {
+		srv.control.Close()
+	}
+	srv.Close()
+}
+
 // options lets the flags that were given override a zoo.cfg.
-func (f *serveFlags) options(cmd *cobra.Command, log *slog.Logger) ([]zkmem.Option, error) {
+func (f *serverFlags) options(cmd *cobra.Command, log *slog.Logger) ([]zkmem.Option, error) {
 	if f.plainListen != "" && !f.speaksTLS() {
 		return nil, fmt.Errorf("--plain-listen %w", errNeedsTLS)
+	}
+	if f.controlHosts != nil && f.control == "" {
+		return nil, errors.New("--control-host needs --control")
 	}
 	var opts []zkmem.Option
 	if f.config != "" {
@@ -109,7 +185,7 @@ func (f *serveFlags) options(cmd *cobra.Command, log *slog.Logger) ([]zkmem.Opti
 }
 
 // adopt takes from cfg the value of each flag that was not given. Its ports are always on loopback.
-func (f *serveFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) error {
+func (f *serverFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) error {
 	if !given("tick") {
 		f.tick = cfg.Tick
 	}
@@ -132,7 +208,7 @@ func (f *serveFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) erro
 	default:
 		cfg.Ignored = append(cfg.Ignored, "secureClientPort")
 	}
-	if given("listen") {
+	if given("listen") || f.listen == anyPort {
 		return nil
 	}
 	if port != 0 {
@@ -143,6 +219,9 @@ func (f *serveFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) erro
 	}
 	return nil
 }
+
+// anyPort is where exec and sweep listen, whatever a zoo.cfg says.
+const anyPort = "127.0.0.1:0"
 
 func loopbackPort(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 

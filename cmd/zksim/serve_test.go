@@ -24,7 +24,7 @@ func executeTo(ctx context.Context, stdout, stderr io.Writer, args ...string) er
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	return root.ExecuteContext(ctx)
+	return execute(ctx, root)
 }
 
 func tempFile(t *testing.T, text string) string {
@@ -131,6 +131,8 @@ func TestServeRefusals(t *testing.T) {
 		"bind":                       {"--listen=127.0.0.1:" + strconv.Itoa(number-1), "--members=2"},
 		"no such file":               {"--listen=127.0.0.1:0", "--load=missing.json"},
 		"tree.json: line 2":          {"--listen=127.0.0.1:0", "--load", tempFile(t, "{\n,}")},
+		"--control 2180: want host":  {"--listen=127.0.0.1:0", "--control=2180"},
+		"needs --control":            {"--control-host=zk"},
 		"log-level":                  {"--log-level=loud"},
 		"--jute-maxbuffer must be":   {"--jute-maxbuffer=0"},
 		"--max-client-cnxns must be": {"--max-client-cnxns=-1"},

@@ -18,6 +18,8 @@ const (
 	defaultRuns   = 1000
 	defaultBudget = 2
 	usualEnsemble = 3
+	maxBudget     = 1000
+	maxWorkers    = 4096
 )
 
 var defaultSetting = sched.Setting{
@@ -121,7 +123,7 @@ func (c *Config) readEnvironment() (err error) {
 		}
 	}
 	if text := os.Getenv("ZKSIM_SHARD"); text != "" && !c.Exhaustive && c.Shards == 1 {
-		if _, err := fmt.Sscanf(text, "%d/%d", &c.Shard, &c.Shards); err != nil {
+		if _, err := fmt.Sscanf(text+"\n", "%d/%d\n", &c.Shard, &c.Shards); err != nil {
 			return fmt.Errorf("ZKSIM_SHARD=%q is not of the form 2/8", text)
 		}
 	}
@@ -141,6 +143,10 @@ func (c *Config) validate() error {
 		return fmt.Errorf("the number of runs must be at least 1, not %d", c.Runs)
 	case c.Budget < 0:
 		return fmt.Errorf("the fault budget cannot be negative, as %d is", c.Budget)
+	case c.Budget > maxBudget:
+		return fmt.Errorf("the fault budget must be at most %d, not %d", maxBudget, c.Budget)
+	case c.Workers > maxWorkers:
+		return fmt.Errorf("the number of workers must be at most %d, not %d", maxWorkers, c.Workers)
 	case c.Workers < 1:
 		return fmt.Errorf("the number of workers must be at least 1, not %d", c.Workers)
 	case c.Shard < 1 || c.Shard > c.Shards:

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/zksim/zksim/internal/child"
+	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/sweep"
+)
+
+// statusTimedOut is that of timeout(1).
+const statusTimedOut = 124
+
+type execFlags struct {
+	serverFlags
+	faults  []string
+	timeout time.Duration
+}
+
+func newExecCommand() *cobra.Command {
+	var flags execFlags
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -- COMMAND [ARGUMENT...]",
+		Short: "Run a command with a server of its own",
+		Long: `Start a server and its control interface on free ports, run the command, and stop.
+The command finds a connect string in ZKSIM_SERVERS and a URL in ZKSIM_CONTROL.
+
+Signals are passed on, and the exit status is the command's. What the command
+leaves running is killed.`,
+		Example: `  zksim exec -- pytest
+  zksim exec --members 3 --tick 100ms -- mvn test
+  zksim exec --fault lose-reply:1:set:/counter -- python3 count.py`,
+		Args: needsCommand,
+		RunE: flags.exec,
+	}
+	cmd.Flags().SetInterspersed(false)
+	flags.registerShape(cmd)
+	flags.registerPorts(cmd, anyPort, anyPort, slog.LevelWarn)
+	cmd.Flags().StringArrayVar(&flags.faults, "fault", nil, "apply `EFFECT:N:OP[:PATH]` as sweep does: lose-request, lose-reply or expire, on the Nth such request; repeatable")
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "kill the command after this long, and exit with 124")
+	return cmd
+}
+
+func needsCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("%s needs a command, as in: zksim %[1]s -- pytest", cmd.Name())
+	}
+	return nil
+}
+
+// checkPositive refuses a duration that was given and is not positive.
+func checkPositive(flags *pflag.FlagSet, flag string, d time.Duration) error {
+	if flags.Changed(flag) && d <= 0 {
+		return fmt.Errorf("--%s must be positive, not %v", flag, d)
+	}
+	return nil
+}
+
+// environment is what a command is told of srv.
+func (srv *served) environment() []string {
+	return []string{"ZKSIM_SERVERS=" + strings.Join(srv.addrs, ","), "ZKSIM_CONTROL=" + srv.control.URL}
+}
+
+func (f *execFlags) exec(cmd *cobra.Command, command []string) error {
+	faults, err := f.check(cmd)
+	if err != nil {
+		return err
+	}
+	log, closeLog := f.openLog(cmd)
+	defer closeLog()
+	opts, err := f.options(cmd, log)
+	if err != nil {
+		return err
+	}
+	srv, err := f.start(opts, log)
+	if err != nil {
+		return err
+	}
+	defer srv.close()
+	log.Info("serving", "addresses", srv.addrs, "control", srv.control.URL)
+	var injections []*server.Injection
+	for _, fault := range faults {
+		injections = append(injections, fault.Inject((*server.Server)(srv.Server)))
+	}
+	err = f.runCommand(cmd, command, srv.environment())
+	for i, injection := range injections {
+		if injection.Hit() == nil {
+			log.Warn("no request matched the fault", "fault", faults[i])
+		}
+	}
+	return err
+}
+
+func (f *execFlags) check(cmd *cobra.Command) (faults []sweep.Fault, err error) {
+	if f.control == "" {
+		return nil, errors.New("--control needs a host:port")
+	}
+	for _, text := range f.faults {
+		fault, err := sweep.ParseFault(text)
+		if err != nil {
+			return nil, fmt.Errorf("--fault: %w", err)
+		}
+		faults = append(faults, fault)
+	}
+	return faults, checkPositive(cmd.Flags(), "timeout", f.timeout)
+}
+
+func (f *execFlags) runCommand(cmd *cobra.Command, command, env []string) error {
+	signals := make(chan os.Signal, len(child.Signals))
+	for _, sig := range child.Signals {
+		if !signal.Ignored(sig) { // Under nohup, the command is to ignore it too.
+			signal.Notify(signals, sig)
+		}
+	}
+	defer signal.Stop(signals)
+	if cmd.Context().Err() != nil {
+		return errInterrupted
+	}
+	ctx, cancel := context.Background(), func() {} // What a signal means is for the command to say.
+	if f.timeout > 0 {
+		ctx, cancel = context.WithTimeout(ctx, f.timeout)
+	}
+	defer cancel()
+	supervisor := child.NewSupervisor()
+	defer supervisor.Close()
+	status, err := supervisor.Run(ctx, child.Command{
+		Args: command, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals, Interactive: isTerminal(os.Stdin),
+	})
+	switch {
+	case status == 0:
+		return nil
+	case ctx.Err() != nil:
+		return exitError{statusTimedOut, fmt.Errorf("the command was still running after %v", f.timeout)}
+	}
+	return exitError{status, err}
+}

@@ -1,0 +1,22 @@
+//go:build !unix
+
+package child
+
+import (
+	"os"
+	"syscall"
+)
+
+// Signals are those that a wrapper must outlast.
+var Signals = []os.Signal{os.Interrupt}
+
+func attributes(bool) *syscall.SysProcAttr { return nil }
+
+// pass leaves an interrupt to the console, which sends it to every process.
+func pass(p *os.Process, _ bool, sig os.Signal) {
+	if sig == os.Kill {
+		_ = p.Kill() // It fails only if the command has ended.
+	}
+}
+
+func statusOf(state *os.ProcessState) int { return state.ExitCode() }

@@ -1,0 +1,160 @@
+package sweep
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unique"
+
+	"github.com/zksim/zksim/internal/form"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/server"
+)
+
+// Effects are those that a sweep tries.
+var Effects = []server.Effect{server.LoseRequest, server.LoseReply, server.ExpireSession}
+
+// ParseEffect reads the name of one of Effects.
+func ParseEffect(word string) (server.Effect, error) {
+	index := slices.IndexFunc(Effects, func(e server.Effect) bool { return server.Word(e) == word })
+	if index < 0 {
+		return 0, fmt.Errorf("%q is none of lose-request, lose-reply and expire", word)
+	}
+	return Effects[index], nil
+}
+
+// anyName in a site's path stands for any one name.
+const anyName = "*"
+
+// site is a kind of request, told in a way that holds from run to run. Its path has a star for each number or id.
+type site struct {
+	op   server.Op
+	path string
+}
+
+func siteOf(req *proto.Request) site {
+	path := req.Path
+	if len(req.Ops) > 0 {
+		path = req.Ops[0].Path
+	}
+	return site{server.Op(req.Op.String()), mapNames(path, form.Of)}
+}
+
+func mapNames(path string, change func(name string) string) string {
+	names := strings.Split(path, "/")
+	for i := range names {
+		names[i] = change(names[i])
+	}
+	return strings.Join(names, "/")
+}
+
+func (s site) covers(other site) bool {
+	return s == other || s.op == other.op &&
+		slices.EqualFunc(strings.Split(s.path, "/"), strings.Split(other.path, "/"), func(a, b string) bool { return a == b || a == anyName })
+}
+
+// history is a run's requests, from all its clients, in order.
+type history []unique.Handle[site]
+
+// aim returns a fault on the request at index, which pattern must cover.
+func (h history) aim(effect server.Effect, index int, pattern site) Fault {
+	f := Fault{Effect: effect, site: pattern}
+	for _, request := range h[:index+1] {
+		if pattern.covers(request.Value()) {
+			f.nth++
+		}
+	}
+	return f
+}
+
+// find returns the index of the request that f hits, or else of the last.
+func (h history) find(f Fault) int {
+	for i, request := range h {
+		if f.site.covers(request.Value()) {
+			f.nth--
+		}
+		if f.nth == 0 {
+			return i
+		}
+	}
+	return len(h) - 1
+}
+
+// loosen puts a star for each name that h never had. Coming from another run, it must be random.
+func (h history) loosen(pattern site) site {
+	seen := make(map[string]bool)
+	for _, request := range h {
+		for name := range strings.SplitSeq(request.Value().path, "/") {
+			seen[name] = true
+		}
+	}
+	pattern.path = mapNames(pattern.path, func(name string) string {
+		if name == "" || seen[name] {
+			return name
+		}
+		return anyName
+	})
+	return pattern
+}
+
+// Fault is an effect on the nth request that a site covers, counting over all clients from 1.
+type Fault struct {
+	Effect server.Effect
+	site   site
+	nth    int
+}
+
+// String gives the form that ParseFault reads: "lose-reply:2:set:/counter".
+func (f Fault) String() string {
+	text := fmt.Sprintf("%s:%d:%s", server.Word(f.Effect), f.nth, f.site.op)
+	if f.site.path != "" {
+		text += ":" + f.site.path
+	}
+	return text
+}
+
+// MarshalText is String.
+func (f Fault) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// Describe gives f in words.
+func (f Fault) Describe() string {
+	request := fmt.Sprintf("%s number %d", f.site.op, f.nth)
+	if f.site.path != "" {
+		request += " on " + printable(f.site.path)
+	}
+	return map[server.Effect]string{
+		server.LoseRequest: "lose ", server.LoseReply: "lose the reply to ", server.ExpireSession: "expire the session at ",
+	}[f.Effect] + request
+}
+
+// ParseFault reads EFFECT:N:OP[:PATH]. In a path with no star, numbers and ids become stars.
+func ParseFault(text string) (f Fault, err error) {
+	fields := append(strings.SplitN(text, ":", 4), "")
+	if len(fields) < 4 {
+		return f, fmt.Errorf("%q is not of the form EFFECT:N:OP[:PATH], such as lose-reply:1:set:/counter", text)
+	}
+	if f.Effect, err = ParseEffect(fields[0]); err != nil {
+		return f, err
+	}
+	f.nth, err = strconv.Atoi(fields[1])
+	if err != nil || f.nth < 1 {
+		return f, fmt.Errorf("requests count from 1, so none is number %q", fields[1])
+	}
+	f.site = site{server.Op(fields[2]), fields[3]}
+	if !strings.Contains(f.site.path, anyName) {
+		f.site.path = mapNames(f.site.path, form.Of)
+	}
+	if err := server.CheckOp(f.site.op); err != nil {
+		return f, err
+	}
+	if server.HasPath(f.site.op) && !strings.HasPrefix(f.site.path, "/") {
+		return f, fmt.Errorf("%q needs a path that starts with a slash", text)
+	}
+	return f, nil
+}
+
+// Inject has srv apply f.
+func (f Fault) Inject(srv *server.Server) *server.Injection {
+	return srv.Injector().InjectWhere(f.Effect, f.nth-1, func(req *proto.Request) bool { return f.site.covers(siteOf(req)) })
+}
