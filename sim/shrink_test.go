@@ -139,7 +139,7 @@ func TestAnEventualCheckDoesNotShowAllThePolling(t *testing.T) {
 		}
 		w.Eventually(func() error { return errBug })
 	}, noFaults)
-	wantText(t, f.Details, "by 6m0s. Each is like one above.")
+	wantText(t, f.Details, "more steps follow by 5m59", "Each is like one above.")
 	if len(f.Trace) > 10 {
 		t.Error(f)
 	}

@@ -25,7 +25,7 @@ func kafkaReregister(e *env) {
 				if except(err, zk.ErrNodeExists) != nil {
 					return err
 				}
-				if err != nil && !(e.flawed && tries > 1) {
+				if err != nil && (!e.flawed || tries == 1) {
 					_, stat, gone, err := getW(c, path)
 					if err != nil {
 						continue

@@ -42,7 +42,8 @@ func leaseReply(e *env) {
 			_, stat, err := get(c, "/lease")
 			if err != nil {
 				return err
-			} else if stat.Version != seen {
+			}
+			if stat.Version != seen {
 				seen, since = stat.Version, time.Now()
 			} else if time.Since(since) >= 10*sec && set(c, "/lease", "standby", seen) == nil {
 				if time.Now().Before(until) && alive(primary) {

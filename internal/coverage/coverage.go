@@ -98,12 +98,16 @@ func countOrNever(n int) string {
 	return strconv.Itoa(n)
 }
 
-// Table is Rows as text.
+// Table is Rows as text. The call comes last, since it can be long.
 func (c Coverage) Table() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range c.Rows() {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+	rows := c.Rows()
+	for _, row := range rows {
+		cells := make([]string, len(rows[0]))
+		copy(cells, row[1:])
+		cells[len(cells)-1] = row[0]
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	table.Flush()
 	return text.String()

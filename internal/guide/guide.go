@@ -65,13 +65,13 @@ func (g *Guide) Plan() *Attempt {
 	g.planned++
 	g.freshDue += g.freshShare()
 	switch {
-	case g.freshDue >= 1 || g.planned <= 4:
-		g.freshDue = max(g.freshDue-1, 0)
-		return g.planFresh()
-	case g.planned%5 == 0 && len(g.pairs) > 0:
+	case g.planned%6 == 0 && len(g.pairs) > 0:
 		a := g.planFresh()
 		a.pair, g.pairs = &g.pairs[0], g.pairs[1:]
 		return a
+	case g.freshDue >= 1 || g.planned <= 4:
+		g.freshDue = max(g.freshDue-1, 0)
+		return g.planFresh()
 	}
 	p, m, ok := g.atlas.pick()
 	if !ok {

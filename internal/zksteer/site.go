@@ -76,7 +76,8 @@ func DescribeCall(m *network.Move) string { return describeCall(&contents(m.Mess
 
 func describeCall(req *proto.Request) string {
 	if len(req.Ops) == 0 {
-		return describe.Request(&proto.Request{Op: req.Op, Path: form.Of(req.Path), Watch: req.Watch, Flags: req.Flags, Version: proto.AnyVersion})
+		bare := proto.Request{Op: req.Op, Path: form.Of(req.Path), Watch: req.Watch, Flags: req.Flags, Version: proto.AnyVersion}
+		return strings.TrimSuffix(describe.Request(&bare), " "+describe.Data(nil))
 	}
 	parts := make([]string, len(req.Ops))
 	for i := range req.Ops {

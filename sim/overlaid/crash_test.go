@@ -224,14 +224,15 @@ func TestALeakFailsOnlyIfAskedTo(t *testing.T) {
 }
 
 func TestCleanupsRunWithTheirRun(t *testing.T) {
-	cleaned := 0
+	began, cleaned := 0, 0
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		began++
 		t.Cleanup(func() { cleaned++ })
 		call(p)
 		return nil
 	}), sim.Runs(10), noFaults)
-	if cleaned != 10 {
-		t.Fatal(cleaned)
+	if cleaned != began || began < 10 {
+		t.Fatal(cleaned, began)
 	}
 }
 
