@@ -22,15 +22,40 @@ const (
 	expiry           // the session is lost too
 )
 
-// effectsOf is the order in which a place is tried. What breaks code most often comes twice.
-func effectsOf(cfg Config) []effect {
-	all := []effect{
-		{sched.Disconnect, anyLength}, {sched.Crash, anyLength}, {sched.Depose, anyLength}, {sched.Partition, expiry},
-		{sched.Delay, brief}, {sched.Isolate, anyLength}, {sched.Pause, expiry}, {sched.Expire, anyLength},
-		{sched.Disconnect, anyLength}, {sched.Crash, anyLength}, {sched.Freeze, anyLength}, {sched.Partition, expiry},
-		{sched.Delay, anyLength}, {sched.Failover, anyLength}, {sched.Pause, anyLength}, {sched.Partition, outage},
+// stance is what a process is about at some place.
+type stance uint8
+
+const (
+	resting stance = iota
+	reading        // or keeping its session
+	sendingWrite
+	awaitingWrite
+	starting // only its member can be struck
+	stances
+)
+
+// effectsOf is, for each stance, the order in which a place is tried. What breaks code most
+// often comes first, and twice. A crash before a read is much the same as one after it.
+func effectsOf(cfg Config) (effects [stances][]effect) {
+	var (
+		lose, crash, expire = effect{kind: sched.Disconnect}, effect{kind: sched.Crash}, effect{kind: sched.Expire}
+		late, stall         = effect{sched.Delay, brief}, effect{kind: sched.Delay}
+		cut, cutLong        = effect{sched.Partition, outage}, effect{sched.Partition, expiry}
+		pause, pauseLong    = effect{kind: sched.Pause}, effect{sched.Pause, expiry}
+		depose, isolate     = effect{kind: sched.Depose}, effect{kind: sched.Isolate}
+		freeze, failover    = effect{kind: sched.Freeze}, effect{kind: sched.Failover}
+	)
+	effects = [stances][]effect{
+		resting:       {cutLong, crash, depose, pauseLong, expire, isolate, crash, cutLong, freeze, stall, pause, lose, failover, cut},
+		reading:       {cutLong, lose, late, depose, pauseLong, expire, isolate, crash, lose, cutLong, freeze, late, pause, failover, cut, stall},
+		sendingWrite:  {cutLong, lose, crash, late, depose, pauseLong, expire, isolate, lose, cutLong, late, freeze, crash, pause, failover, cut, stall},
+		awaitingWrite: {lose, crash, cutLong, late, depose, pauseLong, expire, lose, isolate, crash, lose, late, freeze, cutLong, pause, failover, cut, stall},
+		starting:      {depose, isolate, freeze, depose, failover},
 	}
-	return slices.DeleteFunc(all, func(e effect) bool { return !slices.Contains(cfg.Kinds, e.kind) })
+	for i := range effects {
+		effects[i] = slices.DeleteFunc(effects[i], func(e effect) bool { return !slices.Contains(cfg.Kinds, e.kind) })
+	}
+	return effects
 }
 
 // lengthOf sorts a fault that has struck.

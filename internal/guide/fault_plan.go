@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/sched"
 )
 
@@ -23,12 +24,13 @@ type plannedFault struct {
 // pair is two of a process's writes, by their order, whose replies are both to be lost.
 type pair struct {
 	victim int32
+	role   form.Hash
 	nth    [2]int
 }
 
 // pairsOf lists them all, unless they are too many to try in a short search. Places cannot tell
 // one round of a loop from another, and chance would try some pairs twice and others never.
-func pairsOf(first moments, cfg Config) (pairs []pair) {
+func pairsOf(first moments, trails []trail, cfg Config) (pairs []pair) {
 	const most = 200
 	if cfg.Budget < 2 || !slices.Contains(cfg.Kinds, sched.Disconnect) {
 		return nil
@@ -40,7 +42,7 @@ func pairsOf(first moments, cfg Config) (pairs []pair) {
 		}
 		for i := range writes {
 			for j := i; j <= writes; j++ { // A retry makes one more.
-				pairs = append(pairs, pair{victim, [2]int{i, j}})
+				pairs = append(pairs, pair{victim, trails[victim].role, [2]int{i, j}})
 			}
 		}
 	}

@@ -6,6 +6,7 @@ package guide
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/internal/sched"
 )
@@ -42,13 +43,14 @@ func (a *Attempt) Job(j sched.Job) sched.Job {
 // Guide plans attempts. What it plans depends only on its Config and on the order of its calls.
 type Guide struct {
 	cfg     Config
-	effects []effect
+	effects [stances][]effect
 	moments moments // of the first run, which has no fault
 	pairs   []pair  // that are left
 	atlas   atlas
 	rng     *rand.Rand
 
-	contention     float64 // the part of the first run's steps that had rivals
+	duration       time.Duration // of the first run, until its last message
+	contention     float64       // the part of the first run's steps that had rivals
 	planned, fresh int
 	freshDue       float64
 }
@@ -56,7 +58,7 @@ type Guide struct {
 // New returns a guide. Its first attempt must be learnt from before the next is planned.
 func New(cfg Config) *Guide {
 	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
-	g.atlas.init(cfg.Budget, g.rng)
+	g.atlas = atlas{norms: newNorms(), budget: cfg.Budget, rng: g.rng}
 	return g
 }
 
@@ -64,6 +66,9 @@ func New(cfg Config) *Guide {
 func (g *Guide) Plan() *Attempt {
 	g.planned++
 	g.freshDue += g.freshShare()
+	for len(g.pairs) > 0 && g.atlas.isBystander(g.pairs[0].role) {
+		g.pairs = g.pairs[1:]
+	}
 	switch {
 	case g.planned%6 == 0 && len(g.pairs) > 0:
 		a := g.planFresh()
@@ -73,17 +78,20 @@ func (g *Guide) Plan() *Attempt {
 		g.freshDue = max(g.freshDue-1, 0)
 		return g.planFresh()
 	}
-	p, m, ok := g.atlas.pick()
-	if !ok {
+	p, m := g.atlas.pick()
+	if p == nil {
 		return g.planFresh()
 	}
 	a := *m.attempt
 	a.number, a.parent, a.depth, a.at = g.planned, m.attempt, a.depth+1, int(m.at)
 	a.strike = strike{victim: m.victim, way: m.way, rival: m.rival, lull: m.lull}
-	if int(m.faults) < g.cfg.Budget {
-		a.strike.effect = g.effects[(p.spin+p.tries)%len(g.effects)]
+	effects, atRest := g.effects[p.stance], g.effects[resting]
+	if int(m.faults) < g.cfg.Budget && len(effects) > 0 {
+		a.strike.effect = effects[(p.spin+p.tries)%len(effects)]
+		a.strike.alone = m.faults == 0 && p.tries < 2 // What one fault does has to be seen first.
+		a.strike.reveal = reveal{atRest[g.rng.IntN(1+g.rng.IntN(len(atRest)))], g.atlas.anyVictim(), g.duration}
 	}
-	p.tries++
+	p.try()
 	return &a
 }
 
@@ -113,7 +121,8 @@ func Learn(c *Chooser) {
 	if a.parent == nil && a.number == 0 {
 		g.moments = slices.Clone(c.random.seen)
 		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))
-		g.pairs = pairsOf(g.moments, g.cfg)
+		g.duration = c.tracker.latest
+		g.pairs = pairsOf(g.moments, c.tracker.trails, g.cfg)
 	}
 	if a.depth < g.cfg.Budget+maxDetours {
 		g.atlas.add(a, c.tracker.sightings)

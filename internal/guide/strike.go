@@ -15,6 +15,15 @@ type strike struct {
 	way    sched.Ways    // of the message that was next, if one was
 	rival  time.Duration // until another process used that message's node, if one did
 	lull   time.Duration // for which the victim was to wait, if no message was next
+	alone  bool          // it is to have no sequel
+	reveal reveal
+}
+
+// reveal is a fault to come later. What one fault has damaged often shows only after a restart or a failover.
+type reveal struct {
+	effect effect
+	other  int32         // a victim, if it is not to be the same
+	by     time.Duration // since the run began
 }
 
 // sequel is what becomes of the budget that a strike leaves.
@@ -24,6 +33,8 @@ const (
 	noSequel sequel = iota
 	again           // the victim's retries are struck too, as by a link that flaps
 	soon            // one of the victim's next few messages is
+	later           // the reveal
+	echo            // the same call is struck again, whoever makes it
 	spread          // so are processes like the victim, as by a rack that fails
 )
 
@@ -57,10 +68,10 @@ func (k *striker) arm(v sched.View, s strike) {
 	if s.lull > 0 && k.rng.IntN(2) == 0 {
 		k.at += k.between(0, s.lull)
 	}
-	if v.Faults()+1 < k.cfg.Budget {
-		k.sequel = [...]sequel{noSequel, noSequel, again, soon, spread}[k.rng.IntN(5)]
+	if v.Faults()+1 < k.cfg.Budget && !s.alone {
+		k.sequel = [...]sequel{noSequel, noSequel, later, later, later, again, again, echo, soon, soon, soon, spread, spread}[k.rng.IntN(13)]
 	}
-	if k.sequel == again && s.way == 0 {
+	if (k.sequel == again || k.sequel == echo) && s.way == 0 {
 		k.sequel = spread
 	}
 }
@@ -80,12 +91,12 @@ func (k *striker) atOnce(v sched.View) (sched.Step, bool) {
 
 // inPlaceOf returns next, or the fault that the sequel puts before it.
 func (k *striker) inPlaceOf(v sched.View, next sched.Step) sched.Step {
-	if k.armed || k.sequel != again && k.sequel != soon || next.Who != k.victim || wayOf(next) == 0 {
+	if k.armed || k.sequel == noSequel || (next.Who == k.victim) == (k.sequel == echo) || wayOf(next) == 0 {
 		return next
 	}
 	call := v.Site(sched.Find(v.Options(), next)).Call
 	switch {
-	case k.sequel == again && (call != k.call || wayOf(next) != k.way):
+	case k.sequel != soon && (call != k.call || wayOf(next) != k.way):
 		return next
 	case k.sequel == soon && k.left > 0:
 		k.left--
@@ -96,6 +107,7 @@ func (k *striker) inPlaceOf(v sched.View, next sched.Step) sched.Step {
 			k.effect = effect{kind: k.cfg.Kinds[k.rng.IntN(len(k.cfg.Kinds))]}
 		}
 	}
+	k.victim = next.Who
 	if fault, ok := k.hit(v); ok {
 		return fault
 	}
@@ -108,7 +120,9 @@ func (k *striker) hit(v sched.View) (sched.Step, bool) {
 		k.sequel = noSequel
 	}
 	switch k.sequel {
-	case again:
+	case later:
+		k.armReveal(v, fault)
+	case again, echo:
 		k.call = k.callUnderWay(v)
 	case soon:
 		k.left = k.rng.IntN(1 + k.rng.IntN(10))
@@ -127,6 +141,17 @@ func (k *striker) callUnderWay(v sched.View) form.Hash {
 	return 0
 }
 
+func (k *striker) armReveal(v sched.View, fault sched.Step) {
+	k.armed, k.effect, k.way, k.rival = true, k.reveal.effect, 0, 0
+	if k.rng.IntN(2) == 0 && int(k.reveal.other) < v.Processes() {
+		k.victim = k.reveal.other
+	}
+	k.at = v.Now() + k.between(0, max(k.reveal.by-v.Now(), v.SessionTimeout(fault)/2))
+	if k.rng.IntN(3) == 0 { // When all the damage is done.
+		k.at = max(k.at, k.reveal.by-time.Millisecond)
+	}
+}
+
 // spreadFrom arms k for a process that has not been struck, with the victim's role if there is one.
 func (k *striker) spreadFrom(v sched.View, fault sched.Step) {
 	role := v.Process(k.victim).Role
@@ -136,6 +161,9 @@ func (k *striker) spreadFrom(v sched.View, fault sched.Step) {
 		if p.Running && !slices.Contains(k.struck, int32(who)) && (!k.armed || p.Role == role) {
 			k.armed, k.victim = true, int32(who)
 		}
+	}
+	if !k.armed {
+		k.sequel = noSequel
 	}
 	k.way, k.rival = 0, 0
 	if k.rng.IntN(3) > 0 {

@@ -3,6 +3,7 @@ package guide
 import (
 	"time"
 
+	"github.com/zksim/zksim/internal/fake"
 	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/sched"
@@ -20,10 +21,11 @@ type sighting struct {
 	goals   int
 
 	isCall, isAftermath bool // the latter if its process was lately struck
+	isStart             bool
+	isAtWork            bool // it sleeps for so long that it could lose its session meanwhile
 	isRetry             bool // its connection has broken since its last reply
 	now                 time.Duration
 	site                network.Site
-	blamed              form.Hash // the role of the latest victim
 }
 
 // trail is how a process has come to where it is.
@@ -36,8 +38,8 @@ type trail struct {
 	moved    bool // since it was last sighted at rest
 }
 
-// aftermath is for how many calls a fault is still recent.
-const aftermath = 4
+// recentCalls is for how many calls a fault is still recent.
+const recentCalls = 4
 
 // tracker notes the sightings of one run.
 type tracker struct {
@@ -45,8 +47,9 @@ type tracker struct {
 	history   form.Hash
 	blamed    form.Hash
 	goals     int
-	contended int // steps that had rivals
-	resting   int // the first sighting whose lull is not known yet
+	latest    time.Duration // when a message was last delivered
+	contended int           // steps that had rivals
+	resting   int           // the first sighting whose lull is not known yet
 	sightings []sighting
 }
 
@@ -71,6 +74,9 @@ func (t *tracker) before(v sched.View, s sched.Step) {
 		t.sightResting(v)
 	case s.Kind == sched.StepResume && v.Process(s.Who).Started:
 		t.sightAtRest(v, s.Who)
+	case s.Kind == sched.StepResume && v.Members() > 1:
+		first := t.add(v, v.Taken(), s.Who)
+		first.isStart, first.message, first.turn = true, first.role, first.role
 	}
 }
 
@@ -114,8 +120,8 @@ func (t *tracker) sightAtRest(v sched.View, who int32) {
 func (t *tracker) add(v sched.View, at int, who int32) *sighting {
 	p := &t.trails[who]
 	t.sightings = append(t.sightings, sighting{
-		spot:    spot{at: int32(at), victim: who, faults: int32(v.Faults()), role: p.role},
-		history: t.history, goals: t.goals, isAftermath: p.struck && p.sinceHit < aftermath, isRetry: p.broken, now: v.Now(), blamed: t.blamed,
+		spot:    spot{at: int32(at), victim: who, faults: int32(v.Faults()), role: p.role, cause: t.blamed},
+		history: t.history, goals: t.goals, isAftermath: p.struck && p.sinceHit < recentCalls, isRetry: p.broken, now: v.Now(),
 	})
 	return &t.sightings[len(t.sightings)-1]
 }
@@ -124,7 +130,9 @@ func (t *tracker) add(v sched.View, at int, who int32) *sighting {
 func (t *tracker) after(v sched.View) {
 	c := v.Latest()
 	for i := t.resting; i < len(t.sightings); i++ {
-		t.sightings[i].lull = v.Now() - c.At
+		s := &t.sightings[i]
+		s.lull = v.Now() - c.At
+		s.isAtWork = s.lull > fake.DefaultSessionTimeout && v.Process(s.victim).Waiting
 	}
 	if way := wayOf(c.Step); way != 0 && v.Taken() <= longestTracked {
 		t.sightMessage(v, c, way)
@@ -144,6 +152,7 @@ func (t *tracker) sightMessage(v sched.View, c sched.Choice, way sched.Ways) {
 	} else {
 		s.isRetry = false
 	}
+	t.latest = c.At
 	switch {
 	case s.isCall && way == sched.Down:
 		p.reply, p.broken = c.Site.Form, false
@@ -151,4 +160,18 @@ func (t *tracker) sightMessage(v sched.View, c sched.Choice, way sched.Ways) {
 	case c.Site == network.Site{}:
 		p.broken = true
 	}
+}
+
+func (s *sighting) stance() stance {
+	switch {
+	case s.isStart:
+		return starting
+	case s.way == 0:
+		return resting
+	case s.site.Writes == 0:
+		return reading
+	case s.way == sched.Up:
+		return sendingWrite
+	}
+	return awaitingWrite
 }
