@@ -64,11 +64,14 @@ func (c Coverage) gaps() string {
 		return "each struck by every kind of fault"
 	}
 	worst := slices.MaxFunc(missed, func(a, b Call) int { return len(a.NeverStruckBy) - len(b.NeverStruckBy) })
-	kinds := strings.Trim(fmt.Sprint(worst.NeverStruckBy), "[]")
-	if len(worst.Struck) == 0 {
-		kinds = "any"
+	var kinds []string
+	for _, kind := range worst.NeverStruckBy {
+		kinds = append(kinds, kind.String())
 	}
-	return fmt.Sprintf("%d not struck by every kind of fault (%s not by %s)", len(missed), worst.Call, strings.ReplaceAll(kinds, " ", ", "))
+	if len(worst.Struck) == 0 {
+		kinds = []string{"any"}
+	}
+	return fmt.Sprintf("%d not struck by every kind of fault (%s not by %s)", len(missed), worst.Call, strings.Join(kinds, ", "))
 }
 
 // Rows are the cells of the table of calls, with its heading first.

@@ -87,7 +87,7 @@ func (g *goals) add(name string, condition func() bool) {
 // look follows each step. It reports whether the run is to go on.
 func (g *goals) look() bool {
 	r := g.r
-	for i := 0; i < len(g.conditions); i++ {
+	for i := range g.conditions {
 		if r.outcome.Goals[i].Reached {
 			continue
 		}

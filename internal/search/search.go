@@ -75,14 +75,14 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
 		return s.retry(rn, found, failure)
 	}
-	if s.firstRunNowFails(rn, found) {
+	if s.firstRunNowFails(rn) {
 		failure.Details += "The first run of the search passed, and now fails. So something outlives a run, such as a package\n" +
 			"variable, and the token will not replay in a new process.\n"
 	}
 	return failure
 }
 
-func (s *search) firstRunNowFails(rn *sched.Runner, found *sched.Outcome) bool {
+func (s *search) firstRunNowFails(rn *sched.Runner) bool {
 	if s.total.runs < 2 || s.cfg.Exhaustive || s.spoilt {
 		return false
 	}

@@ -28,12 +28,15 @@ func (sh *shrinker) findOnOneServer() {
 	}
 }
 
+// has is for a pass over the script, which may shrink meanwhile.
+func (sh *shrinker) has(step int) bool { return step < len(sh.script) }
+
 func (sh *shrinker) dropFaults() {
 	if slices.ContainsFunc(sh.script, sched.Choice.Lingers) {
 		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Choice.Lingers))
 	}
 	for i := range slices.Backward(sh.script) {
-		if i < len(sh.script) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) {
+		if sh.has(i) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) {
 			sh.tryOnTime(without(sh.script, i, i+1))
 		}
 	}
@@ -42,7 +45,7 @@ func (sh *shrinker) dropFaults() {
 // disconnectInstead replaces a stall by the loss of one of the messages that it held up.
 func (sh *shrinker) disconnectInstead() {
 	const reach = 4 // of the victim's steps
-	for i := 0; i < len(sh.script) && slices.Contains(sh.Kinds(sh.best.Members), sched.Disconnect); i++ {
+	for i := 0; sh.has(i) && slices.Contains(sh.Kinds(sh.best.Members), sched.Disconnect); i++ {
 		stall := sh.script[i]
 		if !isFault(stall) || !stall.Fault.Lasts() || stall.Fault.HitsMembers() {
 			continue
@@ -63,7 +66,7 @@ func (sh *shrinker) disconnectInstead() {
 
 // strikeEarlier moves each fault, and all that follows it, to an earlier round of its victim.
 func (sh *shrinker) strikeEarlier() {
-	for i := 0; i < len(sh.script); i++ {
+	for i := 0; sh.has(i); i++ {
 		if !isFault(sh.script[i]) {
 			continue
 		}
@@ -97,7 +100,7 @@ func (sh *shrinker) dropRoundsBefore(step int) {
 
 // simplifyFaults tries each fault, and each wait, in a plainer form.
 func (sh *shrinker) simplifyFaults() {
-	for i := 0; i < len(sh.script); i++ {
+	for i := 0; sh.has(i); i++ {
 		for _, plainer := range plainerForms(sh.script[i].Step, sh.Kinds(sh.best.Members)) {
 			changed := slices.Clone(sh.script)
 			changed[i].Step = plainer
