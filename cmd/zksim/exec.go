@@ -78,11 +78,7 @@ func (f *execFlags) exec(cmd *cobra.Command, command []string) error {
 	}
 	log, closeLog := f.openLog(cmd)
 	defer closeLog()
-	opts, err := f.options(cmd, log)
-	if err != nil {
-		return err
-	}
-	srv, err := f.start(opts, log)
+	srv, err := f.startOne(cmd, log)
 	if err != nil {
 		return err
 	}

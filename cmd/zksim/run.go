@@ -115,7 +115,9 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 // letFlagsWin removes the variables that would override the command line, as they do a test's options.
 func letFlagsWin(flags *pflag.FlagSet) {
 	os.Unsetenv("ZKSIM_REPLAY")
-	for name, variable := range map[string]string{"runs": "ZKSIM_RUNS", "seed": "ZKSIM_SEED", "shard": "ZKSIM_SHARD"} {
+	for name, variable := range map[string]string{
+		"runs": "ZKSIM_RUNS", "time": "ZKSIM_RUNS", "exhaustive": "ZKSIM_RUNS", "seed": "ZKSIM_SEED", "shard": "ZKSIM_SHARD",
+	} {
 		if flags.Changed(name) {
 			os.Unsetenv(variable)
 		}

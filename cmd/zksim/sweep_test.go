@@ -138,7 +138,7 @@ func TestSweepFindsAPair(t *testing.T) {
 		}
 	}
 	output := sweepOf(t, "survives one fault", "--json --workers=1 --time=1h", 1)
-	noError(t, json.NewDecoder(strings.NewReader(output[strings.Index(output, "{"):])).Decode(&result))
+	noError(t, json.Unmarshal([]byte(regexp.MustCompile("{.*}").FindString(output)), &result))
 	if got := fmt.Sprint(result); got != "{{3} [{[lose-request:1:create:/a lose-request:2:create:/a] true}]}" {
 		t.Error(output)
 	}

@@ -37,15 +37,11 @@ func infallible(action func()) func() error {
 	}
 }
 
-func (a actionAPI) actOnServer(r *http.Request) error {
-	action, err := chooseAction(r, map[string]func() error{
+func (a actionAPI) onServer() map[string]func() error {
+	return map[string]func() error{
 		"stop": infallible(a.srv.Stop), "restart": a.srv.Restart, "restart-empty": a.srv.RestartEmpty,
 		"reset": a.reset, "elect": infallible(a.srv.Elect), "depose": a.depose,
-	})
-	if err != nil {
-		return err
 	}
-	return conflict(action())
 }
 
 func (a actionAPI) reset() error {

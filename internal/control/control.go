@@ -98,7 +98,6 @@ func (a *api) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, methods := range map[string]resource{
 		"/api/status":                 {"GET": get(status.show)},
-		"/api/{action}":               {"POST": a.act(actions.actOnServer)},
 		"/api/members":                {"GET": get(status.listMembers)},
 		"/api/members/{id}/{action}":  {"POST": a.act(actions.actOnMember)},
 		"/api/sessions":               {"GET": get(status.listSessions)},
@@ -117,11 +116,15 @@ func (a *api) routes() http.Handler {
 	} {
 		mux.Handle(pattern, methods)
 	}
+	for name, action := range actions.onServer() {
+		mux.Handle("/api/"+name, resource{"POST": a.act(func(*http.Request) error { return conflict(action()) })})
+	}
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, refuse(http.StatusNotFound, "there is nothing at %q", r.URL.Path))
 	})
 	files, _ := fs.Sub(page, "page") // The name is valid.
 	mux.Handle("/", resource{"GET": func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'; base-uri 'none'")
 		http.FileServerFS(files).ServeHTTP(w, r)
 		return nil
 	}})
@@ -131,7 +134,6 @@ func (a *api) routes() http.Handler {
 // guard keeps other sites' pages out.
 func guard(names []string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'; base-uri 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		if err := checkCaller(names, r); err != nil {

@@ -186,8 +186,8 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 	_, before := r.send("GET /api/status")
 	for request, want := range map[string]string{
 		"GET /api/stop":                                                 "405 takes POST",
-		"POST /api/explode":                                             "404 restart-empty",
-		"POST /api/a/b/c/d":                                             "404 nothing at",
+		"POST /api/explode":                                             "404 nothing at",
+		"GET /api/nodes":                                                "404 nothing at",
 		"POST /api/stop?member=1":                                       "400 no query",
 		`POST /api/stop {"member": 1}`:                                  "400 takes no body",
 		"POST /api/depose":                                              "409 needs an ensemble",

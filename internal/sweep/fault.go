@@ -128,7 +128,7 @@ func (f Fault) Describe() string {
 	}[f.Effect] + request
 }
 
-// ParseFault reads EFFECT:N:OP[:PATH]. In a path with no star, numbers and ids become stars.
+// ParseFault reads EFFECT:N:OP[:PATH]. In a name with no star, numbers and ids become stars.
 func ParseFault(text string) (f Fault, err error) {
 	fields := append(strings.SplitN(text, ":", 4), "")
 	if len(fields) < 4 {
@@ -141,10 +141,12 @@ func ParseFault(text string) (f Fault, err error) {
 	if err != nil || f.nth < 1 {
 		return f, fmt.Errorf("requests count from 1, so none is number %q", fields[1])
 	}
-	f.site = site{server.Op(fields[2]), fields[3]}
-	if !strings.Contains(f.site.path, anyName) {
-		f.site.path = mapNames(f.site.path, form.Of)
-	}
+	f.site = site{server.Op(fields[2]), mapNames(fields[3], func(name string) string {
+		if strings.Contains(name, anyName) {
+			return name
+		}
+		return form.Of(name)
+	})}
 	if err := server.CheckOp(f.site.op); err != nil {
 		return f, err
 	}
