@@ -106,7 +106,7 @@ func (c crowd) drain(t *testing.T, srv *zkmem.Server) cost {
 		consumers      sync.WaitGroup
 		begun, handled atomic.Int64
 	)
-	handle := func(context.Context, *recipes.Item) error {
+	handle := func(context.Context, *recipes.Item) error { //nolint:unparam // It is a handler.
 		time.Sleep(c.job(int(begun.Add(1))))
 		if handled.Add(1) == int64(c.items) {
 			stop()

@@ -64,7 +64,7 @@ func (m *treeCache) read(l link) ([]Node, bool, watches, error) {
 	}
 	m.connection = nil // Start afresh if this fails half-way.
 	fired, more := m.inbox.collect()
-	for level := append(unread, fired...); len(level) > 0; {
+	for level := slices.Concat(unread, fired); len(level) > 0; {
 		var err error
 		if level, err = m.readLevel(l, level); err != nil {
 			return nil, false, watches{}, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,7 @@ func testTreeAndLocks(t *testing.T, addr string, calls func() []zkmem.Call) {
 			t.Errorf("%v printed\n%s%s", args, out, &stderr)
 		}
 		for _, call := range calls()[before:] {
-			if call.Watch || !strings.Contains("children get sync close", string(call.Op)) {
+			if call.Watch || !slices.Contains([]zkmem.Op{zkmem.OpChildren, zkmem.OpGet, zkmem.OpSync, zkmem.OpClose}, call.Op) {
 				t.Errorf("%v made the call %v", args, call)
 			}
 		}

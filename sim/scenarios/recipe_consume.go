@@ -67,7 +67,7 @@ func (r *consumeRun) consume(a actor) error {
 
 	hadTime := time.Since(finishedAt) < a.Client().Status().Timeout && a.Client().SessionID() == session
 	if hadTime && slices.Contains(r.items("/tasks"), "good") {
-		return errors.New("Consume has returned, and work that it finished is still queued")
+		return errors.New("work that was finished is still queued after Consume has returned")
 	}
 	return unless(err, context.Canceled)
 }

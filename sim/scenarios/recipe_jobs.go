@@ -78,7 +78,7 @@ func lead(roles []Role) sim.Scenario {
 			if failure != nil || served || ctx.Err() != nil {
 				return errors.Join(failure, unless(err, context.Canceled))
 			}
-			return errors.Join(errors.New("Lead has returned with no whole term served"), err)
+			return errors.Join(errors.New("no whole term was served before Lead returned"), err)
 		})
 		followLastLeader(w)
 	}
