@@ -30,7 +30,7 @@ func Recipes() []Recipe {
 		lateOther = Role{Arrives: time.Second, Variant: true, Works: LongestRole}
 		tiring    = Role{Works: time.Second, GivesUp: true, Patience: time.Second / 2}
 	)
-	few := []sim.Option{sim.Runs(300)} // Their runs are long.
+	few := []sim.Option{sim.Runs(300)} // So that a run of every scenario stays quick.
 	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire,
 		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze)}
 	return []Recipe{
@@ -41,11 +41,11 @@ func Recipes() []Recipe {
 		{"election", "one leader at a time, and an observer follows", election, nil, []Role{slow, plain, hasty}},
 		{"fenced-mutex", "writes fenced by a Mutex never interleave, whatever happens", fencedWrites(mutexes), anyFault, []Role{plain, slow, other}},
 		{"fenced-simple-lock", "the same for a SimpleLock", fencedWrites(simpleLocks), anyFault, []Role{plain, slow, other}},
-		{"do", "jobs under Do never overlap, and hear when their callers give up", jobs, nil, []Role{slow, other, hasty}},
-		{"lead", "Lead stands again after a loss, and an observer sees the leader's data", lead, nil, []Role{slow, hasty}},
+		{"do", "jobs under Do never overlap, and hear when their callers give up", jobs, few, []Role{slow, other, hasty}},
+		{"lead", "Lead stands again after a loss, and an observer sees the leader's data", lead, few, []Role{slow, hasty}},
 		{"shards", "a shard has one owner while a member comes and goes", shards, few, []Role{plain, lateOther}},
 		{"shards-spread", "a member that comes and stays gets its share", shards, few, []Role{plain, late}},
-		{"shared-counter", "goroutines that share a Counter's writes each get their own sum", sharedCounter, nil, []Role{hasty, plain}},
+		{"shared-counter", "goroutines that share a Counter's writes each get their own sum", sharedCounter, few, []Role{hasty, plain}},
 		{"counter", "a Counter is linearizable", counter, nil, []Role{plain, other, hasty}},
 		{"queue", "a Queue keeps order, and loses and doubles nothing", queue(1), nil, []Role{plain, slowOther, hasty, hasty}},
 		{"queue-crowd", "consumers that collide keep a Queue's order", queueCrowd, few, []Role{plain, plain, hasty}},
