@@ -141,3 +141,23 @@ func TestWhatCouldNeverMatchIsRefused(t *testing.T) {
 		}()
 	}
 }
+
+// BenchmarkReset times only the reset of a server that has been used.
+func BenchmarkReset(b *testing.B) {
+	srv := zkmem.Start(b)
+	srv.Addr()
+	var spent time.Duration
+	for b.Loop() {
+		c := srv.Connect()
+		if _, err := c.Create("/used", nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
+			b.Fatal(err)
+		}
+		c.Close()
+		start := time.Now()
+		if err := srv.Reset(); err != nil {
+			b.Fatal(err)
+		}
+		spent += time.Since(start)
+	}
+	b.ReportMetric(float64(spent)/float64(b.N), "ns/op")
+}
