@@ -10,6 +10,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,9 +25,10 @@ const (
 
 var kazoo = filepath.Join(realzk.PythonPath, "kazoo")
 
+var quickJava = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"}
+
 func java(t *testing.T, args ...string) *program {
-	quick := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-cp", realzk.ClassPath}
-	return start(t, realzk.Java, append(quick, args...)...)
+	return start(t, realzk.Java, slices.Concat(quickJava, []string{"-cp", realzk.ClassPath}, args)...)
 }
 
 func python(t *testing.T, args ...string) *program {
@@ -41,12 +43,16 @@ func onBothServers(t *testing.T, needs []string, test func(t *testing.T, addr st
 	t.Run("real", func(t *testing.T) { test(t, realzk.Start(t, realzk.Tick(tick)).Addrs()[0]) })
 }
 
-func serve(t *testing.T, flags ...string) (addr string) {
-	binary := filepath.Join(t.TempDir(), "zksim")
+func build(t testing.TB) (binary string) {
+	binary = filepath.Join(t.TempDir(), "zksim")
 	if output, err := exec.Command("go", "build", "-o", binary, "github.com/zksim/zksim/cmd/zksim").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return start(t, binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--tick", tick.String(), "--log-level", "error"}, flags...)...).expect(":")
+	return binary
+}
+
+func serve(t *testing.T, flags ...string) (addr string) {
+	return start(t, build(t), append([]string{"serve", "--listen", "127.0.0.1:0", "--tick", tick.String(), "--log-level", "error"}, flags...)...).expect(":")
 }
 
 // program is a running process to talk to.

@@ -23,6 +23,23 @@
       <artifactId>curator-recipes</artifactId>
       <version>5.9.0</version>
     </dependency>
+    <!-- These two are for the JUnit helper of docs/control.md, and for timing it. -->
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-console-standalone</artifactId>
+      <version>1.11.4</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.curator</groupId>
+      <artifactId>curator-test</artifactId>
+      <version>5.9.0</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.junit.jupiter</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <!-- ZooKeeper leaves the rest to whoever runs its server or its shell. -->
     <dependency>
       <groupId>io.dropwizard.metrics</groupId>

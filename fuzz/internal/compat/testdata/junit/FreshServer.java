@@ -1,19 +1,30 @@
+import java.io.*;
+import java.net.*;
 import java.util.Arrays;
 import org.apache.curator.test.TestingServer;
 import org.apache.zookeeper.*;
 
-/** Times two ways to a fresh server, in turn and in one JVM. Each server is used before it is replaced. */
+/** Times the ways to a fresh server, in turn and in one JVM, under zksim exec. Each server is used before it is replaced. */
 public class FreshServer {
     public static void main(String[] args) throws Exception {
         int rounds = Integer.parseInt(args[0]);
-        long[] resets = new long[rounds], starts = new long[rounds], closes = new long[rounds];
+        long[] resets = new long[rounds], bareResets = new long[rounds], starts = new long[rounds], closes = new long[rounds];
         ZKSim zksim = new ZKSim();
-        zksim.beforeEach(null);
+        URI control = URI.create(System.getenv("ZKSIM_CONTROL"));
+        Socket socket = new Socket(control.getHost(), control.getPort());
+        BufferedReader answers = new BufferedReader(new InputStreamReader(socket.getInputStream()));
+        byte[] reset = "POST /api/reset HTTP/1.1\r\nHost: localhost\r\n\r\n".getBytes();
         for (int i = 0; i < rounds; i++) {
             use(zksim.servers());
             long begun = System.nanoTime();
             zksim.beforeEach(null);
             resets[i] = System.nanoTime() - begun;
+
+            use(zksim.servers());
+            begun = System.nanoTime();
+            socket.getOutputStream().write(reset);
+            while (!answers.readLine().startsWith("{")) {}
+            bareResets[i] = System.nanoTime() - begun;
 
             begun = System.nanoTime();
             TestingServer server = new TestingServer();
@@ -23,7 +34,7 @@ public class FreshServer {
             server.close();
             closes[i] = System.nanoTime() - begun;
         }
-        System.out.println("nanoseconds " + starts[0] + " " + median(starts) + " " + median(closes) + " " + median(resets));
+        System.out.println("nanoseconds " + starts[0] + " " + median(starts) + " " + median(closes) + " " + median(resets) + " " + median(bareResets));
         System.exit(0);
     }
 
