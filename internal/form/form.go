@@ -14,8 +14,23 @@ func (h Hash) And(n uint64) Hash {
 	return h ^ h>>29
 }
 
-// Bit is h in a set of 64.
-func (h Hash) Bit() uint64 { return 1 << (h >> 58) }
+// Set holds a few hashes, as a Bloom filter with a bit for each in three lanes.
+type Set uint64
+
+// All meets every set that is not empty.
+const All = ^Set(0)
+
+const lane = 21
+
+// Set has h alone.
+func (h Hash) Set() Set { return 1<<(h%lane) | 1<<(lane+h>>20%lane) | 1<<(2*lane+h>>40%lane) }
+
+// Meets is true if the two have a hash in common, and rarely otherwise.
+func (s Set) Meets(other Set) bool {
+	const mask = 1<<lane - 1
+	both := s & other
+	return both&mask != 0 && both>>lane&mask != 0 && both>>(2*lane) != 0
+}
 
 // HashOf identifies the form of text.
 func HashOf[T string | []byte](text T) Hash {

@@ -89,7 +89,7 @@ func rivalOf(rng *rand.Rand, onward []sighting) (gap time.Duration) {
 	own, count := &onward[0], 0
 	for i := 1; i < min(len(onward), lookAhead) && count < few && own.site.Call != 0; i++ {
 		other := &onward[i]
-		conflicts := other.site.Writes&(own.site.Reads|own.site.Writes)|other.site.Reads&own.site.Writes != 0
+		conflicts := other.site.Writes.Meets(own.site.Reads|own.site.Writes) || other.site.Reads.Meets(own.site.Writes)
 		if !conflicts || other.way != sched.Up || other.victim == own.victim || other.now == own.now {
 			continue
 		}

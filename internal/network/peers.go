@@ -146,7 +146,7 @@ func (plainBytes) Traits(d Direction, m Message) Traits {
 
 func (plainBytes) Site(d Direction, m Message) Site {
 	line, _, _ := bytes.Cut(m.(*segment).data, []byte("\n"))
-	return Site{Form: form.HashOf(line).And(uint64(d)), Reads: FullAccess.Reads, Writes: FullAccess.Writes}
+	return Site{Form: form.HashOf(line).And(uint64(d)), Reads: form.All, Writes: form.All}
 }
 
 func (plainBytes) Describe(_ Direction, m Message) string {

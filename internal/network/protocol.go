@@ -23,10 +23,9 @@ type Traits struct {
 
 // Site says where in a program a message comes from, as far as the message shows.
 type Site struct {
-	Call form.Hash // the operation and its node, for both request and reply; zero for all but a server's calls
-	Form form.Hash // of the whole message, with its data and result
-	// Reads and Writes have a bit for the form of each node. Several may share one.
-	Reads, Writes uint64
+	Call          form.Hash // the operation and its node, for both request and reply; zero for all but a server's calls
+	Form          form.Hash // of the whole message, with its data and result
+	Reads, Writes form.Set  // of nodes
 }
 
 // Access is what a message touched on a server, for a search that skips orders

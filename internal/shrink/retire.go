@@ -85,15 +85,22 @@ func (sh retirer) mayBeOmission() bool {
 
 // listensToOthers reports whether the group reads what another process writes.
 func (sh retirer) listensToOthers(group []int32) bool {
-	var reads, writes uint64
+	reads, writes := make(map[form.Set]bool), make(map[form.Set]bool)
 	for _, c := range sh.best.Choices {
 		if slices.Contains(group, c.Who) {
-			reads |= c.Site.Reads
+			reads[c.Site.Reads] = true
 		} else {
-			writes |= c.Site.Writes
+			writes[c.Site.Writes] = true
 		}
 	}
-	return reads&writes != 0
+	for read := range reads {
+		for written := range writes {
+			if read.Meets(written) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // needsItsFaults reports whether o's retirements have made its failure no easier to bring about:

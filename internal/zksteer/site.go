@@ -44,14 +44,14 @@ func addRequest(site *network.Site, req *proto.Request) form.Hash {
 	switch {
 	case req.Path == "":
 	case req.Op.IsCreate() || req.Op == proto.OpDelete:
-		site.Writes |= path.Bit() | form.HashOf(parentOf(req.Path)).Bit()
+		site.Writes |= path.Set() | form.HashOf(parentOf(req.Path)).Set()
 		if req.Op.IsCreate() && !proto.IsSequential(req.Flags) {
-			site.Reads |= path.Bit() // It tells whether the node was there.
+			site.Reads |= path.Set() // It tells whether the node was there.
 		}
 	case req.Op.IsWrite():
-		site.Writes |= path.Bit()
+		site.Writes |= path.Set()
 	default:
-		site.Reads |= path.Bit()
+		site.Reads |= path.Set()
 	}
 	var previous form.Hash
 	for i := range req.Ops {
