@@ -21,11 +21,17 @@ func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
 	return f
 }
 
+// quick are the programs whose flaws are found in a moment.
+var quick = []string{"kafka-epoch", "flink-duel", "solr-overseer", "kafka-reregister", "pulsar-unload", "hbase-claim"}
+
 // With -seeds it compares medians, and with -v prints them.
 func TestBystandersAreShrunkAway(t *testing.T) {
 	for _, set := range sets {
 		for _, p := range set.programs {
 			t.Run(set.name+"/"+p.name, func(t *testing.T) {
+				if *seeds == 0 && !slices.Contains(quick, p.name) {
+					t.Skip("give -seeds")
+				}
 				var busy, quiet []int
 				for seed := range uint64(max(*seeds, 1)) {
 					f := shrunk(t, p, false, *firstSeed+seed)

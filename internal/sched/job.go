@@ -84,6 +84,7 @@ type Outcome struct {
 	LostSession bool // that of a process which lived on
 	Goals       []Goal
 	Retirements []Retirement
+	ServiceTime time.Duration
 }
 
 // Clone is o with choices of its own.

@@ -75,7 +75,7 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	r := &run{Job: job, runner: rn, moves: rn.spare.moves, options: rn.spare.options}
 	r.outcome = Outcome{
 		Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout,
-		Retirements: job.Retirements,
+		Retirements: job.Retirements, ServiceTime: job.Setting.ServiceTime,
 	}
 	if job.NewObserver != nil {
 		r.outcome.Observer = job.NewObserver()

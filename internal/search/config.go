@@ -109,7 +109,7 @@ func (c *Config) ownRuns() int { return max(1, (c.Runs-c.Shard)/c.Shards+1) }
 // settingOf is the setting in which a run was made.
 func (c *Config) settingOf(o *sched.Outcome) sched.Setting {
 	setting := c.Setting
-	setting.Members, setting.Layout = o.Members, o.Layout
+	setting.Members, setting.Layout, setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	return setting
 }
 

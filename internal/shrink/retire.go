@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/internal/form"
 	"github.com/zksim/zksim/internal/sched"
@@ -63,6 +64,11 @@ func (sh retirer) retire(group []int32, wakes int) bool {
 	for _, who := range group {
 		j.Retirements = append(j.Retirements, sched.Retirement{Who: who, Wakes: wakes})
 	}
+	for _, c := range sh.script { // They may be what has kept the run open to faults.
+		if isFault(c) {
+			j.Setting.ServiceTime = max(j.Setting.ServiceTime, c.At.Truncate(time.Second)+time.Second)
+		}
+	}
 	o := sh.runOnTime(j, sh.script)
 	// A process that sleeps for good may outlast what it never did before.
 	isPutOff := wakes > 0 && o.Elapsed > sh.best.Elapsed
@@ -113,7 +119,7 @@ func (sh retirer) needsItsFaults(o *sched.Outcome) bool {
 		}
 	}
 	whole, reduced := sh.job, sh.job
-	whole.Retirements, reduced.Retirements = nil, o.Retirements
+	whole.Retirements, reduced.Retirements, reduced.Setting.ServiceTime = nil, o.Retirements, o.ServiceTime
 	for _, s := range weaker {
 		if sh.failsAlike(sh.runOnTime(reduced, s)) && (!sh.failsAlike(sh.runWhole(whole, s)) || s == nil && sh.failsWithNobody()) {
 			return false

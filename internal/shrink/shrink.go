@@ -102,7 +102,8 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 		}
 	}
 	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail)]
-	sh.job.Seed, sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Retirements = o.Seed, o.Members, o.Layout, o.Retirements
+	sh.job.Seed, sh.job.Retirements = o.Seed, o.Retirements
+	sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	if !sh.livelock {
 		return
 	}
