@@ -19,7 +19,7 @@ type CallCoverage struct {
 	Runs    int      `json:"runs"`    // that made it
 	// Struck counts the faults that began while its request or reply was on the way.
 	Struck map[Fault]int `json:"struck"`
-	// NeverStruckBy is the search's other kinds of fault.
+	// NeverStruckBy is the search's other kinds of fault, less those that cannot aim at its callers.
 	NeverStruckBy []Fault `json:"neverStruckBy"`
 }
 

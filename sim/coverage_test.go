@@ -42,12 +42,27 @@ func TestCoverageSaysWhichCallsWereStruckByWhat(t *testing.T) {
 			if len(create.NeverStruckBy) > 0 || len(exists.Struck) == 0 || exists.Runs >= create.Runs {
 				t.Errorf("the worker's calls:\n%s", c.Table())
 			}
-			if children.Runs != 150 || len(children.Struck) > 0 || len(children.NeverStruckBy) != 4 {
+			if children.Runs != 150 || len(children.Struck) > 0 || len(children.NeverStruckBy) > 0 {
 				t.Errorf("the driver's call: %+v", children)
 			}
-			wantText(t, result.String(), "(children / not by any)", fmt.Sprintf("a reply was lost in %d runs, a session in %d", c.LostReply, c.LostSession))
-			wantText(t, string(result.HTML()), "No failure was found", "<td>create /job-*", `class="never"`)
+			wantText(t, result.String(), "each struck by every kind", fmt.Sprintf("a reply was lost in %d runs, a session in %d", c.LostReply, c.LostSession))
+			wantText(t, string(result.HTML()), "No failure was found", "<td>create /job-*", "<td>-")
+			short := sim.Explore(t, retriesOnce, client, sim.Ensemble(1), sim.Seed(1), sim.Runs(1))
+			wantText(t, short.String()+string(short.HTML()), "(create /job-* not by any)", `class="never"`)
 		})
+	}
+}
+
+func TestARetryOnAnotherLineIsListed(t *testing.T) {
+	c := sim.Explore(t, alone(func(_ *sim.World, p *sim.Process) error {
+		if _, err := p.Client().Set("/", nil, -1); err != nil {
+			_, _, _ = p.Client().Get("/")
+			_, _ = p.Client().Set("/", nil, -1)
+		}
+		return nil
+	}), sim.Seed(1)).Coverage
+	if len(c.Calls) != 2 || len(c.Calls[0].Sources) != 2 {
+		t.Error(c.Table())
 	}
 }
 

@@ -144,3 +144,65 @@ func TestAnEventualCheckDoesNotShowAllThePolling(t *testing.T) {
 		t.Error(f)
 	}
 }
+
+// finishesJob has a standby write a word if the primary has not, and a driver look at it.
+func finishesJob(word string) sim.Scenario {
+	return func(w *sim.World) {
+		_, _ = w.Admin().Create("/job", nil, 0, open)
+		chatter(w, "noise")
+		w.Go("primary", func(p *sim.Process) error {
+			p.Sleep(time.Second)
+			_, _ = p.Client().Set("/job", []byte("done"), -1)
+			return nil
+		})
+		w.Driver("standby", func(p *sim.Process) error {
+			p.Sleep(20 * time.Second)
+			if job, _, _ := p.Client().Get("/job"); len(job) == 0 {
+				_, _ = p.Client().Set("/job", []byte(word), -1)
+			}
+			return nil
+		})
+		w.Driver("user", func(p *sim.Process) error {
+			p.Sleep(30 * time.Second)
+			if job, _, _ := p.Client().Get("/job"); string(job) != "done" {
+				return errBug
+			}
+			return nil
+		})
+	}
+}
+
+func TestAStandbyThatActsWronglyIsNotLeftOut(t *testing.T) {
+	for seed := range uint64(5) {
+		f := mustFail(t, finishesJob("Done"), sim.Faults(1, sim.Crash), sim.Ensemble(1), sim.Seed(seed))
+		wantText(t, f.String(), `set /job "Done"`, "without them: noise.")
+		wantIs(t, mustFail(t, finishesJob("done"), sim.Replay(f.Token)), sim.ErrStaleToken)
+	}
+}
+
+func TestATokenIsStaleOnceOneWhoWasLeftOutMendsTheFailure(t *testing.T) {
+	scenario := func(helps bool) sim.Scenario {
+		return func(w *sim.World) {
+			done := false
+			w.Go("worker", func(p *sim.Process) error {
+				_, err := p.Client().Create("/x", nil, 0, open)
+				done = done || err == nil
+				return nil
+			})
+			w.Driver("helper", func(p *sim.Process) error {
+				p.Sleep(time.Second)
+				done = done || helps
+				return nil
+			})
+			w.Finally(func() error {
+				if !done {
+					return errBug
+				}
+				return nil
+			})
+		}
+	}
+	f := mustFail(t, scenario(false), sim.Ensemble(1), sim.Seed(1))
+	wantText(t, f.Details, "without them: helper.")
+	wantIs(t, mustFail(t, scenario(true), sim.Replay(f.Token)), sim.ErrStaleToken)
+}

@@ -35,19 +35,21 @@ type Condition struct {
 	Runs int
 }
 
-// Kinds are the search's kinds of fault.
-func (c Coverage) Kinds() []sched.Fault {
-	if len(c.Calls) == 0 {
-		return nil
+// kinds are those that can strike some call.
+func (c Coverage) kinds() (kinds []sched.Fault) {
+	for _, call := range c.Calls {
+		kinds = slices.AppendSeq(append(kinds, call.NeverStruckBy...), maps.Keys(call.Struck))
 	}
-	kinds := slices.AppendSeq(slices.Clone(c.Calls[0].NeverStruckBy), maps.Keys(c.Calls[0].Struck))
 	slices.Sort(kinds)
-	return kinds
+	return slices.Compact(kinds)
 }
 
 func (c Coverage) String() string {
 	text := trace.Plural(len(c.Calls), "call")
-	if kinds := c.Kinds(); len(kinds) > 0 {
+	if len(c.Calls) == maxCalls {
+		text += " or more"
+	}
+	if kinds := c.kinds(); len(kinds) > 0 {
 		text += fmt.Sprintf(", %s; a reply was lost in %s, a session in %d", c.gaps(), trace.Plural(c.LostReply, "run"), c.LostSession)
 	}
 	if len(c.Sometimes) > 0 {
@@ -61,7 +63,7 @@ func (c Coverage) String() string {
 func (c Coverage) gaps() string {
 	missed := slices.DeleteFunc(slices.Clone(c.Calls), func(call Call) bool { return len(call.NeverStruckBy) == 0 })
 	if len(missed) == 0 {
-		return "each struck by every kind of fault"
+		return "each struck by every kind of fault that can"
 	}
 	worst := slices.MaxFunc(missed, func(a, b Call) int { return len(a.NeverStruckBy) - len(b.NeverStruckBy) })
 	var kinds []string
@@ -76,7 +78,7 @@ func (c Coverage) gaps() string {
 
 // Rows are the cells of the table of calls, with its heading first.
 func (c Coverage) Rows() [][]string {
-	kinds := c.Kinds()
+	kinds := c.kinds()
 	rows := [][]string{{"call", "source", "runs"}}
 	for _, kind := range kinds {
 		rows[0] = append(rows[0], kind.String())
@@ -84,7 +86,11 @@ func (c Coverage) Rows() [][]string {
 	for _, call := range c.Calls {
 		row := []string{call.Call, strings.Join(call.Sources, " "), strconv.Itoa(call.Runs)}
 		for _, kind := range kinds {
-			row = append(row, countOrNever(call.Struck[kind]))
+			cell := countOrNever(call.Struck[kind])
+			if call.Struck[kind] == 0 && !slices.Contains(call.NeverStruckBy, kind) {
+				cell = "-"
+			}
+			row = append(row, cell)
 		}
 		rows = append(rows, row)
 	}

@@ -12,11 +12,16 @@ import (
 // maxCalls bounds the table, for a program whose names have no form.
 const maxCalls = 500
 
+// maxTurns is how many replies before a call are told apart.
+const maxTurns = 8
+
 // Tally is the zero value at first.
 type Tally struct {
 	runs                   int
 	calls                  map[form.Hash]*tallied
 	lostReply, lostSession int
+	discoveries            int
+	replies                [256]form.Hash // the latest of each process in a run
 	conditions             []Condition
 }
 
@@ -24,6 +29,8 @@ type tallied struct {
 	text            string // empty until it has been named
 	sources         []string
 	runs, latestRun int
+	byOthers        bool        // than drivers
+	after           []form.Hash // replies, in runs that were named
 	struck          sched.FaultCounts
 }
 
@@ -37,20 +44,44 @@ func (t *Tally) Add(o *sched.Outcome) (isNew bool) {
 		t.lostSession++
 	}
 	t.addGoals(o.Goals)
+	clear(t.replies[:])
 	for i := range o.Choices {
-		c := &o.Choices[i]
-		if c.Kind != sched.StepRequest || c.Site.Call == 0 {
-			continue
+		switch c := &o.Choices[i]; {
+		case c.Site.Call == 0:
+		case c.Kind == sched.StepReply:
+			t.replies[int(c.Who)%len(t.replies)] = c.Site.Form
+		default:
+			isNew = t.addRequest(c, slices.Contains(o.Drivers, c.Who), isNew)
 		}
-		if call := t.call(c.Site.Call); call != nil && call.latestRun < t.runs {
-			isNew = isNew || call.runs == 0
-			call.runs, call.latestRun = call.runs+1, t.runs
-		}
+	}
+	if isNew {
+		t.discoveries++
 	}
 	for _, strike := range o.Strikes {
 		if call := t.call(strike.Call); call != nil {
 			call.struck[strike.Fault]++
 		}
+	}
+	return isNew
+}
+
+// addRequest reports whether its run is to be named. A call that follows a new reply may well
+// come from another line, but such runs are only a fiftieth of all.
+func (t *Tally) addRequest(c *sched.Choice, byDriver, isNew bool) bool {
+	call := t.call(c.Site.Call)
+	if call == nil {
+		return isNew
+	}
+	isNew = isNew || call.runs == 0
+	call.byOthers = call.byOthers || !byDriver
+	if call.latestRun < t.runs {
+		call.runs, call.latestRun = call.runs+1, t.runs
+	}
+	previous := t.replies[int(c.Who)%len(t.replies)]
+	mayName := isNew || t.discoveries <= t.runs/50
+	if mayName && len(call.after) < maxTurns && !slices.Contains(call.after, previous) {
+		call.after = append(call.after, previous)
+		return true
 	}
 	return isNew
 }
@@ -110,7 +141,7 @@ func (t *tallied) summary(kinds []sched.Fault) Call {
 	for _, kind := range kinds {
 		if t.struck[kind] > 0 {
 			call.Struck[kind] = t.struck[kind]
-		} else {
+		} else if t.byOthers || kind.HitsMembers() {
 			call.NeverStruckBy = append(call.NeverStruckBy, kind)
 		}
 	}

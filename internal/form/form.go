@@ -54,7 +54,7 @@ func appendForm[T string | []byte](form []byte, text T) []byte {
 		}
 		switch {
 		case end > start:
-			form = appendWord(form, text[start:end], start > 0 && text[start-1] == '-')
+			form = appendWord(form, text[start:end])
 		case classes[text[start]] == control:
 			return append(form[:0], '*')
 		default:
@@ -67,7 +67,7 @@ func appendForm[T string | []byte](form []byte, text T) []byte {
 }
 
 // appendWord keeps the letters of "worker12", and none of what may be random.
-func appendWord[T string | []byte](form []byte, word T, followsDash bool) []byte {
+func appendWord[T string | []byte](form []byte, word T) []byte {
 	const uuidGroup, shortestID, longestWord = 4, 8, 24
 	start, numbers, isHex := len(form), 0, true
 	for i := range len(word) {
@@ -81,8 +81,9 @@ func appendWord[T string | []byte](form []byte, word T, followsDash bool) []byte
 			numbers++
 		}
 	}
-	isHexID := isHex && (numbers > 0 || len(word) >= shortestID || len(word) == uuidGroup && followsDash)
-	if isHexID || numbers > 1 || len(word) > longestWord {
+	followsID := start >= 2 && form[start-2] == '*' && form[start-1] == '-'
+	isHexID := isHex && (len(word) >= shortestID || len(word) >= uuidGroup && (numbers > 0 || followsID))
+	if isHexID || numbers > 1 || numbers > 0 && len(word) > longestWord {
 		return append(form[:start], '*')
 	}
 	return form

@@ -4,7 +4,8 @@ import "testing"
 
 func TestAFormHasNoNumberAndNothingRandom(t *testing.T) {
 	for text, want := range map[string]string{
-		"/brokers/ids/17":     "/brokers/ids/*",
+		"/brokers/ids/17": "/brokers/ids/*",
+		"/db1/news-feed/pendingReassignmentRequests": "/db*/news-feed/pendingReassignmentRequests",
 		"/feed/worker12":      "/feed/worker*",
 		"/größe/a":            "/größe/a",
 		`{"epoch":41}` + "\n": `{"epoch":*}` + "\n",

@@ -25,7 +25,8 @@ type Traits struct {
 type Site struct {
 	Call          form.Hash // the operation and its node, for both request and reply; zero for all but a server's calls
 	Form          form.Hash // of the whole message, with its data and result
-	Reads, Writes form.Set  // of nodes
+	Reads, Writes form.Set  // of nodes; a create or delete writes the parent too
+	Overwrites    form.Set  // those of Writes that it names, unless they are sequential
 }
 
 // Access is what a message touched on a server, for a search that skips orders

@@ -89,6 +89,9 @@ func addProcess(r *run, name string, role role, body func(*Process) error) {
 			p.wakesLeft = retirement.Wakes
 		}
 	}
+	if role == driver {
+		r.outcome.Drivers = append(r.outcome.Drivers, int32(len(r.processes)))
+	}
 	r.processes = append(r.processes, p)
 	r.ending.hasServices = r.ending.hasServices || role == service
 	r.mu.Unlock()

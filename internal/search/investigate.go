@@ -145,11 +145,12 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 		return &trace.Report{Err: fmt.Errorf(`%w: it was made under the overlay, and replays only with sim.Main or "zksim test"`, ErrStaleToken)}
 	}
 	s.cfg.Setting = t.Setting
-	o, same := s.attempt(rn, s.replayJob(t, true), t)
+	j := s.replayJob(t, true)
+	o, same := s.attempt(rn, j, t)
 	s.count(o)
 	switch {
-	case same:
-	case o.Err == nil:
+	case same && shrink.FailsWithEveryone(rn, j, o):
+	case same || o.Err == nil:
 		o.Err = fmt.Errorf("%w: the run no longer fails as it did. If the code has changed, search again without the token", ErrStaleToken)
 	default:
 		o.Err = fmt.Errorf("%w: the run now fails in another way: %w", ErrStaleToken, o.Err)

@@ -12,7 +12,7 @@ import (
 func (sh *shrinker) tryOneServer() {
 	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.exhausted() {
 		j.Setting.Members, j.Setting.Layout = 1, 0
-		sh.consider(sh.run(j, &follower{script: sh.script, limit: sh.limit()}))
+		sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
 	}
 }
 
@@ -23,7 +23,7 @@ func (sh *shrinker) findOnOneServer() {
 	for i := 0; i < runs && sh.best.Members > 1 && sh.spent < stepBudget/4 && !sh.exhausted(); i++ {
 		attempt := single.Plan()
 		chooser.Follow(attempt)
-		sh.consider(sh.run(attempt.Job(sh.job), chooser))
+		sh.consider(sh.runWith(attempt.Job(sh.job), chooser))
 		guide.Learn(chooser)
 	}
 }

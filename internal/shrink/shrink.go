@@ -53,11 +53,11 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 		sh.findOnOneServer()
 	}
 	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.simplifyFaults)
-	retire := retirer{sh}
+	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best
 	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.disconnectInstead, sh.strikeEarlier, sh.dropActors, sh.dropChunks, sh.simplifyFaults, sh.regroup)
-	if len(sh.job.Retirements) > 0 && !retire.needsItsFaults(sh.best) {
+	if len(sh.job.Retirements) > 0 && !retire.isFaithful(sh.best) {
 		sh.keep(checked)
 	}
 	retire.processes()
@@ -66,7 +66,7 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 		return sh.best
 	}
 	sh.job.Setting.StepLimit = job.Setting.StepLimit
-	if whole := sh.run(sh.job, &follower{script: sh.script, limit: math.MaxInt}); sh.failsAlike(whole) {
+	if whole := sh.runWith(sh.job, &follower{script: sh.script, limit: math.MaxInt}); sh.failsAlike(whole) {
 		return whole.Clone()
 	}
 	return found
@@ -149,8 +149,7 @@ func (sh *shrinker) cost(o *sched.Outcome) []int {
 }
 
 // run makes a run, whose choices are valid until the next.
-func (sh *shrinker) run(j sched.Job, c sched.Chooser) *sched.Outcome {
-	j.Chooser = c
+func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	o := sh.runner.Run(j)
 	sh.spent += len(o.Choices) + 10
 	if o.Dialled {
@@ -160,6 +159,11 @@ func (sh *shrinker) run(j sched.Job, c sched.Chooser) *sched.Outcome {
 		sh.spent = stepBudget + 1
 	}
 	return &o
+}
+
+func (sh *shrinker) runWith(j sched.Job, c sched.Chooser) *sched.Outcome {
+	j.Chooser = c
+	return sh.run(j)
 }
 
 // limit is how many choices a variant may make before it is given up.
@@ -188,7 +192,7 @@ func (sh *shrinker) consider(o *sched.Outcome) bool {
 
 // try keeps the run that s leads to, if that is a gain.
 func (sh *shrinker) try(s script) bool {
-	return !sh.exhausted() && sh.consider(sh.run(sh.job, &follower{script: s, limit: sh.limit()}))
+	return !sh.exhausted() && sh.consider(sh.runWith(sh.job, &follower{script: s, limit: sh.limit()}))
 }
 
 // tryOnTime is try for a script whose steps are to keep their times.
@@ -197,5 +201,5 @@ func (sh *shrinker) tryOnTime(s script) bool {
 }
 
 func (sh *shrinker) runOnTime(j sched.Job, s script) *sched.Outcome {
-	return sh.run(j, &timedFollower{follower{script: s, limit: sh.limit()}})
+	return sh.runWith(j, &timedFollower{follower{script: s, limit: sh.limit()}})
 }

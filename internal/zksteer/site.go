@@ -33,6 +33,9 @@ func (p protocol) Site(d network.Direction, message network.Message) (site netwo
 func addRequest(site *network.Site, req *proto.Request) form.Hash {
 	path := form.HashOf(req.Path)
 	call := path.And(uint64(req.Op)).And(uint64(req.Flags))
+	if isConditional(req) {
+		call = call.And(3)
+	}
 	switch {
 	case req.Watch:
 		call = call.And(1)
@@ -41,17 +44,8 @@ func addRequest(site *network.Site, req *proto.Request) form.Hash {
 	case len(req.Data) > 0 && req.Op != proto.OpAuth:
 		site.Form = site.Form.And(uint64(form.HashOf(req.Data)))
 	}
-	switch {
-	case req.Path == "":
-	case req.Op.IsCreate() || req.Op == proto.OpDelete:
-		site.Writes |= path.Set() | form.HashOf(parentOf(req.Path)).Set()
-		if req.Op.IsCreate() && !proto.IsSequential(req.Flags) {
-			site.Reads |= path.Set() // It tells whether the node was there.
-		}
-	case req.Op.IsWrite():
-		site.Writes |= path.Set()
-	default:
-		site.Reads |= path.Set()
+	if req.Path != "" {
+		addNode(site, req, path.Set())
 	}
 	var previous form.Hash
 	for i := range req.Ops {
@@ -60,6 +54,30 @@ func addRequest(site *network.Site, req *proto.Request) form.Hash {
 		}
 	}
 	return call
+}
+
+func addNode(site *network.Site, req *proto.Request, node form.Set) {
+	isCreate := req.Op.IsCreate()
+	if !req.Op.IsWrite() {
+		site.Reads |= node
+		return
+	}
+	site.Writes |= node
+	if isCreate || req.Op == proto.OpDelete {
+		site.Writes |= form.HashOf(parentOf(req.Path)).Set()
+	}
+	if isCreate && proto.IsSequential(req.Flags) {
+		return
+	}
+	site.Overwrites |= node
+	if isCreate {
+		site.Reads |= node // It tells whether the node was there.
+	}
+}
+
+// isConditional is true of a write that depends on a version.
+func isConditional(req *proto.Request) bool {
+	return (req.Op == proto.OpSetData || req.Op == proto.OpDelete) && req.Version != proto.AnyVersion
 }
 
 // resultOf tells none from one, a few and many, since code tends to.
@@ -77,7 +95,11 @@ func DescribeCall(m *network.Move) string { return describeCall(&contents(m.Mess
 func describeCall(req *proto.Request) string {
 	if len(req.Ops) == 0 {
 		bare := proto.Request{Op: req.Op, Path: form.Of(req.Path), Watch: req.Watch, Flags: req.Flags, Version: proto.AnyVersion}
-		return strings.TrimSuffix(describe.Request(&bare), " "+describe.Data(nil))
+		text := strings.TrimSuffix(describe.Request(&bare), " "+describe.Data(nil))
+		if isConditional(req) {
+			text += " if version=*"
+		}
+		return text
 	}
 	parts := make([]string, len(req.Ops))
 	for i := range req.Ops {

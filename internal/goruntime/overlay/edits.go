@@ -50,7 +50,7 @@ func editsFor(release string) []edit {
 // memory makes a new ZooKeeper connection cheap, and spares a new goroutine the growth of its stack.
 var memory = []edit{
 	prologue("runtime/slice.go", "makeslice",
-		"if cap == zksimBufferSize { if buffer := zksimBorrowBuffer(sys.GetCallerPC()); buffer != nil { return buffer } }"),
+		"if cap == zksimBufferSize && et.Size_ == 1 { if buffer := zksimBorrowBuffer(sys.GetCallerPC()); buffer != nil { return buffer } }"),
 	before("runtime/stack.go", "startingStackSize = uint32(round2(int32(avg)))", "if zksimUsed { avg = max(avg, 16<<10) }"),
 }
 

@@ -33,7 +33,7 @@ var zksimSpare struct {
 // zksimBorrowBuffer is makeslice for such a buffer, and nil for any other slice.
 func zksimBorrowBuffer(caller uintptr) unsafe.Pointer {
 	run, name := zksimRunOf(getg()), funcname(findfunc(caller))
-	isClients := stringslite.HasSuffix(name, "/zk.Connect") || stringslite.HasSuffix(name, "/zk.(*Conn).recvLoop")
+	isClients := stringslite.HasSuffix(name, "/go-zookeeper/zk.Connect") || stringslite.HasSuffix(name, "/go-zookeeper/zk.(*Conn).recvLoop")
 	if run == nil || !isClients || run.buffers.count == zksimMaxBuffers {
 		return nil
 	}
