@@ -21,9 +21,9 @@ type Config struct {
 	TTLNodes                             bool
 	SuperDigest                          string
 	RequiredAuth                         []string
-	ClientAuth                           tls.ClientAuthType
-	ClientPort, SecureClientPort         int      // zero if not given; [FromConfig] opens no port
-	Ignored                              []string // the keys that do not apply, each once
+	ClientAuth                           *tls.ClientAuthType // nil if not given
+	ClientPort, SecureClientPort         int                 // zero if not given; [FromConfig] opens no port
+	Ignored                              []string            // the keys that do not apply, each once
 }
 
 // ReadConfig reads a zoo.cfg. It opens no path that the file names. The error for a bad value names its key.
@@ -53,7 +53,13 @@ func readConfig(name string, r io.Reader) (*Config, error) {
 func FromConfig(cfg *Config) Option {
 	opts := []Option{
 		Tick(cfg.Tick), SessionTimeouts(cfg.MinSessionTimeout, cfg.MaxSessionTimeout), Ensemble(cfg.Members),
-		MaxClientCnxns(cfg.MaxClientCnxns), FourLetterWords(cfg.FourLetterWords...), RequireAuth(cfg.RequiredAuth...), ClientAuth(cfg.ClientAuth),
+		MaxClientCnxns(cfg.MaxClientCnxns), FourLetterWords(cfg.FourLetterWords...),
+	}
+	if len(cfg.RequiredAuth) > 0 {
+		opts = append(opts, RequireAuth(cfg.RequiredAuth...))
+	}
+	if cfg.ClientAuth != nil {
+		opts = append(opts, ClientAuth(*cfg.ClientAuth))
 	}
 	if !cfg.TTLNodes {
 		opts = append(opts, NoTTLNodes())

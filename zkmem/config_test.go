@@ -1,7 +1,6 @@
 package zkmem_test
 
 import (
-	"crypto/tls"
 	"fmt"
 	"os"
 	"strings"
@@ -52,12 +51,14 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		"a continued line": strings.Replace(clean, "ruok, ", "ruok,\\\n   ", 1),
 		"that, on Windows": strings.ReplaceAll(strings.Replace(clean, "ruok, ", "ruok,\\\n   ", 1), "\n", "\r\n"),
 		"repeated keys":    "tickTime=9\ninitLimit=1\n" + clean,
+		"a rule":           "=====\n" + clean,
+		"a last backslash": clean + `dataDir=C:\zk\`,
 		"a variable":       strings.Replace(clean, "/var/lib", "${dataDir}", 1),
 		"a Windows path":   strings.Replace(clean, "/var/lib/zookeeper", `C:\zookeeper\data`, 1),
 	} {
 		wantEqual(t, name, *readConfig(t, text), zkmem.Config{
 			Tick: 500 * time.Millisecond, MinSessionTimeout: 3 * time.Second, MaxSessionTimeout: time.Minute, Members: 3, MaxClientCnxns: 2,
-			FourLetterWords: []string{"ruok", "conf"}, TTLNodes: true, ClientAuth: tls.RequireAndVerifyClientCert, ClientPort: 2181,
+			FourLetterWords: []string{"ruok", "conf"}, TTLNodes: true, ClientPort: 2181,
 			Ignored: []string{"initLimit", "syncLimit", "dataDir", "clientPortAddress", "server.4"},
 		})
 	}
@@ -66,9 +67,18 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 func TestConfigOfSecurity(t *testing.T) {
 	digest := zk.DigestACL(0, "super", "secret")[0].ID
 	cfg := readConfig(t, "secureClientPort=2281\nssl.clientAuth=want\nsessionRequireClientSASLAuth=true\nDigestAuthenticationProvider.superDigest="+digest)
-	wantEqual(t, "the settings", fmt.Sprint(cfg.SecureClientPort, cfg.ClientAuth, cfg.RequiredAuth, cfg.SuperDigest), "2281 VerifyClientCertIfGiven [sasl]"+digest)
+	wantEqual(t, "the settings", fmt.Sprint(cfg.SecureClientPort, *cfg.ClientAuth, cfg.RequiredAuth, cfg.SuperDigest), "2281 VerifyClientCertIfGiven [sasl]"+digest)
 	wantEqual(t, "enforced", readConfig(t, "enforce.auth.enabled=true\nenforce.auth.schemes=sasl, x509").RequiredAuth, []string{"sasl", "x509"})
 	wantEqual(t, "not enforced", readConfig(t, "enforce.auth.schemes=sasl").RequiredAuth, nil)
+}
+
+func TestConfigLeavesAloneTheSecurityThatItDoesNotMention(t *testing.T) {
+	cfg := readConfig(t, "maxClientCnxns=-1")
+	wantEqual(t, "the limit", cfg.MaxClientCnxns, 0)
+	srv := zkmem.Start(t, zkmem.RequireAuth("digest"), zkmem.FromConfig(cfg))
+	if _, _, err := srv.Connect().Get("/"); err == nil {
+		t.Error("a client with no identity was served")
+	}
 }
 
 func TestBadConfigs(t *testing.T) {
@@ -81,7 +91,7 @@ func TestBadConfigs(t *testing.T) {
 		"tickTime=0":                       "tickTime: want",
 		"tickTime=":                        "tickTime: want",
 		"tickTime=2000 # ms":               "tickTime: want",
-		"maxClientCnxns=-5":                "maxClientCnxns: want",
+		"maxClientCnxns=many":              "maxClientCnxns: want",
 		"clientPort=65536":                 "clientPort: want",
 		"maxSessionTimeout=9999999999":     "maxSessionTimeout: want",
 		"minSessionTimeout=70000":          "minSessionTimeout, 70000, is above maxSessionTimeout, 60000",

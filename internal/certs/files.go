@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -20,7 +21,8 @@ const (
 )
 
 // OpenDir returns the authority that dir has, after making one if there is none, and
-// sees to it that each client has a NAME.pem there. It overwrites no file.
+// sees to it that each client has a NAME.pem there. It overwrites no file, and several
+// processes may do this at once.
 func OpenDir(dir string, clients []string) (*Authority, error) {
 	for _, name := range clients {
 		if file := name + ".pem"; name == "" || strings.ContainsAny(name, `/\`) || file == AuthorityFile || file == keyFile {
@@ -41,44 +43,77 @@ func OpenDir(dir string, clients []string) (*Authority, error) {
 
 func openAuthority(dir string) (*Authority, error) {
 	public, private := filepath.Join(dir, AuthorityFile), filepath.Join(dir, keyFile)
-	if exists(public) || exists(private) {
-		own, err := tls.LoadX509KeyPair(public, private)
-		if err != nil {
-			return nil, fmt.Errorf("%s and %s are no authority: %w", AuthorityFile, keyFile, err)
+	if !exists(public) {
+		if err := makeAuthority(public, private); err != nil {
+			return nil, err
 		}
-		return &Authority{own}, nil
 	}
-	a, err := NewAuthority()
+	own, err := tls.LoadX509KeyPair(public, private)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s and %s are no authority: %w", AuthorityFile, keyFile, err)
 	}
-	key, certificate, err := PEM(a.own)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	return a, errors.Join(os.WriteFile(private, key, 0o600), os.WriteFile(public, certificate, 0o644))
+	return &Authority{own}, nil
 }
 
-func (a *Authority) provideClient(file, name string) error {
-	if exists(file) {
-		pair, err := tls.LoadX509KeyPair(file, file)
-		if err != nil || pair.Leaf.CheckSignatureFrom(a.own.Leaf) != nil {
-			return fmt.Errorf("%s is not a key and a certificate from %s: move it away", file, AuthorityFile)
-		}
-		return nil
-	}
-	pair, err := a.Client(name)
+// makeAuthority puts the certificate in the key's file too, so that one write settles whose authority it is.
+func makeAuthority(public, private string) error {
+	proposed, err := NewAuthority()
 	if err != nil {
 		return err
 	}
+	if err := publishPair(private, proposed.own); err != nil {
+		return err
+	}
+	own, err := tls.LoadX509KeyPair(private, private)
+	if err != nil {
+		return fmt.Errorf("%s and %s are no authority: %w", AuthorityFile, keyFile, err)
+	}
+	_, certificate, err := PEM(own)
+	if err != nil {
+		return err
+	}
+	return publish(public, certificate, 0o644)
+}
+
+func (a *Authority) provideClient(file, name string) error {
+	if !exists(file) {
+		proposed, err := a.Client(name)
+		if err != nil {
+			return err
+		}
+		if err := publishPair(file, proposed); err != nil {
+			return err
+		}
+	}
+	pair, err := tls.LoadX509KeyPair(file, file)
+	if err != nil || pair.Leaf.CheckSignatureFrom(a.own.Leaf) != nil {
+		return fmt.Errorf("%s is not a key and a certificate from %s: move it away", file, AuthorityFile)
+	}
+	return nil
+}
+
+func publishPair(file string, pair tls.Certificate) error {
 	key, certificate, err := PEM(pair)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(file, slices.Concat(key, certificate), 0o600)
+	return publish(file, slices.Concat(key, certificate), 0o600)
+}
+
+// publish has a file appear whole, unless it is there already.
+func publish(file string, data []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	draft := file + "." + rand.Text()
+	defer os.Remove(draft)
+	if err := os.WriteFile(draft, data, mode); err != nil {
+		return err
+	}
+	if err := os.Link(draft, file); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 func exists(file string) bool {

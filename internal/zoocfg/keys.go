@@ -25,7 +25,8 @@ func (f *file) set(key, value string) (err error) {
 	case "maxSessionTimeout":
 		f.MaxSessionTimeout, err = timeout(value)
 	case "maxClientCnxns":
-		f.MaxClientCnxns, err = number(value, 0, math.MaxInt32)
+		f.MaxClientCnxns, err = number(value, math.MinInt32, math.MaxInt32)
+		f.MaxClientCnxns = max(f.MaxClientCnxns, 0) // Neither is a limit.
 	case "clientPort":
 		f.ClientPort, err = number(value, 0, math.MaxUint16)
 	case "secureClientPort":
@@ -46,7 +47,8 @@ func (f *file) set(key, value string) (err error) {
 	case "enforce.auth.schemes":
 		f.enforcedSchemes, err = list(value, core.IsAuthScheme, "any of digest, ip, sasl and x509")
 	case "ssl.clientAuth":
-		f.ClientAuth, err = ClientAuth(value)
+		f.ClientAuth = new(tls.ClientAuthType)
+		*f.ClientAuth, err = ClientAuth(value)
 	default:
 		id, isServer := strings.CutPrefix(key, "server.")
 		if !isServer {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ type Config struct {
 	TTLNodes                             bool
 	SuperDigest                          string
 	RequiredAuth                         []string
-	ClientAuth                           tls.ClientAuthType
+	ClientAuth                           *tls.ClientAuthType
 	ClientPort, SecureClientPort         int
 	Ignored                              []string
 }
@@ -57,7 +58,7 @@ func Read(in io.Reader) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	f := file{Config: Config{Tick: defaultTick, MaxClientCnxns: defaultMaxClientCnxns, ClientAuth: tls.RequireAndVerifyClientCert}}
+	f := file{Config: Config{Tick: defaultTick, MaxClientCnxns: defaultMaxClientCnxns}}
 	for _, key := range settings.Keys() {
 		value := strings.TrimSpace(settings.GetString(key, ""))
 		if err := f.set(key, value); errors.Is(err, errDoesNotApply) {
@@ -75,6 +76,9 @@ func Read(in io.Reader) (Config, error) {
 	return f.Config, nil
 }
 
+// keyless is a line such as "=====", which Java reads as a value of the empty key.
+var keyless = regexp.MustCompile(`(?m)^[ \t]*(=.*|:+)$`)
+
 func parse(in io.Reader) (*properties.Properties, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	switch {
@@ -86,6 +90,7 @@ func parse(in io.Reader) (*properties.Properties, error) {
 		return nil, errors.New("not a zoo.cfg: it is not text in UTF-8, or in UTF-16 with a byte order mark")
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))                    // The library would end a continued line between the two.
+	text = append(keyless.ReplaceAll(text, nil), '\n')                             // The library takes neither such a line, nor a backslash at the very end.
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true} // ZooKeeper expands no ${name}.
 	return loader.LoadBytes(text)
 }
