@@ -74,6 +74,19 @@ var workloads = map[string]func() bool{
 		fmt.Println("\x1b[2Jversions", versions)
 		return versions == [2]int32{1, 1}
 	},
+	// Its name is the same for the clean runs and the first fault, and then changes.
+	"renames late": func() bool {
+		return create(connect(), "/"+strings.Repeat("x", max(countRun()-3, 1))) == 0
+	},
+	"fails in its second run": func() bool { return create(connect(), "/a") >= 0 && countRun() != 2 },
+	"never gets over a fault": func() bool {
+		damage := filepath.Join(os.Getenv("SCRATCH"), "damage")
+		if create(connect(), "/a") > 0 {
+			_ = os.Mkdir(damage, 0o700)
+		}
+		_, err := os.Stat(damage)
+		return err != nil
+	},
 	"hangs": func() bool {
 		if create(connect(), "/a") > 0 {
 			time.Sleep(time.Hour)
@@ -83,16 +96,22 @@ var workloads = map[string]func() bool{
 	"fails once": func() bool {
 		return create(connect(), "/a") == 0 || os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), "failed"), 0o700) != nil
 	},
-	"passes once": func() bool {
-		return os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), "passed"), 0o700) == nil && create(connect(), "/a") == 0
-	},
 	"differs": func() bool {
 		c := connect()
-		if os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), "ran"), 0o700) == nil {
+		if countRun() == 1 {
 			_, _ = c.Sync("/")
 		}
 		return create(c, "/a") >= 0
 	},
+}
+
+// countRun returns the number of this run of a workload, from 1.
+func countRun() int {
+	number := 1
+	for os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), fmt.Sprint(number)), 0o700) != nil {
+		number++
+	}
+	return number
 }
 
 func runWorkload(name string) {
@@ -114,7 +133,7 @@ func repeat(t *testing.T, output string, status int, texts ...string) {
 }
 
 func TestSweepPassesASoundCommand(t *testing.T) {
-	sweepOf(t, "sound", "--time=1h", 0, "made 1 request in 1 session", "ok: no failure under 3 of 3 single faults and 9 of 9 pairs (13 runs")
+	sweepOf(t, "sound", "--time=1h", 0, "made 1 request in 1 session", "ok: no failure under 3 of 3 single faults and 9 of 9 pairs (15 runs")
 	sweepOf(t, "sound", "--time=1ns", 1, "nothing was tested")
 	sweepOf(t, "differs", "--pairs=false --faults=expire", 0, "1 never fired", "expire the session at sync number 1 on /\n")
 }
@@ -127,6 +146,10 @@ func TestSweepCopesWithSeveralClientsAndRandomNames(t *testing.T) {
 		t.Error("the command's output can drive the terminal")
 	}
 	repeat(t, output, 3, "versions [")
+}
+
+func TestSweepAimsAgainWhenANameWasTheSameByChance(t *testing.T) {
+	sweepOf(t, "renames late", "--faults=lose-request", 1, "FAIL  lose create number 1 on /*: exit status 3")
 }
 
 func TestSweepFindsAPair(t *testing.T) {
@@ -173,7 +196,8 @@ func TestSweepRefusesACommandThatItCannotJudge(t *testing.T) {
 	wantExit(t, zksim(t, "sweep", "--", "true"), 1, "never connected")
 	wantExit(t, zksim(t, "sweep", "--", "./missing"), 1, "no such file")
 	wantExit(t, zksim(t, "sweep", "--timeout=1ms", "--", "sleep", "1000"), 1, "with no fault, the command was still running")
-	sweepOf(t, "passes once", "--workers=2", 1, "then failed with no fault", "--workers 1")
+	sweepOf(t, "fails in its second run", "", 1, "then failed with no fault")
+	sweepOf(t, "never gets over a fault", "--faults=expire", 1, "then failed with no fault", "left something behind")
 }
 
 func TestExecAndSweepRefuseBadFlags(t *testing.T) {

@@ -81,23 +81,6 @@ func (h history) find(f Fault) int {
 	return len(h) - 1
 }
 
-// loosen puts a star for each name that h never had. Coming from another run, it must be random.
-func (h history) loosen(pattern site) site {
-	seen := make(map[string]bool)
-	for _, request := range h {
-		for name := range strings.SplitSeq(request.Value().path, "/") {
-			seen[name] = true
-		}
-	}
-	pattern.path = mapNames(pattern.path, func(name string) string {
-		if name == "" || seen[name] {
-			return name
-		}
-		return anyName
-	})
-	return pattern
-}
-
 // Fault is an effect on the nth request that a site covers, counting over all clients from 1.
 type Fault struct {
 	Effect server.Effect

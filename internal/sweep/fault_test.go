@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"unique"
 
 	"pgregory.net/rapid"
 
@@ -32,6 +33,23 @@ func TestAFaultCoversLikeRequests(t *testing.T) {
 	} {
 		if f.site.covers(siteOf(&proto.Request{Op: proto.OpCreate2, Path: path})) != want {
 			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
+func TestOnlyNamesThatMayBeRandomBecomeStars(t *testing.T) {
+	run := func(paths ...string) (h history) {
+		for _, path := range paths {
+			h = append(h, unique.Make(siteOf(&proto.Request{Op: proto.OpSetData, Path: path})))
+		}
+		return h
+	}
+	first := run("/v1/pod-4x7kq", "/v1/pod-xkqwz", "/v1/config/n3", "/")
+	names := newNaming(first)
+	names.compare(run("/v1/pod-z9w8q", "/v1/pod-mmtrv", "/v1/config/n3", "/"))
+	for i, want := range []string{"/v*/*", "/v*/*", "/v*/config/n*", "/"} {
+		if got := names.loosen(first[i].Value()).path; got != want {
+			t.Errorf("%s became %s, want %s", first[i].Value().path, got, want)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"iter"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/child"
@@ -22,6 +21,8 @@ const (
 	pairsUntil = time.Minute
 	// attempts is how often a run is made whose fault does not fire, or whose failure does not repeat.
 	attempts = 3
+	// cleanRepeats is how often the clean run is repeated, to see that it passes again and which names change.
+	cleanRepeats = 2
 	// maxKept bounds the requests that are remembered for pairs.
 	maxKept = 10_000_000
 )
@@ -89,9 +90,8 @@ type sweep struct {
 	supervisor *child.Supervisor
 	limit      time.Duration
 	// turn lets a failure be repeated alone, since commands that share a file or a port fail each other.
-	turn sync.RWMutex
-	// otherClean is a second run with no fault, once one has shown that some names are random.
-	otherClean atomic.Pointer[history]
+	turn  sync.RWMutex
+	names *naming // of the runs with no fault
 
 	mu     sync.Mutex
 	result Result
@@ -120,13 +120,22 @@ func (s *sweep) sweep(ctx context.Context) error {
 		r.Requests, r.Sessions, r.Runs = len(clean.history), clean.clients, 1
 		r.Singles.Total = len(clean.history) * len(s.cfg.Effects)
 	})
+	s.names = newNaming(clean.history)
+	for range cleanRepeats {
+		if _, err := s.runInTurn(ctx, alone, nil); err != nil {
+			return err
+		}
+	}
 	err = s.tryAll(ctx, s.singles(&lesson{history: clean.history}), func() bool {
 		return s.cfg.Time > 0 && time.Since(start) > s.cfg.Time || s.cfg.FailFast && s.hasFailed()
 	})
-	if err != nil || !s.cfg.Pairs || s.hasFailed() {
-		return err
+	if err == nil && s.cfg.Pairs && !s.hasFailed() {
+		err = s.tryAll(ctx, s.pairs(), func() bool { return time.Since(start) > cmp.Or(s.cfg.Time, pairsUntil) || s.hasFailed() })
 	}
-	return s.tryAll(ctx, s.pairs(), func() bool { return time.Since(start) > cmp.Or(s.cfg.Time, pairsUntil) || s.hasFailed() })
+	if err == nil && s.hasFailed() { // The faults are to blame only if it still passes without them.
+		_, err = s.runInTurn(ctx, alone, nil)
+	}
+	return err
 }
 
 func (s *sweep) learn(ctx context.Context) (*Outcome, error) {
@@ -214,13 +223,13 @@ func (s *sweep) tryAll(ctx context.Context, trials iter.Seq[trial], isOver func(
 }
 
 func (s *sweep) try(ctx context.Context, t trial) error {
-	o, faults, err := s.reach(ctx, t)
+	o, faults, err := s.reach(ctx, besideOthers, t)
 	if err != nil {
 		return err
 	}
 	var failure *Failure
 	if o.failed() {
-		if failure, err = s.confirm(ctx, o); err != nil {
+		if failure, err = s.confirm(ctx, t, o); err != nil {
 			return err
 		}
 	}
@@ -232,7 +241,7 @@ func (s *sweep) try(ctx context.Context, t trial) error {
 		tally.Tried++
 		switch {
 		case failure != nil:
-			failure.order = t.order
+			failure.order, failure.history = t.order, nil
 			r.Failures = append(r.Failures, *failure)
 		case len(o.Faults) < len(faults):
 			r.Unreached = append(r.Unreached, faults)
@@ -244,27 +253,38 @@ func (s *sweep) try(ctx context.Context, t trial) error {
 }
 
 // reach runs a trial until its faults fire or the command fails. Names may be random, and clients may race.
-func (s *sweep) reach(ctx context.Context, t trial) (o *Outcome, faults []Fault, err error) {
+func (s *sweep) reach(ctx context.Context, c company, t trial) (o *Outcome, faults []Fault, err error) {
 	pattern := t.base.history[t.index].Value()
-	if other := s.otherClean.Load(); other != nil {
-		pattern = other.loosen(pattern)
-	}
 	for range attempts {
+		pattern = s.names.loosen(pattern)
 		faults = append(slices.Clip(t.base.faults), t.base.history.aim(t.effect, t.index, pattern))
-		o, err = s.runInTurn(ctx, s.turn.RLocker(), faults)
+		o, err = s.runInTurn(ctx, c, faults)
 		if err != nil || o.failed() || len(o.Faults) == len(faults) {
 			break
 		}
-		loose := o.history.loosen(pattern)
-		if loose != pattern && len(o.Faults) == 0 {
-			s.otherClean.Store(&o.history)
+		if len(o.Faults) > 0 { // The code that recovers may have random names of its own.
+			recovery := newNaming(t.base.history)
+			recovery.compare(o.history)
+			pattern = recovery.loosen(pattern)
 		}
-		pattern = loose
 	}
 	return o, faults, err
 }
 
-func (s *sweep) runInTurn(ctx context.Context, turn sync.Locker, faults []Fault) (*Outcome, error) {
+// company says whether other runs may be under way.
+type company int
+
+const (
+	besideOthers company = iota
+	alone
+)
+
+// runInTurn makes a run, and takes it for a clean one if no fault fires.
+func (s *sweep) runInTurn(ctx context.Context, c company, faults []Fault) (*Outcome, error) {
+	turn, hint := s.turn.RLocker(), "if its runs share a file or a port, give --workers 1"
+	if c == alone || s.cfg.Workers == 1 {
+		turn, hint = &s.turn, "it is flaky, or an earlier run has left something behind"
+	}
 	turn.Lock()
 	defer turn.Unlock()
 	if ctx.Err() != nil {
@@ -272,30 +292,30 @@ func (s *sweep) runInTurn(ctx context.Context, turn sync.Locker, faults []Fault)
 	}
 	s.update(func(r *Result) { r.Runs++ })
 	o, err := s.run(ctx, faults, s.limit)
-	if err == nil && o.failed() && len(o.Faults) == 0 {
-		err = &CleanError{"the command passed at first, but then failed with no fault: " + o.Ending() + sharingHint(s.cfg.Workers), o}
+	if err != nil || len(o.Faults) > 0 {
+		return o, err
 	}
-	return o, err
+	if o.failed() {
+		return o, &CleanError{fmt.Sprintf("the command passed at first, but then failed with no fault: %s; %s", o.Ending(), hint), o}
+	}
+	s.names.compare(o.history)
+	return o, nil
 }
 
-func sharingHint(workers int) string {
-	if workers == 1 {
-		return ""
-	}
-	return "; if its runs share a file or a port, give --workers 1"
-}
-
-// confirm repeats a run that has failed. A hang is repeated beside others, or each would stop the sweep for a whole time limit.
-func (s *sweep) confirm(ctx context.Context, first *Outcome) (*Failure, error) {
-	var turn sync.Locker = &s.turn
+// confirm repeats a trial that has failed, and aims it anew, since its fault may have met a random name by chance.
+// A hang is repeated beside others, or each would stop the sweep for a whole time limit.
+func (s *sweep) confirm(ctx context.Context, t trial, first *Outcome) (*Failure, error) {
+	c := alone
 	if first.TimedOut {
-		turn = s.turn.RLocker()
+		c = besideOthers
 	}
-	first.history = nil
 	for range attempts - 1 {
-		again, err := s.runInTurn(ctx, turn, first.Faults)
-		if err != nil || again.failed() {
-			return &Failure{Outcome: first, Confirmed: true}, err
+		again, _, err := s.reach(ctx, c, t)
+		if err != nil {
+			return nil, err
+		}
+		if again.failed() {
+			return &Failure{Outcome: again, Confirmed: true}, nil
 		}
 	}
 	return &Failure{Outcome: first}, nil
