@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -110,19 +111,14 @@ func TestSweepPassesKazoosLock(t *testing.T) {
 	}
 }
 
-// BenchmarkFreshServer gives medians. Run it with -benchtime 200x.
+// BenchmarkFreshServer gives medians. Run it with -benchtime 100x.
 func BenchmarkFreshServer(b *testing.B) {
 	s := newShell(b, realzk.Java, curatorTest)
 	s.compile("junit/*.java")
-	_, figures, _ := strings.Cut(s.run(0, fmt.Sprint("JDK_JAVA_OPTIONS= zksim exec -- java FreshServer ", b.N, " 2>/dev/null"), "nanoseconds"), "nanoseconds")
-	var first, start, stop, reset, bareReset float64
-	if _, err := fmt.Sscan(figures, &first, &start, &stop, &reset, &bareReset); err != nil {
-		b.Fatal(err)
-	}
+	output := s.run(0, fmt.Sprint("JDK_JAVA_OPTIONS= zksim exec -- java FreshServer ", b.N, " 2>/dev/null"), "median reset ")
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(first/1e6, "ms/first-TestingServer")
-	b.ReportMetric(start/1e6, "ms/TestingServer")
-	b.ReportMetric(stop/1e6, "ms/close")
-	b.ReportMetric(reset/1e6, "ms/reset")
-	b.ReportMetric(bareReset/1e6, "ms/reset-on-a-socket")
+	for _, median := range regexp.MustCompile(`median (\S+) (\d+)`).FindAllStringSubmatch(output, -1) {
+		nanoseconds, _ := strconv.ParseFloat(median[2], 64) // It is all digits.
+		b.ReportMetric(nanoseconds/1e6, "ms/"+median[1])
+	}
 }
