@@ -17,7 +17,7 @@ class ZKSim:
     def get(self, path):
         return self.call("GET", path)
 
-    def post(self, path, **body):
+    def post(self, path, /, **body):
         return self.call("POST", path, body or None)
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,7 @@ def test_partition_outlasts_the_session(zksim, zk):
     assert zk.retry(zk.exists, "/worker") is None
 
 def test_a_write_lands_though_its_reply_is_lost(zksim, zk):
-    fault = zksim.post("faults", effect="lose-reply", op="create")
+    fault = zksim.post("faults", effect="lose-reply", op="create", path="/config")
     with pytest.raises(ConnectionLoss):
         zk.create("/config")
     assert zksim.get(f"faults/{fault['id']}")["fired"]
