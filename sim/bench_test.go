@@ -42,6 +42,7 @@ func BenchmarkSearch(b *testing.B) {
 		opts     []sim.Option
 	}{
 		{"no faults", 1, mutex, []sim.Option{noFaults}},
+		{"one server", 1, mutex, []sim.Option{sim.Ensemble(1)}},
 		{"default faults", 1, mutex, nil},
 		{"default faults, two cores", 2, mutex, nil},
 		{"ensemble", 1, mutex, []sim.Option{sim.Ensemble(3)}},

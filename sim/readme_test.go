@@ -3,9 +3,7 @@ package sim_test
 // The code of README.md. CI also runs this file alone, in a module of its own.
 
 import (
-	"context"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/zkmem"
-	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 func TestANodeGoesWithItsSession(t *testing.T) {
@@ -55,31 +52,4 @@ func TestOneHolder(t *testing.T) {
 			})
 		}
 	})
-}
-
-func runAlone(ctx context.Context, servers []string, job func(context.Context) error) error {
-	client, err := zkclient.Connect(ctx, servers, 10*time.Second)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	hold, err := recipes.NewMutex(client, "/locks/job").Lock(ctx)
-	if err != nil {
-		return err
-	}
-	err = job(hold.Context()) // It ends before anyone else can get the lock.
-	return errors.Join(err, hold.Unlock(ctx))
-}
-
-func TestRunAlone(t *testing.T) {
-	srv := zkmem.Start(t)
-	var tree string
-	err := runAlone(t.Context(), srv.Addrs(), func(ctx context.Context) error {
-		tree = srv.Tree()
-		return ctx.Err()
-	})
-	if err != nil || !strings.Contains(tree, "-lock-0000000000") {
-		t.Fatal(err, tree)
-	}
 }

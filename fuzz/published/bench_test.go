@@ -4,6 +4,7 @@ package published
 
 import (
 	"fmt"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // BenchmarkSearch makes the runs of each finding's search, with two processes. The services are the mended ones.
+// It has a worker for each processor, so give -cpu.
 func BenchmarkSearch(b *testing.B) {
 	violation = func(string, ...any) error { return nil }
 	defer func() { violation = fmt.Errorf }()
@@ -34,7 +36,7 @@ func BenchmarkSearch(b *testing.B) {
 			b.ReportAllocs()
 			before := cpuTime(b)
 			// Only a *testing.T can open a bubble, and it needs nothing of a running test.
-			result := sim.Explore(new(testing.T), f.scenario, append(f.options, sim.Seed(1), sim.Runs(b.N))...)
+			result := sim.Explore(new(testing.T), f.scenario, append(f.options, sim.Seed(1), sim.Runs(b.N), sim.Parallel(runtime.GOMAXPROCS(0)))...)
 			if result.Failure != nil {
 				b.Fatal(result.Failure)
 			}

@@ -129,7 +129,9 @@ func (c *Client) giveUp(m *call) {
 	defer f.loop.Unlock()
 	if !m.finished {
 		f.unsent, f.pending = without(f.unsent, m), without(f.pending, m)
-		m.Batch = 0 // No later call may overtake it.
+		if m.Batch == f.home.Host.Batch() {
+			m.Batch = 0 // No later call may overtake it.
+		}
 		m.finish(c.ctx.Err())
 	}
 }

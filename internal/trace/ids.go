@@ -2,7 +2,9 @@ package trace
 
 import (
 	"fmt"
+	"os"
 	"strconv"
+	"strings"
 
 	"github.com/zksim/zksim/internal/describe"
 )
@@ -14,7 +16,11 @@ type shortIDs struct {
 	random map[string]string
 }
 
+// ownPID is in the data of a recipe's contender, and would differ in a replay.
+var ownPID = "pid=" + strconv.Itoa(os.Getpid()) + `"`
+
 func (s shortIDs) shorten(text string) string {
+	text = strings.ReplaceAll(text, ownPID, `pid=<pid>"`)
 	return describe.IDPattern.ReplaceAllStringFunc(text, s.name)
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
-	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // shards has members come, and stay unless they give up or are a variant, which leaves after its work.
@@ -31,7 +30,7 @@ func shards(roles []Role) sim.Scenario {
 			}
 			members[a.Name()] = ctx
 			go func() { // It runs to the very end, so it is no goroutine to wait for.
-				err := recipes.NewShards(patientClient{a.Client()}, "/shards", names).Run(ctx, a.Name(), func(ctx context.Context, shard string, _ *recipes.Hold) error {
+				err := recipes.NewShards(a.Client(), "/shards", names).Run(ctx, a.Name(), func(ctx context.Context, shard string, _ *recipes.Hold) error {
 					mu.Lock()
 					defer mu.Unlock()
 					owned[ctx] = a.Name()
@@ -59,12 +58,6 @@ func shards(roles []Role) sim.Scenario {
 		})
 	}
 }
-
-// patientClient sees each call through. The order of calls that have raced and are then
-// given up does not replay, and "do" and "lead" give up the same calls one at a time.
-type patientClient struct{ zkclient.Client }
-
-func (c patientClient) WithContext(context.Context) zkclient.Conn { return c.Client }
 
 func checkSpread(shards int, members map[string]context.Context, owned map[context.Context]string) error {
 	counts, total := map[string]int{}, 0
