@@ -158,14 +158,19 @@ func (cl *Cluster) WriteLate(c *Conn, req *proto.Request, now time.Duration) {
 }
 
 // begin takes the next zxid, which even a write that fails uses up. It also
-// returns a copy of the tree, if asked to or if a lagging member will need it.
+// returns a copy of the tree, if asked to or if a member is about to fall behind.
 func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
 	var before *Tree
-	if keepCopy || cl.anyLags() {
+	lagging, starting := cl.laggards()
+	if keepCopy || starting {
 		before = cl.tree.Clone()
 	}
 	cl.zxid++
-	cl.tx = txn{tree: cl.tree, zxid: cl.zxid, millis: cl.cfg.millis(now), noTTL: cl.cfg.NoTTL, changes: cl.tx.changes[:0]}
+	cl.tx = txn{tree: cl.tree, zxid: cl.zxid, millis: cl.cfg.millis(now), noTTL: cl.cfg.NoTTL, changes: cl.tx.changes[:0], edits: cl.tx.edits[:0]}
+	cl.tree.journal = nil
+	if lagging {
+		cl.tree.record(&cl.tx.edits)
+	}
 	return &cl.tx, before
 }
 

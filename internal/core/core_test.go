@@ -29,7 +29,11 @@ func (deaf) HangUp()                            {}
 
 // connected returns a cluster, and a way to send it requests in a session opened at time zero.
 func connected(timeout time.Duration) (*Cluster, func(time.Duration, proto.Request) proto.Reply) {
-	cl := New(Config{Start: time.Unix(1e9, 0), Tick: tick, Members: 1})
+	return connectedTo(1, timeout)
+}
+
+func connectedTo(members int, timeout time.Duration) (*Cluster, func(time.Duration, proto.Request) proto.Reply) {
+	cl := New(Config{Start: time.Unix(1e9, 0), Tick: tick, Members: members})
 	conn := cl.Accept(0, netip.IPv4Unspecified(), deaf{})
 	send := func(now time.Duration, req proto.Request) (reply proto.Reply) {
 		cl.Advance(now)

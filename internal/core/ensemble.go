@@ -9,7 +9,7 @@ import (
 func (cl *Cluster) view(m *member) (*Tree, int64) {
 	tree, zxid := cl.tree, cl.zxid
 	if len(m.backlog) > 0 {
-		tree, zxid = m.backlog[0].before, m.backlog[0].zxid-1
+		tree, zxid = m.stale, m.backlog[0].zxid-1
 	}
 	if m.cutOff { // Epochs, sessions and failed writes use zxids too, and are in no backlog.
 		zxid = m.zxidAtCut
@@ -17,13 +17,14 @@ func (cl *Cluster) view(m *member) (*Tree, int64) {
 	return tree, zxid
 }
 
-func (cl *Cluster) anyLags() bool {
+// laggards reports whether some member will have to wait for the next write, and whether for some it is the first.
+func (cl *Cluster) laggards() (some, starting bool) {
 	for i := range cl.members {
-		if cl.members[i].fallsBehind() {
-			return true
+		if m := &cl.members[i]; m.getsWrites() && m.fallsBehind() {
+			some, starting = true, starting || len(m.backlog) == 0
 		}
 	}
-	return false
+	return some, starting
 }
 
 // commit hands the write in progress to every member.
@@ -33,10 +34,13 @@ func (cl *Cluster) commit(before *Tree, ended *Session) {
 	var kept *commit
 	for i := range cl.members {
 		switch m := &cl.members[i]; {
-		case m.stopped, m.cutOff && m.servesUntil == 0:
+		case !m.getsWrites():
 		case m.fallsBehind():
 			if kept == nil {
-				kept = &commit{before, cl.zxid, slices.Clone(cl.tx.changes), ended}
+				kept = &commit{slices.Clone(cl.tx.edits), cl.zxid, slices.Clone(cl.tx.changes), ended}
+			}
+			if len(m.backlog) == 0 {
+				m.stale, m.ownsStale = before, false
 			}
 			m.backlog = append(m.backlog, kept)
 		default:

@@ -22,8 +22,10 @@ type member struct {
 	servesUntil      time.Duration // while cut off; zero once it has given up
 	reportsUntil     time.Duration // when the leader last heard of its clients; Never while it does
 
-	backlog []*commit
-	conns   map[int64]*Conn // by session
+	backlog   []*commit
+	stale     *Tree           // its own state, while it has a backlog
+	ownsStale bool            // other members may share it, until it changes
+	conns     map[int64]*Conn // by session
 
 	watchers     map[watchKey][]*Conn
 	hasRecursive bool
@@ -32,7 +34,7 @@ type member struct {
 
 // commit is a write that some member has yet to apply.
 type commit struct {
-	before  *Tree
+	edits   []edit
 	zxid    int64
 	changes []change
 	ended   *Session
@@ -41,6 +43,9 @@ type commit struct {
 func (m *member) inTouch() bool { return !m.stopped && !m.cutOff }
 
 func (m *member) fallsBehind() bool { return m.lags || m.cutOff }
+
+// getsWrites is false of one that will start afresh.
+func (m *member) getsWrites() bool { return !m.stopped && (!m.cutOff || m.servesUntil != 0) }
 
 // apply has a leader hang up first, so that a session hears nothing of its own
 // nodes. A follower learns of an expiry only from the write itself.
@@ -60,6 +65,14 @@ func (m *member) applyNext() {
 	next := m.backlog[0]
 	m.backlog[0] = nil
 	m.backlog = m.backlog[1:]
+	if len(m.backlog) == 0 {
+		m.stale = nil
+	} else {
+		if !m.ownsStale {
+			m.stale, m.ownsStale = m.stale.Clone(), true
+		}
+		m.stale.redo(next.edits)
+	}
 	m.apply(next.changes, next.ended)
 }
 
@@ -94,7 +107,7 @@ func (m *member) dropClients() {
 	for _, session := range slices.Sorted(maps.Keys(m.conns)) {
 		m.hangUp(session)
 	}
-	m.backlog = nil
+	m.backlog, m.stale = nil, nil
 }
 
 // hangUp closes the session's connection to m, if it has one, and tells its peer.

@@ -55,7 +55,14 @@ type Tree struct {
 	generation uint64
 	// skew is the tree's clock less its server's. No time passes in a snapshot,
 	// which may also go from a real clock to a virtual one.
-	skew int64
+	skew    int64
+	journal *[]edit // if set, it gets each edit
+}
+
+// edit is a node that was stored or removed.
+type edit struct {
+	node    *Node
+	removed bool
 }
 
 // NewTree returns the tree of a fresh server.
@@ -92,7 +99,30 @@ var builtIns = func() (entries []entry) {
 // Clone returns an independent copy. It counts as a write to t.
 func (t *Tree) Clone() *Tree {
 	t.generation = generations.Add(1)
-	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1), t.skew}
+	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1), t.skew, nil}
+}
+
+// record has the edits from now on added to journal. It leaves the nodes so far as they are, for earlier journals.
+func (t *Tree) record(journal *[]edit) { t.generation, t.journal = generations.Add(1), journal }
+
+func (t *Tree) note(e edit) {
+	if t.journal != nil {
+		*t.journal = append(*t.journal, e)
+	}
+}
+
+// redo makes the edits of another tree, in one that is only read. It shares their nodes.
+func (t *Tree) redo(edits []edit) {
+	for _, e := range edits {
+		if e.removed {
+			t.remove(e.node)
+			continue
+		}
+		t.link(e.node)
+		if e.node.Kind == Ephemeral {
+			t.ephemerals.ReplaceOrInsert(indexEntry{e.node.Owner, e.node.Path})
+		}
+	}
 }
 
 // Len is the number of nodes.
@@ -200,6 +230,7 @@ func (t *Tree) insert(n *Node) {
 }
 
 func (t *Tree) remove(n *Node) {
+	t.note(edit{n, true})
 	t.nodes.Delete(entryFor(n.Path))
 	if n.Kind == Ephemeral {
 		t.ephemerals.Delete(indexEntry{n.Owner, n.Path})
@@ -219,6 +250,11 @@ func (t *Tree) unlink(parent, n *Node, zxid int64) {
 
 func (t *Tree) store(n *Node) {
 	n.generation = t.generation
+	t.note(edit{node: n})
+	t.link(n)
+}
+
+func (t *Tree) link(n *Node) {
 	e := entryFor(n.Path)
 	e.node = n
 	t.nodes.ReplaceOrInsert(e)

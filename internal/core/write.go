@@ -29,6 +29,7 @@ type txn struct {
 	identity *identity
 	noTTL    bool
 	changes  []change
+	edits    []edit // if a member lags
 	// A stored sequence counter sticks at its maximum, but wraps within a multi.
 	wrapped map[string]int32
 }
