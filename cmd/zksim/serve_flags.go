@@ -161,6 +161,13 @@ func (f *serverFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) err
 	if given("listen") || f.listen == anyPort {
 		return nil
 	}
+	if port != 0 && plainPort != 0 { // Further members take the ports after each.
+		if port > plainPort {
+			port = max(port, plainPort+f.members)
+		} else {
+			plainPort = max(plainPort, port+f.members)
+		}
+	}
 	if port != 0 {
 		f.listen = loopbackPort(port)
 	}

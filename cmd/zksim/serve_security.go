@@ -33,7 +33,7 @@ func (f *securityFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.tlsFiles.CA, "tls-ca", "", "trust the clients of the authorities in this PEM `file` (default the system's)")
 	flags.StringVar(&f.clientAuth, "tls-client-auth", "", "`need`, want or none: whether clients must have a certificate (default need)")
 	flags.StringArrayVar(&f.saslUsers, "sasl-user", nil, "let `user:password` authenticate with SASL's DIGEST-MD5; repeatable")
-	flags.StringSliceVar(&f.requiredAuth, "require-auth", nil, "serve only clients with an identity in one of these `schemes`: sasl, x509, digest")
+	flags.StringSliceVar(&f.requiredAuth, "require-auth", nil, "serve only clients with an identity in one of these `schemes`: sasl, x509, digest, or ip, which all have")
 	for _, own := range []string{"tls-cert", "tls-key", "tls-ca"} {
 		cmd.MarkFlagsMutuallyExclusive("tls-dir", own)
 	}
@@ -77,6 +77,8 @@ func (f *securityFlags) check() error {
 			return errors.New("SASL is required, so give a --sasl-user")
 		case scheme == "x509" && !f.speaksTLS():
 			return fmt.Errorf("x509 is required, which %w", errNeedsTLS)
+		case scheme == "x509" && len(f.requiredAuth) == 1 && strings.EqualFold(f.clientAuth, "none"):
+			return errors.New("x509 is required, but with --tls-client-auth none no client can show a certificate")
 		}
 	}
 	switch {

@@ -117,6 +117,14 @@ func TestServeTakesBothPortsFromAConfig(t *testing.T) {
 	wantLines(t, realzk.Ask(loopbackPort(plain), "conf"), fmt.Sprint("secureClientPort=", secure))
 }
 
+func TestAnEnsemblesTwoRangesOfPortsDoNotOverlap(t *testing.T) {
+	f := serverFlags{securityFlags: securityFlags{tlsDir: "any"}}
+	err := f.adopt(&zkmem.Config{Members: 3, ClientPort: 2181, SecureClientPort: 2182}, func(string) bool { return false })
+	if err != nil || f.plainListen != loopbackPort(2181) || f.listen != loopbackPort(2184) {
+		t.Error(f.plainListen, f.listen, err)
+	}
+}
+
 func TestServeRefusals(t *testing.T) {
 	taken := zkmem.Start(t).Addr()
 	_, port, _ := net.SplitHostPort(taken)
@@ -136,6 +144,7 @@ func TestServeRefusals(t *testing.T) {
 		"log-level":                  {"--log-level=loud"},
 		"--jute-maxbuffer must be":   {"--jute-maxbuffer=0"},
 		"--max-client-cnxns must be": {"--max-client-cnxns=-1"},
+		"no client can show":         {"--tls-dir", t.TempDir(), "--tls-client-auth=none", "--require-auth=x509"},
 		"tickTime: want":             {"--config", tempFile(t, "tickTime=fast")},
 		"its only port, needs TLS":   {"--config", tempFile(t, "secureClientPort=2281")},
 		"give a --sasl-user":         {"--config", tempFile(t, "sessionRequireClientSASLAuth=true")},
