@@ -133,7 +133,7 @@ func (c consumer) next(ctx context.Context) (*Item, error) {
 		if !errors.Is(err, errItemRefused) {
 			return item, err
 		}
-		c.queue.log(slog.LevelWarn, "skipped an item", errorAttr(err))
+		c.queue.logSkippedItem(err)
 	}
 	return nil, ctx.Err()
 }
@@ -175,7 +175,7 @@ func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
 	attempt := slog.Int("attempt", item.Attempt)
 	switch {
 	case failure == nil:
-		err = item.Ack(ctx)
+		err = item.hold.wrap("acknowledge", item.finish(ctx)) // Ack would add a grace of its own.
 	case shuttingDown:
 		item.claim.alsoOnRelease = item.setAttemptsOps(item.Attempt - 1)
 		err = item.Release(ctx)
@@ -186,10 +186,14 @@ func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
 		item.hold.log(slog.LevelError, "giving up: moving to the dead letters", attempt, errorAttr(failure))
 		err = item.hold.wrap("give up on", c.moveToDeadLetters(ctx, item))
 	}
-	if errors.Is(err, zk.ErrNoAuth) {
-		return err
+	if !errors.Is(err, zk.ErrNoAuth) {
+		return nil
 	}
-	return nil
+	if item.isStuck(ctx) {
+		c.queue.logSkippedItem(err)
+		return nil
+	}
+	return err
 }
 
 // moveToDeadLetters needs no receipt: its one write also removes the claim, and so can apply only once.
@@ -202,14 +206,14 @@ func (c consumer) moveToDeadLetters(ctx context.Context, item *Item) error {
 			return err
 		}
 		acl, err = dead.acl.current(l, dead.itemsDir())
+		if slices.Equal(acl, openACL) { // It must not be more open there than it was here.
+			acl, err = item.aclForCopy(l)
+		}
 		return err
 	})
 	if err := cmp.Or(err, checkData(item.claim.content)); err != nil {
 		_ = item.Release(ctx) // The first error is the one to report.
 		return err
-	}
-	if slices.Equal(acl, openACL) { // It must not be more open there than it was here.
-		acl = item.claim.acl.fixed
 	}
 	return item.finish(ctx, createOp(dead.itemsDir()+"/"+itemPrefix, item.claim.content, zk.FlagSequence, acl))
 }

@@ -150,6 +150,22 @@ func TestWorkThatEndsDuringAShutdownIsAcknowledged(t *testing.T) {
 	}
 }
 
+func TestAShutdownInAPartitionTakesASessionTimeout(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		q := recipes.NewQueue(c, "/q")
+		put(t, q, "1")
+		ctx, stop := context.WithCancel(t.Context())
+		began := time.Now()
+		wantErr(t, q.Consume(ctx, func(context.Context, *recipes.Item) error {
+			srv.Partition(c.SessionID())
+			stop()
+			return nil
+		}), context.Canceled)
+		wantEqual(t, "time", time.Since(began), zkmem.DefaultSessionTimeout)
+	})
+}
+
 func TestAShutdownCostsNoAttemptAndNoWait(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		put(t, recipes.NewQueue(srv.Connect(), "/q"), "long")
@@ -167,9 +183,49 @@ func TestAShutdownCostsNoAttemptAndNoWait(t *testing.T) {
 	})
 }
 
+func TestAShutdownInTheMiddleOfAClaimCostsNoAttempt(t *testing.T) {
+	for after := roundTrip / 2; after < 12*roundTrip; after += roundTrip {
+		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+			q, c := recipes.NewQueue(srv.Connect(), "/q"), remote(t, srv)
+			put(t, q, "1", "2", "3")
+			handled := 0
+			count := func(context.Context, *recipes.Item) error {
+				handled++
+				return nil
+			}
+			_ = recipes.NewQueue(c, "/q").Consume(within(t, after), count, recipes.WithMaxAttempts(1))
+			c.Close()
+			_ = q.Consume(within(t, time.Minute), count, recipes.WithMaxAttempts(1))
+			wantEqual(t, fmt.Sprint("items handled with a shutdown after ", after), handled, 3)
+		})
+	}
+}
+
+func TestADeadLetterIsNoMoreOpenThanItsItem(t *testing.T) {
+	for _, acl := range [][]zk.ACL{onlyAnn, zk.DigestACL(zk.PermAll&^zk.PermAdmin, "ann", "secret")} {
+		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+			stranger, ann := srv.Connect(), as(t, srv.Connect(), "ann")
+			wantErr(t, recipes.CreatePath(t.Context(), stranger, "/q/items"), nil)
+			put(t, recipes.NewQueue(ann, "/q", recipes.WithACL(acl)), "secret")
+			q := recipes.NewQueue(ann, "/q")
+			_ = q.Consume(within(t, time.Hour), func(context.Context, *recipes.Item) error { return errJob })
+			_, _, err := stranger.Get("/q/dead-letters/items/item-0000000000")
+			wantErr(t, err, zk.ErrNoAuth)
+			consume(t, q.DeadLetters(), "secret")
+		})
+	}
+}
+
 func TestAnItemThatCannotBeTouchedHoldsNobodyUp(t *testing.T) {
+	allowOnly := func(permissions int32) func(*zkmem.Client) error {
+		return func(c *zkmem.Client) error {
+			return got(c.SetACL("/q/items/item-0000000000", zk.WorldACL(permissions), -1)).err
+		}
+	}
 	for name, spoil := range map[string]func(*zkmem.Client) error{
 		"another ACL": func(c *zkmem.Client) error { return got(c.SetACL("/q/items/item-0000000000", onlyAnn, -1)).err },
+		"no READ":     allowOnly(zk.PermAll &^ zk.PermRead),
+		"no DELETE":   allowOnly(zk.PermAll &^ zk.PermDelete),
 		"stray children": func(c *zkmem.Client) error {
 			return errors.Join(got(c.Create("/q/items/item-0000000000/a", nil, 0, anyone)).err, got(c.Create("/q/items/item-0000000000/b", nil, 0, anyone)).err)
 		},

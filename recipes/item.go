@@ -52,6 +52,28 @@ func (i *Item) hasOwnACL(l link) bool {
 	return !slices.Equal(own, usual)
 }
 
+// isStuck reports whether the item's own ACL has kept its claim from being removed.
+func (i *Item) isStuck(ctx context.Context) (stuck bool) {
+	_ = i.queue.retry(ctx, func(l link) error { // If that cannot be told, the refusal is reported.
+		claimed, err := isThere(l, i.claim.token())
+		stuck = claimed && i.hasOwnACL(l)
+		return err
+	})
+	return stuck
+}
+
+// aclForCopy is an ACL that shows the item's data to no more clients than the queue or the item does.
+func (i *Item) aclForCopy(l link) ([]zk.ACL, error) {
+	if usual := i.claim.acl.fixed; !slices.Equal(usual, openACL) {
+		return usual, nil
+	}
+	own, _, err := l.GetACL(i.claim.path)
+	if slices.ContainsFunc(own, isMasked) {
+		return zk.AuthACL(zk.PermAll), nil // The consumer's credentials have let it read the item.
+	}
+	return own, err
+}
+
 // thenOffer makes the item's queue, which does not watch its own claims, look at it again.
 func (i *Item) thenOffer(deleteNodes func(link) error) func(link) error {
 	return func(l link) error {

@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -53,7 +54,8 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 		err = read()
 	}
 	switch {
-	case errors.Is(err, zk.ErrNoAuth) && c.seenClaimed:
+	case errors.Is(err, zk.ErrNoAuth) && (c.seenClaimed || policy != nil): // Its attempts could not be counted.
+		q.logSkippedItem(err)
 		p.state, p.wait = itemDelayed, refusedItemDelay
 		return p, nil
 	case err != nil:
@@ -81,6 +83,8 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 	}
 	return p, err
 }
+
+func (q *Queue) logSkippedItem(err error) { q.log(slog.LevelWarn, "skipped an item", errorAttr(err)) }
 
 // file moves a candidate that is not free to where it belongs.
 func (b *backlog) file(p probe) {

@@ -105,7 +105,7 @@ func (r *recipe) logFailure(call string, err error) {
 
 // makeIfMissing spares the write of a makePath where the node is likely to exist.
 func (r *recipe) makeIfMissing(l link, node string) error {
-	if found, _, err := l.Exists(node); found || err != nil {
+	if found, err := isThere(l, node); found || err != nil {
 		return err
 	}
 	return r.makePath(l, node, zk.FlagPersistent)

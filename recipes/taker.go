@@ -102,6 +102,11 @@ func (t *take) run(ctx context.Context) (*Item, error) {
 		giveBack = t.item.claim.discard
 		t.backlog.delay(t.chosen.candidate, refusedItemDelay)
 	}
+	if t.policy != nil { // The claim has counted an attempt, which closing the client would leave counted.
+		var stop context.CancelFunc
+		ctx, stop = withGrace(ctx, releaseGrace)
+		defer stop()
+	}
 	if t.item.claim.id != "" {
 		_ = t.queue.cleanUp(ctx, giveBack) // The first error is the one to report.
 	} else if !errors.Is(err, errItemRefused) {
