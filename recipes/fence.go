@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/permission"
 )
 
 // Multi is a fenced write: it applies all of ops, which are as for zk.Conn's
@@ -43,7 +45,7 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 		if h.ctx.Err() != nil || ctx.Err() != nil {
 			return context.Canceled
 		}
-		l.Conn, l.ctx = h.client.WithContext(ctx), ctx
+		l.Conn, l.ctx = permission.Naming(h.client.WithContext(ctx)), ctx
 		results, err = l.Multi(fenced...)
 		if l.inDoubt(err) {
 			doubt = err

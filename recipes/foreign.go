@@ -1,14 +1,18 @@
 package recipes
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-zookeeper/zk"
 )
 
 // checkNoForeign fails if a child of dir contends by other rules, as a
 // candidate of Curator's LeaderLatch does: neither side would wait for the other.
 // That is an ephemeral node, named like a contender, for which isPeer is false.
+// One that may not be read is taken to be ephemeral.
 func checkNoForeign(l link, dir string, names []string, isPeer func(name string) bool) error {
 	var suspects []string
 	for _, name := range names {
@@ -19,10 +23,11 @@ func checkNoForeign(l link, dir string, names []string, isPeer func(name string)
 	slices.Sort(suspects)
 	for _, name := range suspects {
 		found, stat, err := l.Exists(dir + "/" + name)
-		if err != nil {
+		hidden := errors.Is(err, zk.ErrNoAuth)
+		if err != nil && !hidden {
 			return err
 		}
-		if !found || stat.EphemeralOwner == 0 {
+		if !hidden && (!found || stat.EphemeralOwner == 0) {
 			continue
 		}
 		_, parent, err := l.Exists(dir)

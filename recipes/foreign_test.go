@@ -60,3 +60,14 @@ func TestAnElectionYieldsToALatchThatComesLater(t *testing.T) {
 		wantForeign(t, (<-waiter).err, rival)
 	})
 }
+
+func TestANodeThatMayNotBeReadIsARivalOnlyIfItIsSequential(t *testing.T) {
+	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
+		c := srv.Connect()
+		wantErr(t, recipes.CreatePath(t.Context(), c, "/lock"), nil)
+		got(c.Create("/lock/backup-1712345678", nil, 0, onlyAnn)).must(t)
+		unlock(t, kind.hold(t, c))
+		rival := got(c.Create("/lock/"+rivalNames[0], nil, zk.FlagEphemeralSequential, onlyAnn)).must(t)
+		wantForeign(t, got(kind.make(c, "/lock").Lock(t.Context())).err, rival)
+	})
+}

@@ -151,3 +151,15 @@ func TestRecipesLog(t *testing.T) {
 		wantLogged(`msg="will retry" path=/q/items/item-0000000000 attempt=1 wait=250ms error="the job has failed"`, `ERROR msg="giving up`)
 	})
 }
+
+func TestAFencedWriteNamesTheMissingPermission(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		got(c.Create("/ann", nil, 0, onlyAnn)).must(t)
+		err := recipes.NewMutex(c, "/lock").Do(t.Context(), func(ctx context.Context, hold *recipes.Hold) error {
+			return got(hold.Multi(ctx, &zk.SetDataRequest{Path: "/ann", Version: -1})).err
+		})
+		wantErr(t, err, zk.ErrNoAuth)
+		wantEqual(t, err.Error(), strings.Contains(err.Error(), `the WRITE permission on "/ann"`), true)
+	})
+}
