@@ -145,6 +145,7 @@ func takeAndAck(ctx context.Context, q *recipes.Queue, handle func(context.Conte
 }
 
 func TestCostOfACrowdOfConsumers(t *testing.T) {
+	onOneProcessor(t)
 	for name, c := range crowds {
 		t.Run(name, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, srv *zkmem.Server) {
@@ -162,6 +163,7 @@ func TestCostOfACrowdOfConsumers(t *testing.T) {
 }
 
 func TestCostOfAHundredAdditions(t *testing.T) {
+	onOneProcessor(t)
 	for clients, most := range map[int]int{1: 10, 100: 2000} {
 		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 			var all []zkclient.Client
@@ -187,6 +189,7 @@ func TestCostOfAHundredAdditions(t *testing.T) {
 }
 
 func TestCostOfWatchingAThousandNodes(t *testing.T) {
+	onOneProcessor(t)
 	for _, fanOut := range []int{1000, 10, 2} {
 		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 			writer, c := srv.Connect(), remote(t, srv)
@@ -245,6 +248,7 @@ func TestCostOfEachOperation(t *testing.T) {
 			round  *recipes.Round
 		)
 		unlock := func() error { return hold.Unlock(ctx) }
+		noJob := func(context.Context, *recipes.Hold) error { return nil }
 		operations := []struct {
 			name               string
 			roundTrips, writes int
@@ -252,6 +256,8 @@ func TestCostOfEachOperation(t *testing.T) {
 		}{
 			{"Mutex.Lock", 2, 1, func() (err error) { hold, err = mutex.Lock(ctx); return err }},
 			{"Unlock", 1, 1, unlock},
+			{"Mutex.Do", 3, 2, func() error { return mutex.Do(ctx, noJob) }},
+			{"Election.Lead", 4, 2, func() error { return election.Lead(ctx, nil, noJob) }},
 			{"RWMutex.RLock", 2, 1, func() (err error) { hold, err = rw.RLock(ctx); return err }},
 			{"Unlock", 1, 1, unlock},
 			{"SimpleLock.Lock", 2, 1, func() (err error) { hold, err = simple.Lock(ctx); return err }},
@@ -259,6 +265,7 @@ func TestCostOfEachOperation(t *testing.T) {
 			{"Semaphore.Acquire", 2, 1, func() (err error) { hold, err = semaphore.Acquire(ctx); return err }},
 			{"Unlock", 1, 1, unlock},
 			{"Election.Campaign", 3, 1, func() (err error) { hold, err = election.Campaign(ctx, nil); return err }},
+			{"Hold.SetData", 1, 1, func() error { return hold.SetData(ctx, nil) }},
 			{"Election.Leader", 3, 1, func() error { return got(election.Leader(ctx)).err }},
 			{"Unlock", 1, 1, unlock},
 			{"Queue.Put", 2, 2, func() error { return queue.Put(ctx, nil) }},
@@ -273,6 +280,10 @@ func TestCostOfEachOperation(t *testing.T) {
 			{"DoubleBarrier.Enter", 7, 3, func() (err error) { round, err = double.Enter(ctx); return err }},
 			{"Round.Leave", 2, 1, func() error { return round.Leave(ctx) }},
 			{"Group.Join", 2, 1, func() (err error) { member, err = all.Join(ctx, "a", nil); return err }},
+			{"Membership.SetData", 3, 2, func() error {
+				defer time.Sleep(roundTrip) // The old node is deleted after the call has returned.
+				return member.SetData(ctx, nil)
+			}},
 			{"Group.Members", 3, 1, func() error { return got(all.Members(ctx)).err }},
 			{"Membership.Leave", 1, 1, func() error { return member.Leave(ctx) }},
 		}
@@ -286,5 +297,43 @@ func TestCostOfEachOperation(t *testing.T) {
 				t.Errorf("%s should take %d round trips and %d writes", op.name, op.roundTrips, op.writes)
 			}
 		}
+	})
+}
+
+func TestCostOfConsumingAlone(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		const items = 100
+		spent := crowd{consumers: 1, items: items, job: func(int) time.Duration { return 0 }}.drain(t, srv)
+		wantAtMost(t, "round trips an item", float64(spent.roundTrips())/items, 2.2)
+		wantAtMost(t, "writes an item", float64(spent.writes)/items, 2.2)
+	})
+}
+
+func TestCostOfSharingOutAHundredShards(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		names, owned := numbers(100), make(chan struct{}, 200)
+		join := func(member string, share int) cost {
+			shards := recipes.NewShards(remote(t, srv), "/s", names)
+			return measure(srv, func() {
+				start(t.Context(), valueless(func(ctx context.Context) error {
+					return shards.Run(ctx, member, func(context.Context, string, *recipes.Hold) error {
+						owned <- struct{}{}
+						return nil
+					})
+				}))
+				for range share {
+					<-owned
+				}
+			})
+		}
+		first, second := join("a", 100), join("b", 50)
+		wantAtMost(t, "round trips for the first member", first.roundTrips(), 30)
+		wantAtMost(t, "writes for the first member", first.writes, 210)
+		wantAtMost(t, "round trips for the second", second.roundTrips(), 20)
+		wantAtMost(t, "writes for the second", second.writes, 110)
+		shards := recipes.NewShards(remote(t, srv), "/s", names)
+		owners := measure(srv, func() { wantEqual(t, "owners", len(got(shards.Owners(t.Context())).must(t)), 100) })
+		wantAtMost(t, "round trips for Owners", owners.roundTrips(), 3)
+		wantAtMost(t, "writes for Owners", owners.writes, 1)
 	})
 }

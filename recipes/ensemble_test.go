@@ -124,6 +124,7 @@ func (l *load) count() {
 }
 
 func TestRecipesOnARealEnsembleThatLosesItsLeader(t *testing.T) {
+	t.Parallel()
 	cluster := realzk.Start(t, realzk.Members(3), realzk.Tick(realTick))
 	env := zktest.New(t, zktest.Servers(cluster.Addrs()...))
 	stop, cancel := context.WithCancel(t.Context())

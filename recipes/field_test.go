@@ -101,6 +101,7 @@ func TestOldNodeAfterAServerRestartGivesNoHold(t *testing.T) {
 }
 
 func TestHoldThatIsCutOffEndsFirstAndStaysEnded(t *testing.T) {
+	t.Parallel()
 	everywhere(t, func(t *testing.T, env *zktest.Env) {
 		a, b := env.Client(), env.Client()
 		var holds []*recipes.Hold

@@ -39,7 +39,7 @@ func curatorPeer(t *testing.T, env *zktest.Env, path string) peer {
 		jars = append(jars, "/usr/share/java/"+name+".jar")
 	}
 	realzk.Require(t, append(jars, "/usr/bin/javac")...)
-	return programPeer(t, realzk.Java, "-cp", strings.Join(jars, ":"), "testdata/CuratorPeer.java", env.Servers()[0], path)
+	return programPeer(t, realzk.Java, "-XX:TieredStopAtLevel=1", "-cp", strings.Join(jars, ":"), "testdata/CuratorPeer.java", env.Servers()[0], path)
 }
 
 func kazooPeer(t *testing.T, env *zktest.Env, path string) peer {
@@ -62,6 +62,7 @@ func programPeer(t *testing.T, program string, args ...string) peer {
 }
 
 func TestMutexExcludesOtherLibraries(t *testing.T) {
+	t.Parallel()
 	for name, newPeer := range map[string]func(*testing.T, *zktest.Env, string) peer{
 		"zk.Lock": goPeer, "Curator": curatorPeer, "kazoo": kazooPeer,
 	} {

@@ -98,6 +98,7 @@ func heapInUse() int64 {
 }
 
 func TestAStandbyKeepsNoMemory(t *testing.T) {
+	onOneProcessor(t)
 	const tries = 2000
 	for _, kind := range lockKinds {
 		zktest.Run(t, func(t *testing.T, env *zktest.Env) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"path"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +27,7 @@ const realTick = 500 * time.Millisecond
 var realServer = realzk.NewShared(realzk.Tick(realTick))
 
 func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // The heap is small, and the crowds make much garbage.
 	defer realServer.Close()
 	m.Run()
 }
@@ -44,6 +47,12 @@ func everywhere(t *testing.T, test func(*testing.T, *zktest.Env), opts ...zktest
 // inMemory runs test in virtual time, on a server that records its calls.
 func inMemory(t *testing.T, test func(*testing.T, *zkmem.Server)) {
 	synctest.Test(t, func(t *testing.T) { test(t, zkmem.Start(t, zkmem.RecordCalls())) })
+}
+
+// onOneProcessor makes a long test in virtual time cheaper: its goroutines mostly wake each other.
+func onOneProcessor(t *testing.T) {
+	before := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
 }
 
 // outcome is what a call returned.

@@ -31,6 +31,7 @@ func TestCreatePathAndDeleteTree(t *testing.T) {
 }
 
 func TestLockParentsAreReaped(t *testing.T) {
+	t.Parallel()
 	eachLockEverywhere(t, func(t *testing.T, env *zktest.Env, kind lockKind) {
 		c := env.Client()
 		unlock(t, got(kind.make(c, env.Path("locks", "1")).Lock(t.Context())).must(t))

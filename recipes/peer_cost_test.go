@@ -13,6 +13,10 @@ import (
 
 // With -v this prints the peers' columns in docs/costs.md. They make one request at a time.
 func TestCostOfPeers(t *testing.T) {
+	if !testing.Verbose() {
+		t.Skip("it only prints the costs of other libraries: use -v")
+	}
+	t.Parallel()
 	realzk.Require(t, realzk.Java, realzk.Jar, realzk.PythonPath, "/usr/bin/javac")
 	for peer, command := range map[string][]string{
 		"Curator": {realzk.Java, "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-cp", realzk.ClassPath, "testdata/CuratorCosts.java"},
