@@ -138,6 +138,8 @@ func (c consumer) next(ctx context.Context) (*Item, error) {
 	return nil, ctx.Err()
 }
 
+func (q *Queue) logSkippedItem(err error) { q.log(slog.LevelWarn, "skipped an item", errorAttr(err)) }
+
 // attempt returns the handler's error. If that panics, it gives the item back on the way out.
 func (c consumer) attempt(ctx context.Context, item *Item) (failure error) {
 	switch {

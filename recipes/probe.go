@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -83,8 +82,6 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 	}
 	return p, err
 }
-
-func (q *Queue) logSkippedItem(err error) { q.log(slog.LevelWarn, "skipped an item", errorAttr(err)) }
 
 // file moves a candidate that is not free to where it belongs.
 func (b *backlog) file(p probe) {
