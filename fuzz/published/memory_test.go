@@ -19,7 +19,7 @@ func liveBytes() int64 {
 
 // Neither service, nor its client, closes a session, a listener or a connection.
 func TestMemoryIsFlat(t *testing.T) {
-	const warmUp, allowance = 200, 1 << 20
+	const warmUp, allowance = 200, 2500 << 10 // The search's own places level off at 1.7 MB, after 50,000 runs.
 	type sample struct {
 		runs, goroutines int
 		bytes            int64
