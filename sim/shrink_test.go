@@ -12,11 +12,11 @@ import (
 	"github.com/zksim/zksim/sim"
 )
 
-func chatter(w *sim.World, name string) {
-	w.Go(name, func(p *sim.Process) error {
+func chatter(w *sim.World) {
+	w.Go("noise", func(p *sim.Process) error {
 		for range 20 {
 			p.Sleep(700 * time.Millisecond)
-			_, _ = p.Client().Create("/"+name, nil, 0, open)
+			_, _ = p.Client().Create("/noise", nil, 0, open)
 		}
 		return nil
 	})
@@ -31,7 +31,7 @@ func wantNoText(t *testing.T, text, unwanted string) {
 
 func TestProcessesAndRoundsWithNoPartAreLeftOut(t *testing.T) {
 	scenario := func(w *sim.World) {
-		chatter(w, "noise")
+		chatter(w)
 		w.Go("poster", func(p *sim.Process) error {
 			for round := range 20 {
 				p.Sleep(time.Second)
@@ -66,7 +66,7 @@ func TestProcessesAndRoundsWithNoPartAreLeftOut(t *testing.T) {
 // Without the standby nobody would lead either, but then the report would not show why.
 func TestAStandbyThatFailsToActIsNotLeftOut(t *testing.T) {
 	f := mustFail(t, func(w *sim.World) {
-		chatter(w, "noise")
+		chatter(w)
 		w.Go("primary", func(p *sim.Process) error {
 			_, _ = p.Client().Create("/leader", nil, zk.FlagEphemeral, open)
 			p.Sleep(20 * time.Second)
@@ -112,7 +112,7 @@ func TestAProcessWhoseAbsenceWouldFailTheCheckIsNotLeftOut(t *testing.T) {
 
 func TestALivelockShowsItsCycleOnce(t *testing.T) {
 	f := mustFail(t, func(w *sim.World) {
-		chatter(w, "noise")
+		chatter(w)
 		w.Go("spinner", func(p *sim.Process) error {
 			for {
 				_, _ = p.Client().Create("/x", nil, 0, open)
@@ -149,7 +149,7 @@ func TestAnEventualCheckDoesNotShowAllThePolling(t *testing.T) {
 func finishesJob(word string) sim.Scenario {
 	return func(w *sim.World) {
 		_, _ = w.Admin().Create("/job", nil, 0, open)
-		chatter(w, "noise")
+		chatter(w)
 		w.Go("primary", func(p *sim.Process) error {
 			p.Sleep(time.Second)
 			_, _ = p.Client().Set("/job", []byte("done"), -1)
