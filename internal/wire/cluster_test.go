@@ -2,10 +2,12 @@ package wire_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -126,6 +128,11 @@ func (c *cluster) member(nth int) int {
 
 func (c *cluster) dial(nth int) net.Conn {
 	conn, err := c.dialer("tcp", c.addrs[c.member(nth)], patience)
+	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) { // It was accepted and dropped before the dial returned.
+		conn, far := net.Pipe()
+		far.Close()
+		return conn
+	}
 	if err != nil {
 		c.t.Fatal(err)
 	}
