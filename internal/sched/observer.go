@@ -69,6 +69,8 @@ type Participant struct {
 
 // Participants are the processes so far.
 func (s Scene) Participants() []Participant {
+	s.r.mu.Lock()
+	defer s.r.mu.Unlock()
 	all := make([]Participant, len(s.r.processes))
 	for i, p := range s.r.processes {
 		all[i] = Participant{p.name, p.crashed, p.isRunning(), len(p.waiters) > 0, p.retired, p.started, p.machine.State().Sessions}

@@ -103,6 +103,8 @@ func (v *view) Members() int { return v.Setting.Members }
 func (v *view) Processes() int { return len(v.processes) }
 
 func (v *view) Process(who int32) ProcessState {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	p := v.processes[who]
 	state := p.machine.State()
 	return ProcessState{state.Activity, p.nameForm, p.started, p.isRunning(), len(p.waiters) > 0, state.Member}

@@ -168,6 +168,8 @@ func (r *queueRun) take(ctx context.Context, a actor, q *recipes.Queue) (*recipe
 		}
 		return m, m.puts >= r.threshold && strings.Contains(m.issued, letter)
 	})
+	r.mu.Lock() // Two that wait for a third give up at the same instant.
+	defer r.mu.Unlock()
 	if slices.ContainsFunc(r.taken, func(other *recipes.Item) bool {
 		return string(other.Data) == letter && other.Context().Err() == nil
 	}) {
