@@ -97,6 +97,7 @@ type consumer struct {
 
 var (
 	errHandlerDied  = errors.New("the handler did not return")
+	errNotHandled   = errors.New("the claim was lost before the handler began")
 	errConsumerDied = errors.New("the last attempt did not end")
 )
 
@@ -147,6 +148,8 @@ func (c consumer) attempt(ctx context.Context, item *Item) (failure error) {
 		return errConsumerDied
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case item.Context().Err() != nil: // Another consumer may have it by now.
+		return errNotHandled
 	}
 	jobCtx, stop := newJobContext(ctx, item.Context())
 	defer stop()
@@ -178,7 +181,7 @@ func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
 	switch {
 	case failure == nil:
 		err = item.hold.wrap("acknowledge", item.finish(ctx)) // Ack would add a grace of its own.
-	case shuttingDown:
+	case shuttingDown, errors.Is(failure, errNotHandled):
 		item.claim.alsoOnRelease = item.setAttemptsOps(item.Attempt - 1)
 		err = item.Release(ctx)
 	case int64(item.Attempt) < c.policy.maxAttempts:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -352,5 +354,32 @@ func TestBusyConsumersNoticeAnItemThatComesBack(t *testing.T) {
 			<-ctx.Done()
 		}).elapsed, 1500*time.Millisecond)
 		consumers.Wait()
+	})
+}
+
+func TestAHandlerIsNotGivenAnItemWhoseClaimIsLost(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c, expired := srv.Connect(), false
+		// The log is written between the claim and the handler.
+		expiring := slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{
+			Level: slog.LevelDebug,
+			ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+				if attr.Key == slog.MessageKey && attr.Value.String() == "acquired" && !expired {
+					expired = true
+					srv.Expire(c.SessionID())
+					synctest.Wait()
+				}
+				return attr
+			},
+		}))
+		put(t, recipes.NewQueue(c, "/q"), "job")
+		var claims []error
+		_ = recipes.NewQueue(c, "/q", recipes.WithLogger(expiring)).Consume(within(t, time.Minute), func(_ context.Context, item *recipes.Item) error {
+			claims = append(claims, item.Context().Err())
+			return nil
+		})
+		if !expired || len(claims) != 1 || claims[0] != nil {
+			t.Errorf("expired: %v; the handler had claims that ended with %v", expired, claims)
+		}
 	})
 }
