@@ -51,11 +51,8 @@ type random struct {
 	seen      moments
 }
 
-// The slots of the times after which a service starts again.
-const (
-	anyDowntime = -1
-	downtimes   = 4
-)
+// anyDowntime leaves the time after which a service starts again to the strategy.
+const anyDowntime = -1
 
 // reset makes what follows depend on seed alone.
 func (c *random) reset(seed uint64) {

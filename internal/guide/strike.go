@@ -34,7 +34,7 @@ const (
 	again           // the victim's retries are struck too, as by a link that flaps
 	soon            // one of the victim's next few messages is
 	later           // the reveal
-	echo            // the same call is struck again, whoever makes it
+	echo            // the same call is struck in another process
 	spread          // so are processes like the victim, as by a rack that fails
 )
 
@@ -91,7 +91,11 @@ func (k *striker) atOnce(v sched.View) (sched.Step, bool) {
 
 // inPlaceOf returns next, or the fault that the sequel puts before it.
 func (k *striker) inPlaceOf(v sched.View, next sched.Step) sched.Step {
-	if k.armed || k.sequel == noSequel || (next.Who == k.victim) == (k.sequel == echo) || wayOf(next) == 0 {
+	isTarget := next.Who == k.victim
+	if k.sequel == echo {
+		isTarget = !isTarget
+	}
+	if k.armed || k.sequel == noSequel || !isTarget || wayOf(next) == 0 {
 		return next
 	}
 	call := v.Site(sched.Find(v.Options(), next)).Call
@@ -180,8 +184,8 @@ func (k *striker) aim(v sched.View) (sched.Step, bool) {
 		}
 		return k.complete(v, s)
 	}
-	if !v.CanSuffer(s) || !s.Fault.Lasts() {
-		return s, v.CanSuffer(s)
+	if can := v.CanSuffer(s); !can || !s.Fault.Lasts() {
+		return s, can
 	}
 	variants := s.Fault.Variants()
 	s.Ways, s.Span = variants[0], k.effect.length.draw(k.random, v.SessionTimeout(s))

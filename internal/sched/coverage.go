@@ -43,7 +43,10 @@ func (l losses) noteStrikes(fault Step) {
 			member, _ := v.Member(i)
 			victim = int32(member)
 		}
-		if call := v.Site(i).Call; call != 0 && victim == fault.Who {
+		if victim != fault.Who {
+			continue
+		}
+		if call := v.Site(i).Call; call != 0 {
 			r.outcome.Strikes = append(r.outcome.Strikes, Strike{call, fault.Fault})
 		}
 	}
@@ -75,6 +78,7 @@ type Goal struct {
 type goals struct {
 	r          *run
 	conditions []func() bool
+	quoted     []string // their names, for a blame
 	reached    int
 }
 
@@ -82,6 +86,7 @@ func (g *goals) add(name string, condition func() bool) {
 	g.r.mu.Lock()
 	defer g.r.mu.Unlock()
 	g.conditions, g.r.outcome.Goals = append(g.conditions, condition), append(g.r.outcome.Goals, Goal{Name: name})
+	g.quoted = append(g.quoted, strconv.Quote(name))
 }
 
 // look follows each step. It reports whether the run is to go on.
@@ -92,7 +97,7 @@ func (g *goals) look() bool {
 			continue
 		}
 		holds := false
-		blame := r.ask("condition", strconv.Quote(r.outcome.Goals[i].Name), func() error {
+		blame := r.ask("condition", g.quoted[i], func() error {
 			holds = g.conditions[i]()
 			return nil
 		})
