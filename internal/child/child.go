@@ -25,7 +25,7 @@ const outputPatience = 5 * time.Second
 // Command is what to run.
 type Command struct {
 	Args []string
-	// Env is added to this process's. Its last entry must be the command's alone, for it marks the command's descendants.
+	// Env is added to this process's. No other running command may have its last entry, which marks this one's descendants.
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -39,13 +39,13 @@ type Command struct {
 type Supervisor struct {
 	mu      sync.Mutex
 	running map[int]bool // by pid
-	orphans *orphanage
+	orphans *reaper
 }
 
 // NewSupervisor makes this process adopt its commands' orphans, where the system allows that, until Close.
 func NewSupervisor() *Supervisor {
 	s := &Supervisor{running: make(map[int]bool)}
-	s.orphans = adoptOrphans(&s.mu, s.running)
+	s.orphans = startReaper(&s.mu, s.running)
 	return s
 }
 
@@ -66,6 +66,17 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (status int, err error)
 	case err != nil:
 		return statusNotExecutable, err
 	}
+	s.wait(ctx, cmd, c)
+	s.cleanUp(cmd.Process, c)
+	return statusOf(cmd.ProcessState), nil
+}
+
+// wait passes signals on until cmd has ended.
+func (s *Supervisor) wait(ctx context.Context, cmd *exec.Cmd, c Command) {
+	w := witness{supervisor: s}
+	if c.Interactive {
+		w.start()
+	}
 	ended := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // ProcessState has the result.
@@ -74,13 +85,15 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (status int, err error)
 	for stop := ctx.Done(); ; {
 		select {
 		case sig := <-c.Signals:
-			pass(cmd.Process, c.Interactive, sig)
+			if !w.saw(sig) {
+				pass(cmd.Process, c.Interactive, sig)
+			}
 		case <-stop:
 			pass(cmd.Process, c.Interactive, os.Kill)
 			stop = nil
 		case <-ended:
-			s.cleanUp(cmd.Process, c)
-			return statusOf(cmd.ProcessState), nil
+			w.stop()
+			return
 		}
 	}
 }
@@ -95,10 +108,16 @@ func (s *Supervisor) start(cmd *exec.Cmd) error {
 	return err
 }
 
-func (s *Supervisor) cleanUp(p *os.Process, c Command) {
-	pass(p, c.Interactive, os.Kill)
+func (s *Supervisor) forget(p *os.Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.running, p.Pid)
+}
+
+func (s *Supervisor) cleanUp(p *os.Process, c Command) {
+	pass(p, c.Interactive, os.Kill)
+	s.forget(p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.orphans.kill(p.Pid, c.Env[len(c.Env)-1])
 }

@@ -20,3 +20,12 @@ func pass(p *os.Process, _ bool, sig os.Signal) {
 }
 
 func statusOf(state *os.ProcessState) int { return state.ExitCode() }
+
+// witness is not needed here, since pass sends no signal that the console does.
+type witness struct{ supervisor *Supervisor }
+
+func (*witness) start() {}
+
+func (*witness) saw(os.Signal) bool { return false }
+
+func (*witness) stop() {}

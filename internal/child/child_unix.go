@@ -7,6 +7,9 @@ import (
 	"syscall"
 )
 
+// statusSignalled, plus a signal's number, is the status that a shell gives for a command which that signal ended.
+const statusSignalled = 128
+
 // Signals are those that a wrapper passes on to its command.
 var Signals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
 
@@ -16,22 +19,19 @@ func attributes(interactive bool) *syscall.SysProcAttr {
 	return attr
 }
 
-// pass signals the command's group, if it has one. That fails only if nobody is left.
+// pass signals the command's group, or the command if it has none of its own. That fails only if nobody is left.
 func pass(p *os.Process, interactive bool, sig os.Signal) {
-	switch {
-	case !interactive:
+	if !interactive {
 		_ = syscall.Kill(-p.Pid, sig.(syscall.Signal))
-		if sig == os.Kill {
-			_ = p.Kill() // It may have left its group.
-		}
-	case sig != syscall.SIGINT && sig != syscall.SIGQUIT: // The terminal has sent those itself.
+	}
+	if interactive || sig == os.Kill { // To be sure of a kill, since the command may have left its group.
 		_ = p.Signal(sig)
 	}
 }
 
 func statusOf(state *os.ProcessState) int {
 	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
+		return statusSignalled + int(status.Signal())
 	}
 	return state.ExitCode()
 }

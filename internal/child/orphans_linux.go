@@ -14,28 +14,28 @@ import (
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
-// orphanage takes the place of init for the commands' descendants, so that even a daemon can be found.
-type orphanage struct {
+// reaper takes the place of init for the commands' descendants, so that even a daemon can be found.
+type reaper struct {
 	commands  map[int]bool
 	inherited []int // children from before, such as those of a shell that became this process
 	exits     chan os.Signal
 }
 
-// adoptOrphans reads commands under mu.
-func adoptOrphans(mu *sync.Mutex, commands map[int]bool) *orphanage {
-	o := &orphanage{commands: commands, inherited: children(), exits: make(chan os.Signal, 1)}
+// startReaper reads commands under mu.
+func startReaper(mu *sync.Mutex, commands map[int]bool) *reaper {
+	r := &reaper{commands: commands, inherited: children(), exits: make(chan os.Signal, 1)}
 	setSubreaper(1)
-	signal.Notify(o.exits, syscall.SIGCHLD)
+	signal.Notify(r.exits, syscall.SIGCHLD)
 	go func() {
-		for range o.exits {
+		for range r.exits {
 			mu.Lock()
-			for _, pid := range o.list() { // A script that waits for its daemon to end would wait for ever on a zombie.
+			for _, pid := range r.list() { // A script that waits for its daemon to end would wait for ever on a zombie.
 				_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
 			}
 			mu.Unlock()
 		}
 	}()
-	return o
+	return r
 }
 
 func setSubreaper(on uintptr) {
@@ -43,9 +43,9 @@ func setSubreaper(on uintptr) {
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, on, 0) // Linux has had it since 3.4.
 }
 
-func (o *orphanage) close() {
-	signal.Stop(o.exits)
-	close(o.exits)
+func (r *reaper) close() {
+	signal.Stop(r.exits)
+	close(r.exits)
 	setSubreaper(0)
 }
 
@@ -61,16 +61,16 @@ func children() (pids []int) {
 	return pids
 }
 
-func (o *orphanage) list() []int {
-	return slices.DeleteFunc(children(), func(pid int) bool { return o.commands[pid] || slices.Contains(o.inherited, pid) })
+func (r *reaper) list() []int {
+	return slices.DeleteFunc(children(), func(pid int) bool { return r.commands[pid] || slices.Contains(r.inherited, pid) })
 }
 
 // kill ends the orphans that have a command's group or mark, or all once no command runs. The death of one may bring more.
-func (o *orphanage) kill(group int, mark string) {
+func (r *reaper) kill(group int, mark string) {
 	for killed := true; killed; {
 		killed = false
-		for _, pid := range o.list() {
-			isOurs := len(o.commands) == 0 || belongs(pid, group, mark)
+		for _, pid := range r.list() {
+			isOurs := len(r.commands) == 0 || belongs(pid, group, mark)
 			if isOurs && syscall.Kill(pid, syscall.SIGKILL) == nil {
 				_, _ = syscall.Wait4(pid, nil, 0, nil) // If it is interrupted, the next round finds it again.
 				killed = true

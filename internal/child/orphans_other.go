@@ -7,13 +7,13 @@ import (
 	"syscall"
 )
 
-// orphanage does nothing here, so a process that leaves its command's group is out of reach.
-type orphanage struct{}
+// reaper does nothing here, so a process that leaves its command's group is out of reach.
+type reaper struct{}
 
-func adoptOrphans(*sync.Mutex, map[int]bool) *orphanage { return nil }
+func startReaper(*sync.Mutex, map[int]bool) *reaper { return nil }
 
-func (*orphanage) kill(int, string) {}
+func (*reaper) kill(int, string) {}
 
-func (*orphanage) close() {}
+func (*reaper) close() {}
 
 func dieWithParent(*syscall.SysProcAttr) {}
