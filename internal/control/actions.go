@@ -112,7 +112,7 @@ func (a actionAPI) actOnSession(r *http.Request) error {
 	return nil
 }
 
-// heal takes a live session with no partition for healed.
+// heal succeeds also for a live session that has no partition.
 func (a actionAPI) heal(session int64) bool { return a.srv.Heal(session) || a.isAlive(session) }
 
 func (a *api) isAlive(session int64) bool {

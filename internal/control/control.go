@@ -5,15 +5,11 @@ package control
 import (
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
-	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -102,9 +98,9 @@ func (a *api) routes() http.Handler {
 		"/api/members/{id}/{action}":  {"POST": a.act(actions.actOnMember)},
 		"/api/sessions":               {"GET": get(status.listSessions)},
 		"/api/sessions/{id}/{action}": {"POST": a.act(actions.actOnSession)},
-		"/api/faults":                 {"GET": get(faults.listFaults), "POST": faults.inject},
-		"/api/faults/{id}":            {"GET": get(faults.showFault, "wait"), "DELETE": a.act(faults.removeFault)},
-		"/api/faults/{id}/release":    {"POST": a.act(faults.releaseFault)},
+		"/api/faults":                 {"GET": get(faults.list), "POST": faults.inject},
+		"/api/faults/{id}":            {"GET": get(faults.show, "wait"), "DELETE": a.act(faults.remove)},
+		"/api/faults/{id}/release":    {"POST": a.act(faults.release)},
 		"/api/node":                   {"GET": get(tree.showNode, "path")},
 		"/api/children":               {"GET": get(tree.listChildren, "path", "from", "limit")},
 		"/api/tree":                   {"GET": get(tree.showTree, "path")},
@@ -129,36 +125,4 @@ func (a *api) routes() http.Handler {
 		return nil
 	}})
 	return mux
-}
-
-// guard keeps other sites' pages out.
-func guard(names []string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		if err := checkCaller(names, r); err != nil {
-			writeError(w, refusal{http.StatusForbidden, err})
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-func checkCaller(names []string, r *http.Request) error {
-	host := r.Host
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	// Another site can make its own name lead here. It cannot do that with an address.
-	_, notAnAddress := netip.ParseAddr(strings.Trim(host, "[]"))
-	if notAnAddress != nil && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) }) {
-		return fmt.Errorf("the host %q is not this server's; if it is, name it with --control-host", host)
-	}
-	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	isForeign := origin != "" && origin != "http://"+r.Host || site != "" && site != "same-origin" && site != "none"
-	followsLink := r.Method == http.MethodGet && r.URL.Path == "/"
-	if isForeign && !followsLink {
-		return errors.New("a page from another origin may not use this interface")
-	}
-	return nil
 }

@@ -174,9 +174,10 @@ func TestQuestions(t *testing.T) {
 
 func TestOnlyTheLatestCallsAreKept(t *testing.T) {
 	r := newRig(t)
-	for range 2 * keptCalls {
-		_, _, _ = r.c.Exists("/" + strings.Repeat("x", 10*longestText))
+	for range 2*keptCalls - 1 {
+		_, _, _ = r.c.Exists("/")
 	}
+	_, _, _ = r.c.Exists("/" + strings.Repeat("x", 10*longestText))
 	r.want("GET /api/calls", fmt.Sprintf(`[{"number":%d,`, keptCalls+3), "... (20001 bytes)")
 	r.want("GET /api/calls?after=9223372036854775807", "[]")
 }

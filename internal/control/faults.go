@@ -28,7 +28,7 @@ type faultSpec struct {
 	Delay   string `json:"delay,omitempty"`
 }
 
-// hold is no effect of a zkmem.Fault.
+// hold stands for Injector.Hold, whose fault has no effect.
 const hold server.Effect = 0
 
 var effects = map[string]server.Effect{
@@ -138,7 +138,7 @@ func (t *faultTable) remove(id int) {
 	t.faults = slices.DeleteFunc(t.faults, func(f fault) bool { return f.id == id })
 }
 
-// clear releases nothing, lest a held write land in a reset tree or be answered.
+// clear is for a reset. It releases nothing, so that a held write is neither applied nor answered.
 func (t *faultTable) clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -170,7 +170,7 @@ func (a faultAPI) inject(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (a faultAPI) listFaults(*http.Request) ([]faultJSON, error) {
+func (a faultAPI) list(*http.Request) ([]faultJSON, error) {
 	list := []faultJSON{}
 	for _, f := range a.faults.all() {
 		list = append(list, f.describe())
@@ -178,7 +178,7 @@ func (a faultAPI) listFaults(*http.Request) ([]faultJSON, error) {
 	return list, nil
 }
 
-func (a faultAPI) showFault(r *http.Request) (faultJSON, error) {
+func (a faultAPI) show(r *http.Request) (faultJSON, error) {
 	f, err := a.faults.find(r.PathValue("id"))
 	if err != nil {
 		return faultJSON{}, err
@@ -198,7 +198,7 @@ func (a faultAPI) showFault(r *http.Request) (faultJSON, error) {
 	return f.describe(), nil
 }
 
-func (a faultAPI) removeFault(r *http.Request) error {
+func (a faultAPI) remove(r *http.Request) error {
 	f, err := a.faults.find(r.PathValue("id"))
 	if err == nil {
 		f.withdraw()
@@ -207,7 +207,7 @@ func (a faultAPI) removeFault(r *http.Request) error {
 	return err
 }
 
-func (a faultAPI) releaseFault(r *http.Request) error {
+func (a faultAPI) release(r *http.Request) error {
 	f, err := a.faults.find(r.PathValue("id"))
 	if err != nil {
 		return err

@@ -153,7 +153,7 @@ func choose[T any](what string, table map[string]T, name string) (T, error) {
 	return value, nil
 }
 
-// pathParameter gives fallback if there is none, unless that is empty too.
+// pathParameter requires the parameter if fallback is empty.
 func pathParameter(r *http.Request, fallback string) (string, error) {
 	if path := r.URL.Query().Get("path"); path != "" {
 		return path, core.CheckPath(path)

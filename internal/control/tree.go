@@ -2,9 +2,7 @@ package control
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,9 +15,8 @@ import (
 )
 
 const (
-	usualChildren = 1000
-	maxFixture    = 1 << 30
-	usualTimeout  = "10s"
+	defaultChildren = 1000
+	maxFixture      = 1 << 30
 )
 
 var kinds = [...]string{core.Persistent: "persistent", core.Ephemeral: "ephemeral", core.Container: "container", core.TTL: "ttl"}
@@ -120,7 +117,7 @@ type childrenJSON struct {
 }
 
 func (a treeAPI) listChildren(r *http.Request) (childrenJSON, error) {
-	limit, err := countParameter(r, "limit", usualChildren)
+	limit, err := countParameter(r, "limit", defaultChildren)
 	if err != nil {
 		return childrenJSON{}, err
 	}
@@ -146,7 +143,7 @@ func (a treeAPI) listChildren(r *http.Request) (childrenJSON, error) {
 	return listing, nil
 }
 
-// firstByName sorts little more than the count that it returns.
+// firstByName returns the first count nodes in the order of their names, without sorting them all.
 func firstByName(nodes []*core.Node, count int) (first []*core.Node) {
 	trim := func() {
 		slices.SortFunc(first, func(a, b *core.Node) int { return strings.Compare(a.Path, b.Path) })
@@ -201,28 +198,4 @@ func (a treeAPI) setSequence(w http.ResponseWriter, r *http.Request) error {
 	}
 	a.acted(w)
 	return nil
-}
-
-func (a treeAPI) wait(r *http.Request) (met struct{}, err error) {
-	query := r.URL.Query()
-	state := cmp.Or(query.Get("for"), "node")
-	path, badPath := pathParameter(r, "")
-	count, badCount := countParameter(r, "count", 0)
-	timeout, badTimeout := parseDuration("timeout", cmp.Or(query.Get("timeout"), usualTimeout))
-	waitFor, badState := choose("state to wait for", map[string]func(context.Context, string) error{
-		"node": a.srv.WaitForNode, "no-node": a.srv.WaitForNoNode, "watch": a.srv.WaitForWatch,
-		"children": func(ctx context.Context, path string) error { return a.srv.WaitForChildren(ctx, path, count) },
-	}, state)
-	if err := cmp.Or(badPath, badCount, badTimeout, badState); err != nil {
-		return met, err
-	}
-	if query.Has("count") != (state == "children") {
-		return met, errors.New(`the parameter "count" and for=children go together`)
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-	if err := waitFor(ctx, path); err != nil {
-		return met, refusal{http.StatusRequestTimeout, fmt.Errorf("after %v: %w", timeout, err)}
-	}
-	return met, nil
 }

@@ -15,11 +15,11 @@ function showServer(status) {
   const actions = ["stop", "restart", "restart-empty", "reset", ...isEnsemble ? ["elect", "depose"] : []];
   draw(byId("server"), actions, action => buttons("", [action])[0]);
   draw(byId("members"), status.members, member => {
-    const troubles = [!member.running && "stopped", member.frozen ? "frozen" : member.isolated && "isolated", member.lagging && "lagging"].filter(Boolean);
+    const conditions = [!member.running && "stopped", member.frozen ? "frozen" : member.isolated && "isolated", member.lagging && "lagging"].filter(Boolean);
     const role = !isEnsemble ? "running" : member.leader ? "leader" : "follower";
     return h("tr", {},
       cell("mono nowrap", `${member.index}  ${member.address}`),
-      cell(troubles.length ? "bad" : "good", [member.running && role, ...troubles].filter(Boolean).join(", ")),
+      cell(conditions.length ? "bad" : "good", [member.running && role, ...conditions].filter(Boolean).join(", ")),
       cell("buttons", buttons(`members/${member.index}/`, ["stop", "restart", "freeze", ...isEnsemble ? ["isolate", "heal", "lag", "catch-up"] : ["heal"]])));
   });
 }
