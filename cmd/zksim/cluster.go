@@ -44,7 +44,21 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	}
 }
 
-func (f *clusterFlags) connect(ctx context.Context, timeout time.Duration) (zkclient.Client, error) {
+// readerFlags are for a command that reads a cluster through one client.
+type readerFlags struct {
+	clusterFlags
+	timeout time.Duration
+}
+
+func (f *readerFlags) register(cmd *cobra.Command) {
+	f.clusterFlags.register(cmd)
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Second, "how long to wait for a session")
+}
+
+func (f *readerFlags) connect(cmd *cobra.Command) (zkclient.Client, error) {
+	if err := checkPositive(cmd.Flags(), "timeout", f.timeout); err != nil {
+		return nil, err
+	}
 	var opts []zkclient.Option
 	if f.digest != "" {
 		opts = append(opts, zkclient.WithAuth("digest", []byte(f.digest)))
@@ -52,7 +66,7 @@ func (f *clusterFlags) connect(ctx context.Context, timeout time.Duration) (zkcl
 	if f.tls != nil {
 		opts = append(opts, zkclient.WithTLS(f.tls))
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
 	return zkclient.Connect(ctx, []string{f.servers}, zkmem.DefaultSessionTimeout, opts...)
 }

@@ -37,7 +37,7 @@ setting that ZooKeeper leaves off by default, or what is known of older releases
 		Example: `  zksim conform --servers zk1:2181,zk2:2181,zk3:2181
   ZKSIM_DIGEST=ann:secret zksim conform --servers zk1:2181/sandbox --duration 1m`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return flags.conform(cmd.Context(), cmd.OutOrStdout()) },
+		RunE: flags.conform,
 	}
 	flags.register(cmd)
 	cmd.Flags().DurationVar(&flags.duration, "duration", 10*time.Second, "how long to try each recipe")
@@ -45,10 +45,11 @@ setting that ZooKeeper leaves off by default, or what is known of older releases
 	return cmd
 }
 
-func (f *conformFlags) conform(ctx context.Context, out io.Writer) (err error) {
-	if f.duration <= 0 {
-		return fmt.Errorf("--duration must be positive, not %v", f.duration)
+func (f *conformFlags) conform(cmd *cobra.Command, _ []string) (err error) {
+	if err := checkPositive(cmd.Flags(), "duration", f.duration); err != nil {
+		return err
 	}
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	env, err := zktest.Open(ctx, zktest.Servers(f.servers), zktest.Digest(f.digest), zktest.TLS(f.tls), zktest.SessionTimeout(f.sessionTimeout))
 	if err != nil {
 		return err

@@ -16,19 +16,11 @@ import (
 
 const conformTick = 100 * time.Millisecond
 
-func conformWith(ctx context.Context, servers string) (output string, err error) {
+func conformWith(ctx context.Context, servers string, flags ...string) (output string, err error) {
 	var stdout strings.Builder
-	err = executeTo(ctx, &stdout, io.Discard, "conform", "--servers", servers, "--digest=", "--duration=300ms", "--session-timeout=1s")
+	args := []string{"conform", "--servers", servers, "--digest=", "--duration=300ms", "--session-timeout=1s"}
+	err = executeTo(ctx, &stdout, io.Discard, append(args, flags...)...)
 	return stdout.String(), err
-}
-
-func wantLines(t *testing.T, output string, starts ...string) {
-	t.Helper()
-	for _, start := range starts {
-		if !strings.Contains(output, "\n"+start) {
-			t.Errorf("no line starts with %q:\n%s", start, output)
-		}
-	}
 }
 
 func TestConformPassesOnZooKeeperAsItComes(t *testing.T) {
@@ -55,7 +47,7 @@ func TestConformNamesWhatIsKnownOfAnOlderServer(t *testing.T) {
 
 func TestConformReportsADifferenceAndCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
-	srv := zkmem.Start(t, zkmem.Tick(conformTick), zkmem.Ensemble(3))
+	srv := zkmem.Start(t, zkmem.Tick(5*time.Second), zkmem.ContainerCheckInterval(conformTick), zkmem.Ensemble(3))
 	for range 3 { // A difference must show that often.
 		srv.Inject(zkmem.Fault{Op: zkmem.OpGetACL, Effect: zkmem.ReturnError, Err: zk.ErrAPIError})
 	}
@@ -67,7 +59,7 @@ func TestConformReportsADifferenceAndCleansUpWhenInterrupted(t *testing.T) {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}()
-	output, err := conformWith(ctx, strings.Join(srv.Addrs(), ","))
+	output, err := conformWith(ctx, strings.Join(srv.Addrs(), ","), "--duration=1m", "--session-timeout=1m")
 	wantLines(t, output, "  cluster: ", "FAIL  calls: differences from zkmem: 1")
 	if err == nil || err.Error() != "interrupted" || srv.Tree() != "" {
 		t.Errorf("it ended with %v, and left:\n%s", err, srv.Tree())

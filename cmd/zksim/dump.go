@@ -4,20 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/zkmem"
 )
 
-type dumpFlags struct {
-	clusterFlags
-	timeout time.Duration
-}
-
 func newDumpCommand() *cobra.Command {
-	var flags dumpFlags
+	var flags readerFlags
 	cmd := &cobra.Command{
 		Use:   "dump --servers SERVERS PATH",
 		Short: "Write part of any ZooKeeper's tree as a fixture, reading only",
@@ -37,18 +31,14 @@ written and the exit status is 1.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.dump(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return dump(cmd, &flags, args[0]) },
 	}
 	flags.register(cmd)
-	cmd.Flags().DurationVar(&flags.timeout, "timeout", 5*time.Second, "how long to wait for a session")
 	return cmd
 }
 
-func (f *dumpFlags) dump(cmd *cobra.Command, top string) error {
-	if f.timeout <= 0 {
-		return fmt.Errorf("--timeout must be positive, not %v", f.timeout)
-	}
-	c, err := f.connect(cmd.Context(), f.timeout)
+func dump(cmd *cobra.Command, cluster *readerFlags, top string) error {
+	c, err := cluster.connect(cmd)
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/zksim/zksim/internal/child"
 	"github.com/zksim/zksim/internal/server"
@@ -49,26 +47,6 @@ leaves running is killed.`,
 	cmd.Flags().StringArrayVar(&flags.faults, "fault", nil, "apply `EFFECT:N:OP[:PATH]` as sweep does: lose-request, lose-reply or expire, on the Nth such request; repeatable")
 	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "kill the command after this long, and exit with 124")
 	return cmd
-}
-
-func needsCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return fmt.Errorf("%s needs a command, as in: zksim %[1]s -- pytest", cmd.Name())
-	}
-	return nil
-}
-
-// checkPositive refuses a duration that was given and is not positive.
-func checkPositive(flags *pflag.FlagSet, flag string, d time.Duration) error {
-	if flags.Changed(flag) && d <= 0 {
-		return fmt.Errorf("--%s must be positive, not %v", flag, d)
-	}
-	return nil
-}
-
-// environment is what a command is told of srv.
-func (srv *served) environment() []string {
-	return []string{"ZKSIM_SERVERS=" + strings.Join(srv.addrs, ","), "ZKSIM_CONTROL=" + srv.control.URL}
 }
 
 func (f *execFlags) exec(cmd *cobra.Command, command []string) error {
@@ -122,7 +100,7 @@ func (f *execFlags) runCommand(cmd *cobra.Command, command, env []string) error 
 	if cmd.Context().Err() != nil {
 		return errInterrupted
 	}
-	ctx, cancel := context.Background(), func() {} // What a signal means is for the command to say.
+	ctx, cancel := context.Background(), func() {} // Not cmd.Context(): the command decides what a signal means.
 	if f.timeout > 0 {
 		ctx, cancel = context.WithTimeout(ctx, f.timeout)
 	}

@@ -6,15 +6,18 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -107,11 +110,55 @@ func TestExecPassesOnSignalsAndLeavesNothing(t *testing.T) {
 	}
 }
 
+// openTerminal returns the two ends of a pseudo-terminal.
+func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	noError(t, err)
+	t.Cleanup(func() { keyboard.Close() })
+	var unlocked, number int32
+	for request, value := range map[uintptr]*int32{syscall.TIOCSPTLCK: &unlocked, syscall.TIOCGPTN: &number} {
+		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, keyboard.Fd(), request, uintptr(unsafe.Pointer(value))); errno != 0 {
+			t.Fatal(errno)
+		}
+	}
+	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	noError(t, err)
+	t.Cleanup(func() { terminal.Close() })
+	return keyboard, terminal
+}
+
+func TestOnATerminalEachSignalArrivesOnce(t *testing.T) {
+	for sig, key := range map[syscall.Signal]string{syscall.SIGINT: "\x03", syscall.SIGQUIT: "\x1c"} {
+		keyboard, terminal := openTerminal(t)
+		cmd := zksim(t, "exec", "--", os.Args[0], "workload", "echoes signals")
+		cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		next := launch(t, cmd)
+		got := []string{next()}
+		for _, send := range []func() error{
+			func() error { return cmd.Process.Signal(sig) },
+			func() error { _, err := keyboard.WriteString(key); return err },
+			func() error { return cmd.Process.Signal(syscall.SIGUSR1) }, // A second copy of sig would come before it.
+			func() error { return cmd.Process.Signal(sig) },
+		} {
+			noError(t, send())
+			got = append(got, next())
+		}
+		noError(t, cmd.Process.Signal(syscall.SIGTERM))
+		got = append(got, next())
+		_ = cmd.Wait()
+		want := []string{"ready", sig.String(), sig.String(), syscall.SIGUSR1.String(), sig.String(), ""}
+		if !slices.Equal(got, want) || cmd.ProcessState.ExitCode() != 128+int(syscall.SIGTERM) {
+			t.Errorf("%q, then %v", got, cmd.ProcessState)
+		}
+	}
+}
+
 func TestExecReapsADaemonThatEnds(t *testing.T) {
 	wantExit(t, zksim(t, "exec", "--", "sh", "-c", `pid=$(sleep 1000 >&- & echo $!); kill $pid; while kill -0 $pid; do sleep 0.01; done`), 0)
 }
 
 func TestServeOutlastsAReaderOfItsLogThatStallsOrLeaves(t *testing.T) {
+	t.Parallel()
 	for _, leaves := range []bool{false, true} {
 		cmd := zksim(t, "serve", "--listen=127.0.0.1:0", "--control=:0", "--log-level=debug")
 		log, err := cmd.StderrPipe()

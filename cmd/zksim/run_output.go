@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/sim/scenarios"
@@ -36,24 +35,29 @@ func (v verdict) word() string {
 		return "MISSED"
 	case v.Failure == nil:
 		return "pass"
-	case v.scenario.Flawed && !errors.Is(v.Failure.Err, sim.ErrNondeterministic) && !errors.Is(v.Failure.Err, sim.ErrStaleToken) && !errors.Is(v.Failure.Err, sim.ErrNeverReached):
+	case v.scenario.Flawed && showsAFlaw(v.Failure.Err):
 		return "caught"
 	}
 	return "FAIL"
 }
 
+// showsAFlaw is false for a failure of the search itself.
+func showsAFlaw(err error) bool {
+	return !errors.Is(err, sim.ErrNondeterministic) && !errors.Is(err, sim.ErrStaleToken) && !errors.Is(err, sim.ErrNeverReached)
+}
+
 func (v verdict) expected() bool { return v.word() == "pass" || v.word() == "caught" }
 
-// printer writes a line for each scenario as it ends, and the failures last.
-type printer struct {
+// runPrinter writes a line for each scenario as it ends, and the failures last.
+type runPrinter struct {
 	out, terminal io.Writer // terminal is nil unless a person is watching
 	json, showAll bool
 	width         int
 	verdicts      []verdict
 }
 
-func newPrinter(cmd *cobra.Command, asJSON bool, chosen []scenarios.Scenario, showAll bool) *printer {
-	p := &printer{out: cmd.OutOrStdout(), json: asJSON, showAll: showAll, width: len("SCENARIO")}
+func newRunPrinter(cmd *cobra.Command, asJSON bool, chosen []scenarios.Scenario, showAll bool) *runPrinter {
+	p := &runPrinter{out: cmd.OutOrStdout(), json: asJSON, showAll: showAll, width: len("SCENARIO")}
 	if isTerminal(cmd.ErrOrStderr()) {
 		p.terminal = cmd.ErrOrStderr()
 	}
@@ -63,14 +67,7 @@ func newPrinter(cmd *cobra.Command, asJSON bool, chosen []scenarios.Scenario, sh
 	return p
 }
 
-func isTerminal(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-const clearLine = "\r\x1b[K"
-
-func (p *printer) progress(s scenarios.Scenario) sim.Option {
+func (p *runPrinter) progress(s scenarios.Scenario) sim.Option {
 	if p.terminal == nil {
 		return sim.Progress(nil)
 	}
@@ -83,7 +80,7 @@ func (p *printer) progress(s scenarios.Scenario) sim.Option {
 	})
 }
 
-func (p *printer) add(v verdict) {
+func (p *runPrinter) add(v verdict) {
 	if p.terminal != nil {
 		fmt.Fprint(p.terminal, clearLine)
 	}
@@ -107,7 +104,7 @@ func (p *printer) add(v verdict) {
 	fmt.Fprintf(p.out, "%-*s %9d %11d %9.0f  %s%s\n", p.width, v.scenario.Name, v.Runs, v.Steps, float64(v.Runs)/v.took.Seconds(), v.word(), note)
 }
 
-func (p *printer) addJSON(v verdict) {
+func (p *runPrinter) addJSON(v verdict) {
 	type failure struct {
 		Error   string    `json:"error"`
 		Token   string    `json:"token"`
@@ -138,8 +135,9 @@ func (p *printer) addJSON(v verdict) {
 	_ = json.NewEncoder(p.out).Encode(line) // execute reports an output that has failed.
 }
 
-// finish shows the failures, unexpected ones first, and returns the first, or else the first pass that it shows.
-func (p *printer) finish() (first sim.Result, err error) {
+// finish shows the details, those of unexpected verdicts first. It returns the result for --html:
+// the first failure shown, or else the first pass.
+func (p *runPrinter) finish() (first sim.Result, err error) {
 	surprises := slices.DeleteFunc(slices.Clone(p.verdicts), verdict.expected)
 	shown := slices.Clone(surprises)
 	for _, v := range p.verdicts {

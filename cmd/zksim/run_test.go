@@ -21,27 +21,22 @@ func simulate(t *testing.T, args ...string) (string, error) {
 	return stdout.String(), err
 }
 
-func wantTexts(t *testing.T, output string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(output, text) {
-			t.Errorf("no %q in:\n%s", text, output)
-		}
-	}
-}
-
-func TestRunChecksEveryScenarioAndItsTokenReplays(t *testing.T) {
-	out, err := simulate(t, "run", "--seed=1")
-	if err != nil {
-		t.Fatal(err, out)
-	}
+// One run is too few to catch most flaws. The tests of sim/scenarios make the whole searches.
+func TestRunAndListHaveEveryScenario(t *testing.T) {
+	out, _ := simulate(t, "run", "--seed=1", "--runs=1")
 	listed, _ := simulate(t, "list")
 	for _, s := range scenarios.All() {
-		verdict := map[bool]string{false: "pass", true: "caught"}[s.Flawed]
+		verdict := map[bool]string{false: "pass", true: "(caught|MISSED)"}[s.Flawed]
 		if !regexp.MustCompile(`(?m)^`+s.Name+`( +\d+){3}  `+verdict).MatchString(out) || !strings.Contains(listed, s.About) {
 			t.Errorf("no line for %s in:\n%s\n%s", s.Name, out, listed)
 		}
 	}
+}
+
+func TestRunPrintsATokenThatReplays(t *testing.T) {
+	out, err := simulate(t, "run", sampleFlaw, "--seed=1")
+	noError(t, err)
+	wantTexts(t, out, "  caught: ", "\nok: ")
 	m := regexp.MustCompile(`(?s)( +1  0s.*)\nreplay: zksim replay (\S+)`).FindStringSubmatch(out)
 	if m == nil {
 		t.Fatalf("no trace in:\n%s", out)

@@ -8,11 +8,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// serverCommands are those that speak the wire protocol.
-func serverCommands() []*cobra.Command {
-	return []*cobra.Command{newServeCommand(), newExecCommand(), newSweepCommand(), newDumpCommand(), newConformCommand()}
-}
-
 func newServeCommand() *cobra.Command {
 	var flags serverFlags
 	cmd := &cobra.Command{

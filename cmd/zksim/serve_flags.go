@@ -4,18 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net"
-	"os"
-	"os/signal"
-	"slices"
 	"strconv"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/control"
-	"github.com/zksim/zksim/internal/logqueue"
 	"github.com/zksim/zksim/zkmem"
 )
 
@@ -42,65 +35,6 @@ func (f *serverFlags) registerPorts(cmd *cobra.Command, listen, control string, 
 	flags.StringVar(&f.control, "control", control, "serve the control interface and its page on `host:port`; no host means loopback")
 	flags.StringArrayVar(&f.controlHosts, "control-host", nil, "a further host `name` under which the control interface answers; repeatable")
 	flags.TextVar(&f.logLevel, "log-level", level, "`level` of the log: debug shows every request, info sessions, warn refused connections and ignored keys")
-}
-
-// openLog returns a log whose reader can neither hold the server up nor, by leaving, end it.
-func (f *serverFlags) openLog(cmd *cobra.Command) (log *slog.Logger, closeLog func()) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A child would inherit Ignore.
-	queue := logqueue.New(cmd.ErrOrStderr())
-	return slog.New(slog.NewTextHandler(queue, &slog.HandlerOptions{Level: f.logLevel})), queue.Close
-}
-
-// served is a server on its ports.
-type served struct {
-	*zkmem.Server
-	addrs   []string
-	control *control.Interface // nil unless asked for
-}
-
-func (f *serverFlags) startOne(cmd *cobra.Command, log *slog.Logger) (*served, error) {
-	opts, err := f.options(cmd, log)
-	if err != nil {
-		return nil, err
-	}
-	return f.start(opts, log)
-}
-
-func (f *serverFlags) start(opts []zkmem.Option, log *slog.Logger) (*served, error) {
-	srv := &served{Server: zkmem.New(append(slices.Clip(opts), zkmem.Logger(log))...)}
-	if err := f.openPorts(srv, log); err != nil {
-		srv.close()
-		return nil, err
-	}
-	return srv, nil
-}
-
-func (f *serverFlags) openPorts(srv *served, log *slog.Logger) (err error) {
-	if srv.addrs, err = listenOnAll(srv.Server, f.listen, zkmem.Member.Listen); err != nil {
-		return fmt.Errorf("--listen %s: %w", f.listen, err)
-	}
-	if f.plainListen != "" {
-		plain, err := listenOnAll(srv.Server, f.plainListen, zkmem.Member.ListenPlain)
-		if err != nil {
-			return fmt.Errorf("--plain-listen %s: %w", f.plainListen, err)
-		}
-		log.Info("serving without TLS", "addresses", plain)
-	}
-	if f.control == "" {
-		return nil
-	}
-	srv.control, err = control.Serve(srv.Server, control.Config{Address: f.control, Hosts: f.controlHosts, Servers: srv.addrs, Log: log})
-	if err != nil {
-		return fmt.Errorf("--control %s: %w", f.control, err)
-	}
-	return nil
-}
-
-func (srv *served) close() {
-	if srv.control != nil {
-		srv.control.Close()
-	}
-	srv.Close()
 }
 
 // options lets the flags that were given override a zoo.cfg.
@@ -134,7 +68,7 @@ func (f *serverFlags) options(cmd *cobra.Command, log *slog.Logger) ([]zkmem.Opt
 	return append(append(opts, settings...), security...), err
 }
 
-// adopt takes from cfg the value of each flag that was not given. Its ports are always on loopback.
+// adopt takes from cfg the value of each flag that was not given.
 func (f *serverFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) error {
 	if !given("tick") {
 		f.tick = cfg.Tick
@@ -148,6 +82,11 @@ func (f *serverFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) err
 	if !given("require-auth") {
 		f.requiredAuth = cfg.RequiredAuth
 	}
+	return f.adoptPorts(cfg, given)
+}
+
+// adoptPorts listens on loopback, whatever address cfg has.
+func (f *serverFlags) adoptPorts(cfg *zkmem.Config, given func(flag string) bool) error {
 	port, plainPort := cfg.ClientPort, 0
 	switch {
 	case cfg.SecureClientPort == 0:
@@ -181,22 +120,3 @@ func (f *serverFlags) adopt(cfg *zkmem.Config, given func(flag string) bool) err
 const anyPort = "127.0.0.1:0"
 
 func loopbackPort(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
-
-func listenOnAll(srv *zkmem.Server, first string, listen func(zkmem.Member, string) (net.Addr, error)) (addrs []string, err error) {
-	host, portText, _ := net.SplitHostPort(first)
-	port, err := strconv.Atoi(portText)
-	if highest := math.MaxUint16 + 1 - srv.Members(); err != nil || port < 0 || port > highest {
-		return nil, fmt.Errorf("want host:port, with a port from 0 to %d", highest)
-	}
-	for i := range srv.Members() {
-		addr, err := listen(srv.Member(i), net.JoinHostPort(host, strconv.Itoa(port)))
-		if err != nil {
-			return nil, err
-		}
-		addrs = append(addrs, addr.String())
-		if port != 0 {
-			port++
-		}
-	}
-	return addrs, nil
-}

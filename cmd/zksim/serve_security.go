@@ -41,7 +41,7 @@ func (f *securityFlags) register(cmd *cobra.Command) {
 
 func (f *securityFlags) speaksTLS() bool { return f.tlsDir != "" || f.tlsFiles.Cert != "" }
 
-// options has a certificate that it makes name host, as well as loopback.
+// options takes the host to listen on, for the certificate that --tls-dir makes.
 func (f *securityFlags) options(host string) ([]zkmem.Option, error) {
 	if err := f.check(); err != nil {
 		return nil, err

@@ -19,32 +19,6 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-func executeTo(ctx context.Context, stdout, stderr io.Writer, args ...string) error {
-	root := newRootCommand()
-	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	return execute(ctx, root)
-}
-
-func tempFile(t *testing.T, text string) string {
-	name := filepath.Join(t.TempDir(), "tree.json")
-	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return name
-}
-
-func wantRefusals(t *testing.T, command string, causes map[string][]string) {
-	for cause, args := range causes {
-		var stdout strings.Builder
-		err := executeTo(t.Context(), &stdout, io.Discard, append([]string{command}, args...)...)
-		if err == nil || !strings.Contains(err.Error(), cause) || stdout.Len() > 0 {
-			t.Errorf("%v: got %v and the output %q, want %q", args, err, &stdout, cause)
-		}
-	}
-}
-
 // startServe returns the line that serve prints, and a function that stops it and returns its log.
 func startServe(t *testing.T, args ...string) (addrs string, stop func() string) {
 	ctx, cancel := context.WithCancel(context.Background()) // The clean-ups of its clients need it still.
@@ -64,13 +38,6 @@ func startServe(t *testing.T, args ...string) (addrs string, stop func() string)
 	line, err := bufio.NewReader(printed).ReadString('\n')
 	noError(t, err)
 	return strings.TrimSuffix(line, "\n"), stop
-}
-
-func freePort(t *testing.T) int {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	noError(t, err)
-	defer free.Close()
-	return free.Addr().(*net.TCPAddr).Port
 }
 
 func TestServe(t *testing.T) {
@@ -111,9 +78,11 @@ func TestServeKeepsAConfigToLoopbackAndOffTheDisk(t *testing.T) {
 func TestServeTakesBothPortsFromAConfig(t *testing.T) {
 	plain, secure := freePort(t), freePort(t)
 	config := tempFile(t, fmt.Sprintf("clientPort=%d\nsecureClientPort=%d\n4lw.commands.whitelist=*", plain, secure))
-	if addr, _ := startServe(t, "--config", config, "--tls-dir", t.TempDir()); addr != loopbackPort(secure) || realzk.Ask(addr, "ruok") == "imok" {
-		t.Errorf("it does not speak TLS on %s", addr)
+	dir := t.TempDir()
+	if addr, _ := startServe(t, "--config", config, "--tls-dir", dir); addr != loopbackPort(secure) {
+		t.Errorf("it listens on %s", addr)
 	}
+	noError(t, dumpOverTLS(t, loopbackPort(secure), dir, "client.pem"))
 	wantLines(t, realzk.Ask(loopbackPort(plain), "conf"), fmt.Sprint("secureClientPort=", secure))
 }
 

@@ -38,7 +38,8 @@ those pass, try pairs of faults while time is left.
 
 Each run has a fresh server, in ZKSIM_SERVERS and ZKSIM_CONTROL. A run fails if
 its exit status is not 0, or it outlasts its time limit. The exit status of the
-sweep is 0 only if no run fails.`,
+sweep is 0 only if no run fails. Its verdict is "ok" only if every single fault
+also fired, and otherwise "incomplete" or "out of time".`,
 		Example: `  zksim sweep -- python3 count.py
   zksim sweep --faults lose-reply --fail-fast -- pytest -x tests/test_lock.py
   zksim sweep --time 10m --workers 8 --members 3 -- java -jar check.jar`,
@@ -49,7 +50,7 @@ sweep is 0 only if no run fails.`,
 	flags.SetInterspersed(false)
 	f.registerShape(cmd)
 	flags.StringSliceVar(&f.effects, "faults", []string{"lose-request", "lose-reply", "expire"}, "the `kinds` of fault to try")
-	flags.DurationVar(&f.cfg.Time, "time", 0, "start no run after this long (default: every single fault, and pairs within the first minute)")
+	flags.DurationVar(&f.cfg.Time, "time", 0, "try no new fault after this long (default: every single fault, and pairs within the first minute)")
 	flags.DurationVar(&f.cfg.Timeout, "timeout", 0, "time limit of a run (default 2m for the clean run; then 10s, five times that run and a session timeout)")
 	flags.IntVar(&f.cfg.Workers, "workers", min(runtime.GOMAXPROCS(0), maxSweepWorkers), "runs to make at once; give 1 if they share a file or a port")
 	flags.BoolVar(&f.cfg.Pairs, "pairs", true, "try pairs of faults, once every single one has passed")
@@ -68,12 +69,12 @@ func (f *sweepFlags) sweep(cmd *cobra.Command, command []string) error {
 	if err != nil {
 		return err
 	}
-	f.cfg.NewStage = func() (sweep.Stage, error) {
+	f.cfg.NewServer = func() (sweep.Server, error) {
 		srv, err := f.start(opts, log)
 		if err != nil {
-			return sweep.Stage{}, err
+			return sweep.Server{}, err
 		}
-		return sweep.Stage{Server: srv.Server, Env: srv.environment(), Close: srv.close}, nil
+		return sweep.Server{ZooKeeper: srv.Server, Env: srv.environment(), Close: srv.close}, nil
 	}
 	// The commands are in groups of their own, so they would outlive a terminal, or a second Ctrl-C.
 	stoppers := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, signal.Ignored)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	logEvery       = 10 * time.Second // between lines of progress, where no terminal shows them
-	shownUnreached = 10
+	logEvery     = 10 * time.Second // between lines of progress, where no terminal shows them
+	shownUnfired = 10
 )
 
 // sweepPrinter shows progress on standard error, and the result on standard output.
@@ -31,10 +31,10 @@ func newSweepPrinter(cmd *cobra.Command, exec, command []string) *sweepPrinter {
 }
 
 func (p *sweepPrinter) progress(r sweep.Result) {
-	line := fmt.Sprintf("%s; %d failed", tried(r), len(r.Failures))
+	line := fmt.Sprintf("%s; %d failed", r.Tried(), len(r.Failures))
 	switch {
 	case p.loggedAt.IsZero():
-		fmt.Fprintf(p.log, "the clean run made %s in %s: %d single faults to try\n", plural(r.Requests, "request"), plural(r.Sessions, "session"), r.Singles.Total)
+		fmt.Fprintf(p.log, "the clean run made %s in %s: %d single faults to try\n", sweep.Plural(r.Requests, "request"), sweep.Plural(r.Sessions, "session"), r.Singles.Total)
 		p.loggedAt = time.Now()
 	case p.onTerminal:
 		fmt.Fprint(p.log, clearLine, line)
@@ -42,21 +42,6 @@ func (p *sweepPrinter) progress(r sweep.Result) {
 		fmt.Fprintln(p.log, line)
 		p.loggedAt = time.Now()
 	}
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
-func tried(r sweep.Result) string {
-	text := fmt.Sprintf("%d of %d single faults", r.Singles.Tried, r.Singles.Total)
-	if r.Pairs.Tried > 0 {
-		text += fmt.Sprintf(" and %d of %d pairs", r.Pairs.Tried, r.Pairs.Total)
-	}
-	return text
 }
 
 // finish prints the result, and returns the command's error.
@@ -67,25 +52,18 @@ func (p *sweepPrinter) finish(r sweep.Result, err error, took time.Duration, asJ
 	if clean, ok := errors.AsType[*sweep.CleanError](err); ok {
 		fmt.Fprint(p.log, clean.Details())
 	}
-	switch {
-	case err != nil:
-	case len(r.Failures) > 0:
-		err = fmt.Errorf("%s under %s", plural(len(r.Failures), "failure"), tried(r))
-	case len(r.Unreached) == r.Singles.Tried+r.Pairs.Tried:
-		err = fmt.Errorf("no fault fired in %s, so nothing was tested", tried(r))
+	verdict := "error"
+	if err == nil {
+		verdict, err = r.Verdict()
 	}
 	if asJSON {
-		p.printJSON(r, err, took)
+		p.printJSON(r, verdict, err, took)
 		return err
 	}
 	p.printFailures(r.Failures)
-	p.printUnreached(r.Unreached)
+	p.printUnfired(r.Unfired)
 	if err == nil {
-		verdict := "ok"
-		if r.Singles.Tried < r.Singles.Total {
-			verdict = "out of time"
-		}
-		fmt.Fprintf(p.out, "%s: no failure under %s (%s, %v)\n", verdict, tried(r), plural(r.Runs, "run"), took.Round(100*time.Millisecond))
+		fmt.Fprintf(p.out, "%s: no failure under %s (%s, %v)\n", verdict, r.Tried(), sweep.Plural(r.Runs, "run"), took.Round(100*time.Millisecond))
 	}
 	return err
 }
@@ -105,19 +83,19 @@ func (p *sweepPrinter) printFailures(failures []sweep.Failure) {
 	}
 }
 
-func (p *sweepPrinter) printUnreached(unreached [][]sweep.Fault) {
-	if len(unreached) > 0 {
-		fmt.Fprintf(p.out, "%d never fired, since the command's requests differ from run to run:\n", len(unreached))
+func (p *sweepPrinter) printUnfired(unfired []sweep.Fault) {
+	if len(unfired) > 0 {
+		fmt.Fprintf(p.out, "%d never fired, since the command's requests differ from run to run:\n", len(unfired))
 	}
-	for _, faults := range unreached[:min(len(unreached), shownUnreached)] {
-		fmt.Fprintf(p.out, "  %s\n", sweep.Describe(faults))
+	for _, fault := range unfired[:min(len(unfired), shownUnfired)] {
+		fmt.Fprintf(p.out, "  %s\n", fault.Describe())
 	}
-	if len(unreached) > shownUnreached {
-		fmt.Fprintf(p.out, "  and %d more\n", len(unreached)-shownUnreached)
+	if len(unfired) > shownUnfired {
+		fmt.Fprintf(p.out, "  and %d more\n", len(unfired)-shownUnfired)
 	}
 }
 
-func (p *sweepPrinter) printJSON(r sweep.Result, err error, took time.Duration) {
+func (p *sweepPrinter) printJSON(r sweep.Result, verdict string, err error, took time.Duration) {
 	type failure struct {
 		Faults    []sweep.Fault `json:"faults"`
 		Confirmed bool          `json:"confirmed"`
@@ -128,15 +106,16 @@ func (p *sweepPrinter) printJSON(r sweep.Result, err error, took time.Duration) 
 		Repeat    string        `json:"repeat"`
 	}
 	result := struct {
-		Error     string          `json:"error,omitempty"`
-		Requests  int             `json:"requests"`
-		Singles   sweep.Tally     `json:"singles"`
-		Pairs     sweep.Tally     `json:"pairs"`
-		Runs      int             `json:"runs"`
-		Seconds   float64         `json:"seconds"`
-		Failures  []failure       `json:"failures"`
-		Unreached [][]sweep.Fault `json:"unreached"`
-	}{"", r.Requests, r.Singles, r.Pairs, r.Runs, took.Seconds(), []failure{}, append([][]sweep.Fault{}, r.Unreached...)}
+		Verdict  string        `json:"verdict"`
+		Error    string        `json:"error,omitempty"`
+		Requests int           `json:"requests"`
+		Singles  sweep.Tally   `json:"singles"`
+		Pairs    sweep.Tally   `json:"pairs"`
+		Runs     int           `json:"runs"`
+		Seconds  float64       `json:"seconds"`
+		Failures []failure     `json:"failures"`
+		Unfired  []sweep.Fault `json:"unfired"`
+	}{verdict, "", r.Requests, r.Singles, r.Pairs, r.Runs, took.Seconds(), []failure{}, append([]sweep.Fault{}, r.Unfired...)}
 	if err != nil {
 		result.Error = err.Error()
 	}

@@ -3,122 +3,21 @@
 package main
 
 import (
-	"context"
-	"crypto/rand"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"net/http"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
-	"github.com/zksim/zksim/zkmem/zkclient"
+	"github.com/zksim/zksim/zkmem"
 )
-
-var open = zk.WorldACL(zk.PermAll)
-
-func connect() zkclient.Client {
-	c, err := zkclient.Connect(context.Background(), []string{os.Getenv("ZKSIM_SERVERS")}, time.Minute)
-	if err != nil {
-		panic(err)
-	}
-	return c
-}
-
-// persist repeats a call until it is answered, and returns how often it was not.
-func persist(call func() error) (failures int) {
-	for err := call(); err != nil && err != zk.ErrNodeExists; err = call() { //nolint:errorlint // The client wraps none.
-		failures++
-	}
-	return failures
-}
-
-func create(c zkclient.Client, path string) (failures int) {
-	return persist(func() error {
-		_, err := c.Create(path, nil, 0, open)
-		return err
-	})
-}
-
-// workloads report whether they have passed.
-var workloads = map[string]func() bool{
-	"sound":              func() bool { return create(connect(), "/a") >= 0 },
-	"survives one fault": func() bool { return create(connect(), "/a") < 2 },
-	// It resets as a fixture does, has clients that race, and gives each a name that looks like a word.
-	"writes twice": func() bool {
-		if _, err := http.Post(os.Getenv("ZKSIM_CONTROL")+"/api/reset", "", nil); err != nil {
-			return false
-		}
-		var clients sync.WaitGroup
-		var versions [2]int32
-		for i := range versions {
-			clients.Go(func() {
-				c, path := connect(), "/"+strings.Map(func(r rune) rune { return 'g' + r%20 }, rand.Text()[:10])
-				create(c, path)
-				persist(func() error {
-					stat, err := c.Set(path, nil, -1)
-					if err == nil {
-						versions[i] = stat.Version
-					}
-					return err
-				})
-			})
-		}
-		clients.Wait()
-		fmt.Println("\x1b[2Jversions", versions)
-		return versions == [2]int32{1, 1}
-	},
-	// Its name is the same for the clean runs and the first fault, and then changes.
-	"renames late": func() bool {
-		return create(connect(), "/"+strings.Repeat("x", max(countRun()-3, 1))) == 0
-	},
-	"fails in its second run": func() bool { return create(connect(), "/a") >= 0 && countRun() != 2 },
-	"never gets over a fault": func() bool {
-		damage := filepath.Join(os.Getenv("SCRATCH"), "damage")
-		if create(connect(), "/a") > 0 {
-			_ = os.Mkdir(damage, 0o700)
-		}
-		_, err := os.Stat(damage)
-		return err != nil
-	},
-	"hangs": func() bool {
-		if create(connect(), "/a") > 0 {
-			time.Sleep(time.Hour)
-		}
-		return true
-	},
-	"fails once": func() bool {
-		return create(connect(), "/a") == 0 || os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), "failed"), 0o700) != nil
-	},
-	"differs": func() bool {
-		c := connect()
-		if countRun() == 1 {
-			_, _ = c.Sync("/")
-		}
-		return create(c, "/a") >= 0
-	},
-}
-
-// countRun returns the number of this run of a workload, from 1.
-func countRun() int {
-	number := 1
-	for os.Mkdir(filepath.Join(os.Getenv("SCRATCH"), fmt.Sprint(number)), 0o700) != nil {
-		number++
-	}
-	return number
-}
-
-func runWorkload(name string) {
-	if !workloads[name]() {
-		os.Exit(3)
-	}
-}
 
 func sweepOf(t *testing.T, workload, flags string, status int, texts ...string) string {
 	t.Helper()
@@ -135,7 +34,19 @@ func repeat(t *testing.T, output string, status int, texts ...string) {
 func TestSweepPassesASoundCommand(t *testing.T) {
 	sweepOf(t, "sound", "--time=1h", 0, "made 1 request in 1 session", "ok: no failure under 3 of 3 single faults and 9 of 9 pairs (15 runs")
 	sweepOf(t, "sound", "--time=1ns", 1, "nothing was tested")
-	sweepOf(t, "differs", "--pairs=false --faults=expire", 0, "1 never fired", "expire the session at sync number 1 on /\n")
+}
+
+func TestASweepIsOKOnlyIfEveryFaultFired(t *testing.T) {
+	const flags = "--pairs=false --faults=expire --workers=1"
+	sweepOf(t, "differs", flags, 0, "1 never fired", "expire the session at sync number 1 on /\n", "incomplete: no failure under 1 of 2 single faults")
+	sweepOf(t, "differs", flags+" --json", 0, `"verdict":"incomplete"`, `"unfired":["expire:1:sync:/"]`)
+	sweepOf(t, "mostly differs", flags, 1, "2 of 3 faults never fired")
+	// Runs 4 to 6 miss the request, and run 7 is for the create.
+	sweepOf(t, "sometimes differs", flags, 0, "ok: no failure under 2 of 2 single faults (9 runs")
+}
+
+func TestSweepTriesEachKindOfRequestBeforeItRepeatsOne(t *testing.T) {
+	sweepOf(t, "fails after a loop", "--fail-fast --faults=expire --workers=1", 1, "create number 1 on /last", "1 failure under 2 of 21")
 }
 
 func TestSweepCopesWithSeveralClientsAndRandomNames(t *testing.T) {
@@ -173,8 +84,15 @@ func TestSweepTellsAFlakyFailure(t *testing.T) {
 
 func TestSweepKillsAHang(t *testing.T) {
 	t.Parallel()
-	output := sweepOf(t, "hangs", "--faults=lose-request --timeout=8s", 1, "FAIL  lose create number 1 on /a: still running after 8s")
-	repeat(t, strings.Replace(output, "--timeout 8s", "--timeout 1s", 1), 124)
+	withEnoughTime(t, func(limit time.Duration) error {
+		cmd := zksim(t, "sweep", "--faults=lose-request", "--timeout", limit.String(), "--", os.Args[0], "workload", "hangs")
+		output, err := cmd.CombinedOutput()
+		if err == nil || !strings.Contains(string(output), fmt.Sprint("FAIL  lose create number 1 on /a: still running after ", limit)) {
+			return errors.New(string(output))
+		}
+		repeat(t, string(output), 124)
+		return nil
+	})
 }
 
 func TestSweepLeavesNothingWhenInterrupted(t *testing.T) {
@@ -215,4 +133,39 @@ func TestExecAndSweepRefuseBadFlags(t *testing.T) {
 		"no op":           {"--fault=expire:1:write:/a", "true"},
 		"needs a path":    {"--fault=expire:1:set", "true"},
 	})
+}
+
+// BenchmarkSweep compares a run of a sweep with the same command on a bare server, one at a time.
+func BenchmarkSweep(b *testing.B) {
+	for _, workload := range []string{"10 requests", "3000 requests"} {
+		b.Run(workload, func(b *testing.B) {
+			var swept, bare time.Duration
+			runs := 0
+			for b.Loop() {
+				var output bytes.Buffer
+				start := time.Now()
+				err := executeTo(b.Context(), &output, io.Discard, "sweep", "--json", "--workers=1", "--time=3s", "--", os.Args[0], "workload", workload)
+				swept += time.Since(start)
+				var result struct{ Runs int }
+				noError(b, errors.Join(err, json.Unmarshal(output.Bytes(), &result)))
+				runs += result.Runs
+				start = time.Now()
+				for range result.Runs {
+					runOnABareServer(b, workload)
+				}
+				bare += time.Since(start)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(swept.Seconds()*1000/float64(runs), "ms/run")
+			b.ReportMetric(bare.Seconds()*1000/float64(runs), "ms/bare-run")
+		})
+	}
+}
+
+func runOnABareServer(b *testing.B, workload string) {
+	srv := zkmem.New()
+	defer srv.Close()
+	cmd := exec.Command(os.Args[0], "workload", workload)
+	cmd.Env = append(os.Environ(), "ZKSIM_SERVERS="+srv.Addr())
+	noError(b, cmd.Run())
 }

@@ -31,9 +31,7 @@ rebuilds the standard library.`,
 }
 
 func goTest(cmd *cobra.Command, args []string) error {
-	if slices.ContainsFunc(args, func(arg string) bool {
-		return strings.HasPrefix(strings.TrimLeft(arg, "-"), "overlay") && arg[0] == '-'
-	}) {
+	if slices.ContainsFunc(args, isOverlayFlag) {
 		return errors.New("go test takes one -overlay, and this command needs it")
 	}
 	toolchain, err := overlay.Prepare()
@@ -46,4 +44,9 @@ func goTest(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("go test: %w", err)
 	}
 	return nil
+}
+
+func isOverlayFlag(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return name == "-overlay" || name == "--overlay"
 }

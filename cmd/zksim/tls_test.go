@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -24,13 +25,6 @@ import (
 	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // selfSigned writes a certificate for 127.0.0.1 and its key to one PEM file.
 func selfSigned(t *testing.T, subject pkix.Name) string {
@@ -118,10 +112,19 @@ func checkTLS(t *testing.T, secure, plain, serverFile, clientFile string) {
 		"no such file":       {"--tls-cert", clientFile + ".missing"},
 		"has no certificate": {"--tls-ca", "tls_test.go"},
 	} {
-		if _, err := dump(append(args, "--servers", secure, "--timeout=2s")...); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%v: %v", args, err)
-		}
+		withEnoughTime(t, func(limit time.Duration) error {
+			_, err := dump(append(args, "--servers", secure, "--timeout", limit.String())...)
+			if err == nil || !strings.Contains(err.Error(), cause) {
+				return fmt.Errorf("%v: got %w, want %q", args, err, cause)
+			}
+			return nil
+		})
 	}
+}
+
+func dumpOverTLS(t *testing.T, addr, dir, clientFile string) error {
+	return executeTo(t.Context(), io.Discard, io.Discard,
+		"dump", "/", "--servers", addr, "--timeout=1m", "--tls-ca", filepath.Join(dir, "ca.pem"), "--tls-cert", filepath.Join(dir, clientFile))
 }
 
 func TestTLSDirIsMadeOnceAndOverwritesNothing(t *testing.T) {
@@ -130,8 +133,7 @@ func TestTLSDirIsMadeOnceAndOverwritesNothing(t *testing.T) {
 	stop()
 	addr, _ := startServe(t, "--listen=127.0.0.1:0", "--tls-dir", dir, "--tls-client=ann", "--require-auth=x509")
 	for _, file := range []string{"client.pem", "ann.pem"} {
-		noError(t, executeTo(t.Context(), io.Discard, io.Discard,
-			"dump", "/", "--servers", addr, "--tls-ca", filepath.Join(dir, "ca.pem"), "--tls-cert", filepath.Join(dir, file)))
+		noError(t, dumpOverTLS(t, addr, dir, file))
 	}
 
 	foreign := t.TempDir()

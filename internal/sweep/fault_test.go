@@ -66,7 +66,7 @@ func TestAShellReadsTheRepeatAsItsWords(t *testing.T) {
 }
 
 func TestALongRunIsShownAroundItsFaultAndAtItsEnd(t *testing.T) {
-	rec := recorder{o: new(Outcome), clients: make(map[int64]int)}
+	rec := newRecorder()
 	for i := 1; i <= 1000; i++ {
 		e := server.Exchange{Req: &proto.Request{Op: proto.OpSync, Path: fmt.Sprint("/", i)}}
 		if i == 500 {
@@ -79,5 +79,28 @@ func TestALongRunIsShownAroundItsFaultAndAtItsEnd(t *testing.T) {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
+	}
+}
+
+func TestOutputCannotDriveATerminal(t *testing.T) {
+	o := Outcome{Output: "\x1b[31mred\x1b[0m\t\"é\"\r\n\x1b]0;title\a\u009b\x9b"}
+	if got, want := o.Details(), "  output:\n    | red\t\"é\"\n    | ]0;title\uFFFD\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestASlowReaderOfProgressHoldsUpNoRun(t *testing.T) {
+	reading := make(chan struct{})
+	var last Result
+	f := newFindings(Config{Progress: func(r Result) {
+		<-reading
+		last = r
+	}})
+	for range 100 {
+		f.addRun()
+	}
+	close(reading)
+	if f.finish().Runs != 100 || last.Runs != 100 {
+		t.Errorf("the last report had %d runs", last.Runs)
 	}
 }

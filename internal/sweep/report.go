@@ -50,13 +50,14 @@ func (o *Outcome) Details() string {
 	if o.Output != "" {
 		text.WriteString("  output:\n")
 	}
-	for line := range strings.Lines(colours.ReplaceAllString(o.Output, "")) {
-		fmt.Fprintf(&text, "    | %s\n", printable(strings.TrimRight(line, "\r\n")))
+	for line := range strings.Lines(strings.ToValidUTF8(o.Output, "\uFFFD")) {
+		fmt.Fprintf(&text, "    | %s\n", terminalCodes.ReplaceAllString(line, ""))
 	}
 	return text.String()
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+// terminalCodes matches a colour, or any control character but a tab.
+var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;]*m|[^\P{Cc}\t]`)
 
 // Resembles reports whether two failures differ only in which of the like requests were hit.
 func (f Failure) Resembles(other Failure) bool {
