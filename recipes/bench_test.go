@@ -73,10 +73,21 @@ func BenchmarkHandOff(b *testing.B) {
 	_, warmUp := contenders(b, 4, net.DialTimeout)
 	timeHolds(b, warmUp, 10_000)
 
-	for _, count := range []int{1, 8} {
-		b.Run(fmt.Sprint("contenders=", count), func(b *testing.B) {
-			ours, theirs := contenders(b, count, dialDistant)
-			holds := 100 * count
+	for _, c := range []struct {
+		name    string
+		clients int
+		inTurn  bool
+	}{
+		{"one client", 1, false},
+		{"two in turn", 2, true},
+		{"eight at once", 8, false},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			ours, theirs := contenders(b, c.clients, dialDistant)
+			if c.inTurn {
+				ours, theirs = inTurn(ours), inTurn(theirs)
+			}
+			holds := 100 * len(ours)
 			var ourTime, theirTime time.Duration
 			for b.Loop() {
 				ourTime += timeHolds(b, ours, holds)
@@ -88,6 +99,15 @@ func BenchmarkHandOff(b *testing.B) {
 			b.ReportMetric(theirTime.Seconds()/ourTime.Seconds(), "x-zk.Lock")
 		})
 	}
+}
+
+// inTurn makes one contender of several, who then never meet.
+func inTurn(contenders []func() error) []func() error {
+	turn := 0
+	return []func() error{func() error {
+		turn++
+		return contenders[turn%len(contenders)]()
+	}}
 }
 
 // timeHolds has contenders lock and unlock until they have made so many holds between them.

@@ -291,6 +291,9 @@ func TestCostOfEachOperation(t *testing.T) {
 			wantErr(t, op.call(), nil)
 		}
 		for _, op := range operations {
+			for _, path := range []string{"/mutex", "/rw", "/semaphore", "/election", "/double", "/group"} {
+				skipASequenceNumber(t, srv.Connect(), path)
+			}
 			spent := measure(srv, func() { wantErr(t, op.call(), nil) })
 			t.Logf("| %s | %d | %d | %d |", op.name, spent.roundTrips(), spent.writes, spent.reads)
 			if spent.roundTrips() > op.roundTrips || spent.writes > op.writes {
@@ -298,6 +301,16 @@ func TestCostOfEachOperation(t *testing.T) {
 			}
 		}
 	})
+}
+
+// skipASequenceNumber keeps a recipe from predicting its node's name, which would save it a
+// round trip. It leaves alone a path that is in use.
+func skipASequenceNumber(t *testing.T, c zkclient.Client, path string) {
+	if names, _, _ := c.Children(path); len(names) > 0 {
+		return
+	}
+	node := path + "/other"
+	got(c.Multi(&zk.CreateRequest{Path: node, Acl: anyone}, &zk.DeleteRequest{Path: node})).must(t)
 }
 
 func TestCostOfConsumingAlone(t *testing.T) {

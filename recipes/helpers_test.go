@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"os"
 	"path"
 	"runtime"
 	"runtime/debug"
@@ -31,6 +32,9 @@ func TestMain(m *testing.M) {
 	defer realServer.Close()
 	m.Run()
 }
+
+// inCI asks for the long form of the slowest tests.
+var inCI = os.Getenv("CI") == "true"
 
 var anyone = zk.WorldACL(zk.PermAll)
 

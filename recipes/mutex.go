@@ -73,16 +73,8 @@ func awaitFirst(t *ticket, l link, names []string) error {
 		if view.ahead == 0 {
 			return nil
 		}
-		var err, farErr error
-		wasNear, wasFar := near, far
-		watchNear := func() { near, err = t.watchContender(l, view.near, wasNear, wasFar) }
-		far = watch{}
-		if view.ahead == 1 {
-			watchNear()
-		} else {
-			t.client.Overlap(watchNear, func() { far, farErr = t.watchContender(l, view.far, wasNear, wasFar) })
-		}
-		if err := cmp.Or(err, farErr); err != nil {
+		var err error
+		if near, far, err = t.watchNearest(l, view, [2]watch{near, far}); err != nil {
 			return err
 		}
 		if err := t.await(l, &near, &far); err != nil {
@@ -104,8 +96,24 @@ func awaitFirst(t *ticket, l link, names []string) error {
 	}
 }
 
+// watchNearest watches the contender just ahead, and the one before that if there is one.
+func (t *ticket) watchNearest(l link, view lineView, earlier [2]watch) (watch, watch, error) {
+	if view.ahead == 1 {
+		near, err := t.watchContender(l, view.near, earlier)
+		return near, watch{}, err
+	}
+	var (
+		both [2]watch
+		errs [2]error
+	)
+	t.client.Overlap(
+		func() { both[0], errs[0] = t.watchContender(l, view.near, earlier) },
+		func() { both[1], errs[1] = t.watchContender(l, view.far, earlier) })
+	return both[0], both[1], cmp.Or(errs[0], errs[1])
+}
+
 // watchContender watches a contender, unless one of the earlier watches still does.
-func (t *ticket) watchContender(l link, p position, earlier ...watch) (watch, error) {
+func (t *ticket) watchContender(l link, p position, earlier [2]watch) (watch, error) {
 	path := t.child(p.name)
 	for _, w := range earlier {
 		if w.path == path && !w.triggered {

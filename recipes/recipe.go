@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
@@ -37,13 +38,16 @@ func WithData(data []byte) Option {
 	return func(r *recipe) { r.data = data }
 }
 
-// contenderData is what to put in a contender's node.
+var pid = strconv.Itoa(os.Getpid())
+
+// contenderData is what to put in a contender's node. The host's name is not kept,
+// since each simulated process has its own.
 func (r *recipe) contenderData() []byte {
 	if r.data != nil {
 		return r.data
 	}
 	host, _ := os.Hostname() // The name is only for people to read.
-	return fmt.Appendf(nil, "host=%s pid=%d", host, os.Getpid())
+	return []byte("host=" + host + " pid=" + pid)
 }
 
 // recipe is what every recipe is made from.

@@ -23,8 +23,9 @@ type ticket struct {
 	stem         string // the node's name without its number, unique to this ticket
 	unsure       bool   // a create may have been applied without a reply
 	guessedACL   aclGuess
-	emptyParents bool // t has made parents, but no node under them yet
-	position          // has no name until the node is known
+	emptyParents bool         // t has made parents, but no node under them yet
+	position                  // has no name until the node is known
+	early        *lineReading // from createAndReadAhead, until joinAndList takes it
 	own          watch
 	lease        lease
 }
@@ -73,35 +74,62 @@ func (t *ticket) withdraw(ctx context.Context) {
 }
 
 // joinAndList sees to it that t has a watched node and a lease, and lists the line.
-func (t *ticket) joinAndList(l link) (names []string, err error) {
-	if err := t.join(l); err != nil {
+func (t *ticket) joinAndList(l link) ([]string, error) {
+	isNew := t.name == ""
+	err := t.join(l)
+	seen := t.early
+	t.early = nil // It is good only on this connection.
+	if err != nil {
 		return nil, err
 	}
-	var listErr error
-	aclErr := t.guessedACL.correct(t.recipe, l, func() {
-		t.client.Overlap(
-			func() { t.own, err = l.watchNode(t.child(t.name)) },
-			func() { names, listErr = t.listPeers(l) })
+	if isNew {
+		t.noteSequence()
+	}
+	err = t.guessedACL.correct(t.recipe, l, func() {
+		if seen == nil {
+			seen = t.readLine(l, t.name)
+		}
 	}, t.name)
-	if err := cmp.Or(aclErr, err, listErr); err != nil {
+	if seen != nil {
+		t.own, err = seen.own, cmp.Or(err, seen.err())
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.guessedACL = nil
 	// A node of an earlier session is about to go, whoever made it.
-	if t.own.gone || t.own.stat.EphemeralOwner != t.client.SessionID() || !slices.Contains(names, t.name) {
+	if t.own.gone || t.own.stat.EphemeralOwner != t.client.SessionID() || !slices.Contains(seen.names, t.name) {
 		t.lease.cancel()
 		return nil, cmp.Or(t.discard(l), errAgain)
 	}
 	if !t.lease.inForce() {
 		t.lease, err = openLease(t.recipe, l, t.own.stat.EphemeralOwner)
 	}
-	return names, err
+	return seen.names, err
+}
+
+// lineReading is a contender's own node, which is watched, and the line that it is in.
+type lineReading struct {
+	own             watch
+	names           []string
+	ownErr, listErr error
+}
+
+func (r *lineReading) err() error { return cmp.Or(r.ownErr, r.listErr) }
+
+// readLine takes one round trip. name is that of t's node.
+func (t *ticket) readLine(l link, name string) *lineReading {
+	r := new(lineReading)
+	t.client.Overlap(
+		func() { r.own, r.ownErr = l.watchNode(t.child(name)) },
+		func() { r.names, r.listErr = t.listPeers(l, name) })
+	return r
 }
 
 // listPeers refuses foreign contenders. The member of a group has no need to know of others.
-func (t *ticket) listPeers(l link) ([]string, error) {
+func (t *ticket) listPeers(l link, own string) ([]string, error) {
 	if strings.HasPrefix(t.marker, memberMarker) {
-		return []string{t.name}, nil
+		return []string{own}, nil
 	}
 	return listLine(l, t.path)
 }
@@ -126,18 +154,8 @@ func (t *ticket) join(l link) error {
 			}
 		}
 		t.stem = idPrefix + t.client.UniqueID() + t.marker
-		var (
-			created string
-			err     error
-		)
-		t.guessedACL = createWithGuess(t.recipe, l, func(acl []zk.ACL) {
-			created, err = l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl)
-		})
-		t.unsure = l.inDoubt(err)
-		if err == nil {
-			t.name = created[len(t.path)+1:]
-			t.emptyParents = false
-		} else if errors.Is(err, zk.ErrNoNode) {
+		err := t.createAndReadAhead(l)
+		if errors.Is(err, zk.ErrNoNode) {
 			t.emptyParents = true
 			err = t.makePath(l, t.path, zk.FlagContainer)
 		}
@@ -150,6 +168,19 @@ func (t *ticket) join(l link) error {
 	}
 	t.position, _ = parsePosition(t.name)
 	return nil
+}
+
+// create makes one attempt at t's node.
+func (t *ticket) create(l link) error {
+	var err error
+	t.guessedACL = createWithGuess(t.recipe, l, func(acl []zk.ACL) {
+		var created string
+		if created, err = l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl); err == nil {
+			t.name, t.emptyParents = created[len(t.path)+1:], false
+		}
+	})
+	t.unsure = l.inDoubt(err)
+	return err
 }
 
 // resolve finds out what became of a create that had no reply.

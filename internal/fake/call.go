@@ -1,7 +1,6 @@
 package fake
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/go-zookeeper/zk"
@@ -20,6 +19,9 @@ type call struct {
 	wake     chan struct{} // in place of done, for a caller that may give up
 	watch    <-chan zk.Event
 	stamp    lease.Stamp // of a Sync or a write
+
+	list          *callList // the one that it is in, if any
+	before, after *call
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -38,7 +40,9 @@ func (m *call) await(l *loop.Loop) {
 	}
 }
 
+// finish takes m off its list, and wakes its caller.
 func (m *call) finish(err error) {
+	m.list.remove(m)
 	m.finished, m.err = true, err
 	if m.done.L != nil {
 		m.done.Signal()
@@ -47,9 +51,35 @@ func (m *call) finish(err error) {
 	}
 }
 
-func without(list []*call, m *call) []*call {
-	if i := slices.Index(list, m); i >= 0 {
-		return slices.Delete(list, i, i+1)
+// callList has calls in the order in which they were made. Any can leave it in constant time.
+type callList struct{ first, last *call }
+
+func (l *callList) add(m *call) {
+	m.list, m.before = l, l.last
+	if l.last == nil {
+		l.first = m
+	} else {
+		l.last.after = m
 	}
-	return list
+	l.last = m
+}
+
+func (l *callList) remove(m *call) {
+	if m.before == nil {
+		l.first = m.after
+	} else {
+		m.before.after = m.after
+	}
+	if m.after == nil {
+		l.last = m.before
+	} else {
+		m.after.before = m.before
+	}
+	m.list, m.before, m.after = nil, nil, nil
+}
+
+func (l *callList) failAll(err error) {
+	for l.first != nil {
+		l.first.finish(err)
+	}
 }

@@ -128,7 +128,6 @@ func (c *Client) giveUp(m *call) {
 	f.loop.Lock()
 	defer f.loop.Unlock()
 	if !m.finished {
-		f.unsent, f.pending = without(f.unsent, m), without(f.pending, m)
 		if m.Batch == f.home.Host.Batch() {
 			m.Batch = 0 // No later call may overtake it.
 		}

@@ -44,8 +44,8 @@ type connection struct {
 	credentials []proto.Request
 	watches     watchChannels
 	memo        memo.Memo
-	unsent      []*call // those that wait for a session
-	pending     []*call // those that wait for a reply
+	unsent      callList // those that wait for a session
+	pending     callList // those that wait for a reply
 	crashed     bool
 	refused     int // calls since it crashed
 
@@ -120,7 +120,7 @@ func (f *connection) dial() {
 	f.announce(zk.StateConnecting)
 	if f.failures >= lease.Round(f.s.Members()) {
 		f.failures, f.paused = 0, true
-		f.failAll(&f.unsent, zk.ErrNoServer)
+		f.unsent.failAll(zk.ErrNoServer)
 		f.loop.Set(&f.timeout, f.loop.Now()+retryPause)
 	} else {
 		f.attempt()
@@ -165,13 +165,13 @@ func (f *connection) submit(m *call) {
 	if f.attached {
 		f.send(m)
 	} else {
-		f.unsent = append(f.unsent, m)
+		f.unsent.add(m)
 	}
 }
 
 func (f *connection) send(m *call) {
 	m.Sent = f.loop.Now()
-	f.pending = append(f.pending, m)
+	f.pending.add(m)
 	f.link.Request(m)
 }
 
@@ -180,13 +180,6 @@ func tripOf(op proto.Op) (trip lease.Trip, viaLeader bool) {
 		return lease.Commit, true
 	}
 	return lease.Sync, op == proto.OpSync
-}
-
-func (f *connection) failAll(calls *[]*call, err error) {
-	for _, m := range *calls {
-		m.finish(err)
-	}
-	*calls = nil
 }
 
 func (f *connection) hangUp() {
@@ -206,7 +199,7 @@ func (f *connection) lose(err error) {
 	}
 	f.hangUp()
 	f.announce(zk.StateDisconnected)
-	f.failAll(&f.pending, err)
+	f.pending.failAll(err)
 	f.redial()
 }
 
@@ -224,8 +217,8 @@ func (f *connection) timedOut() {
 // stopCalls ends the leases, and only then fails the calls.
 func (f *connection) stopCalls() {
 	f.keeper.Close()
-	f.failAll(&f.unsent, f.closedError())
-	f.failAll(&f.pending, f.closedError())
+	f.unsent.failAll(f.closedError())
+	f.pending.failAll(f.closedError())
 }
 
 func (f *connection) closedError() error {

@@ -86,10 +86,10 @@ func (f *connection) greeted(hello *proto.Handshake) {
 	for _, req := range slices.Concat(f.credentials, watch.Restore(f.watches, f.lastZxid)) {
 		f.sendOwn(req)
 	}
-	for _, m := range f.unsent {
+	for m := f.unsent.first; m != nil; m = f.unsent.first {
+		f.unsent.remove(m)
 		f.send(m)
 	}
-	f.unsent = nil
 }
 
 func (f *connection) answered(m *call) {
@@ -108,7 +108,6 @@ func (f *connection) answered(m *call) {
 			f.credentials = append(f.credentials, m.Req)
 			f.keeper.SetIdentified()
 		}
-		f.pending = without(f.pending, m)
 		m.finish(nil)
 	}
 }

@@ -31,7 +31,8 @@ type sessionState struct {
 	closed      bool
 	identified  bool
 	ids         uint64
-	next        *change // nil until somebody listens
+	changed     chan struct{} // for Status; nil until that is asked for again
+	next        *change       // for Events; nil until somebody listens
 }
 
 // change is a link in a list that each listener walks at its own pace. Its
@@ -56,9 +57,15 @@ func (s *sessionState) Closed() bool { return s.closed }
 
 // Status reports the session now.
 func (s *sessionState) Status() Status {
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+		if s.closed {
+			close(s.changed)
+		}
+	}
 	return Status{
 		SessionID: s.session, State: s.state, Timeout: s.timeout, Closed: s.closed,
-		Changed: s.upcoming().happened, Anonymous: !s.identified,
+		Changed: s.changed, Anonymous: !s.identified,
 	}
 }
 
@@ -97,7 +104,7 @@ func (s *sessionState) announce(state zk.State, server string) {
 	if s.closed {
 		return
 	}
-	s.state = state
+	s.setState(state)
 	if c := s.next; c != nil {
 		s.next = &change{happened: make(chan struct{})}
 		c.event, c.next = zk.Event{Type: zk.EventSession, State: state, Server: server}, s.next
@@ -105,11 +112,20 @@ func (s *sessionState) announce(state zk.State, server string) {
 	}
 }
 
+func (s *sessionState) setState(state zk.State) {
+	s.state = state
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
 func (s *sessionState) close() {
 	if s.closed {
 		return
 	}
-	s.closed, s.state = true, zk.StateDisconnected
+	s.closed = true
+	s.setState(zk.StateDisconnected)
 	if c := s.next; c != nil {
 		c.event = zk.Event{Type: zk.EventSession, State: s.state}
 		close(c.happened)
@@ -119,10 +135,10 @@ func (s *sessionState) close() {
 
 // Events yields the changes from now on. Ranging over it needs no lock.
 func (s *sessionState) Events(ctx context.Context) iter.Seq[zk.Event] {
-	var c *change
-	if !s.closed {
-		c = s.upcoming()
+	if s.next == nil && !s.closed {
+		s.next = &change{happened: make(chan struct{})}
 	}
+	c := s.next
 	return func(yield func(zk.Event) bool) {
 		for c != nil {
 			select {
@@ -139,14 +155,4 @@ func (s *sessionState) Events(ctx context.Context) iter.Seq[zk.Event] {
 			}
 		}
 	}
-}
-
-func (s *sessionState) upcoming() *change {
-	if s.next == nil {
-		s.next = &change{happened: make(chan struct{})}
-		if s.closed {
-			close(s.next.happened)
-		}
-	}
-	return s.next
 }

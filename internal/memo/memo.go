@@ -17,11 +17,16 @@ type Memo struct {
 	Lasting NodeSet  // nodes that the server will never reap
 	Adders  sync.Map // the additions under way, by counter
 
+	// NextCreate, if the client can tell, returns a channel that is closed when it next
+	// sends a create. A call made from then on follows that one, without awaiting its reply.
+	NextCreate func() <-chan struct{}
+	Sequences  Sequences // kept only if NextCreate is set
+
 	// Logger, if set before the client is used, is for recipes that are given none.
 	Logger *slog.Logger
 }
 
-// maxNodes bounds a NodeSet. Forgetting a node costs only calls.
+// maxNodes bounds a NodeSet, and Sequences. Forgetting a node costs only calls.
 const maxNodes = 1024
 
 // NodeSet has the nodes that were added last. A node that is made again is another node.

@@ -29,6 +29,7 @@ type Connector struct {
 	failures int  // servers given up since the last handshake or pause
 	paused   bool // a whole round has failed since the last answer to a handshake or probe
 	socket   *socket
+	creating chan struct{} // for NextCreate; nil while nobody waits
 
 	timeout      time.Duration // of the session: as granted, or before that a guess
 	waitingSince time.Time     // for the answer to a heartbeat; zero if none is out
@@ -124,6 +125,25 @@ func (c *Connector) Timeout() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.timeout
+}
+
+// NextCreate is closed when go-zookeeper next writes a create, which no later call can then overtake.
+func (c *Connector) NextCreate() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.creating == nil {
+		c.creating = make(chan struct{})
+	}
+	return c.creating
+}
+
+func (c *Connector) noteCreate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.creating != nil {
+		close(c.creating)
+		c.creating = nil
+	}
 }
 
 // SetWaiting says whether a heartbeat is out. While one is, a member that

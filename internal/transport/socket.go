@@ -77,6 +77,9 @@ func (s *socket) Write(frame []byte) (int, error) {
 	if op == proto.OpSetWatches { // go-zookeeper's own can come behind a call, and so too late.
 		return len(frame), nil
 	}
+	if op == proto.OpCreate {
+		s.c.noteCreate()
+	}
 	return len(frame), s.send(s.call(op, frame))
 }
 

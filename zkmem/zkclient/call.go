@@ -28,15 +28,17 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 		result T
 		err    error
 	)
-	done := a.pending.add(a.ctx)
+	group, done := a.pending.add(a.ctx), make(chan struct{})
 	go func() {
-		defer a.pending.finish(done)
+		defer close(done)
+		defer a.pending.finish(group)
 		result, err = send()
 	}()
 	select {
 	case <-done:
 		return result, linkError(err)
 	case <-a.ctx.Done():
+		a.pending.abandon(group)
 		return none, a.ctx.Err()
 	}
 }

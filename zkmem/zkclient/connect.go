@@ -103,6 +103,7 @@ func dial(addresses []string, chroot string, timeout time.Duration, dialer *tran
 	s := newSession()
 	s.chroot = chroot
 	s.connector = transport.NewConnector(dialer, chroot, timeout)
+	s.memo.NextCreate = s.connector.NextCreate
 	if dialer.TLS != nil {
 		s.keeper.SetIdentified()
 	}

@@ -26,14 +26,14 @@ const timeout = 10 * time.Second
 
 var open = zk.WorldACL(zk.PermAll)
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func connect(t *testing.T, srv *zkmem.Server, asked time.Duration, wrap func(net.Conn) net.Conn) zkclient.Client {
+func connect(t testing.TB, srv *zkmem.Server, asked time.Duration, wrap func(net.Conn) net.Conn) zkclient.Client {
 	t.Helper()
 	c, err := zkclient.Connect(t.Context(), srv.Servers(), asked,
 		zkclient.WithDialer(func(network, address string, timeout time.Duration) (net.Conn, error) {
@@ -44,6 +44,8 @@ func connect(t *testing.T, srv *zkmem.Server, asked time.Duration, wrap func(net
 	t.Cleanup(c.Close)
 	return c
 }
+
+func asItIs(conn net.Conn) net.Conn { return conn }
 
 // takeLease follows the documented steps.
 func takeLease(t *testing.T, c zkclient.Client) context.Context {
@@ -140,7 +142,7 @@ func TestFailedWriteIsAClosedConnection(t *testing.T) {
 func TestCallThatGaveUpInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
-		c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return conn })
+		c := connect(t, srv, timeout, asItIs)
 		srv.Partition(c.SessionID())
 		time.Sleep(timeout * 3 / 4)
 		setBriefly := func(data string) {
@@ -159,6 +161,37 @@ func TestCallThatGaveUpInTheQueue(t *testing.T) {
 			t.Errorf("%q, %v", data, err)
 		}
 	})
+}
+
+func TestNoCallOvertakesOneThatGaveUp(t *testing.T) {
+	for _, others := range []int{0, 100} { // Among many, no call looks at the others' contexts.
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t, zkmem.RecordCalls())
+			c := connect(t, srv, timeout, asItIs)
+			srv.Partition(c.SessionID())
+			for range others {
+				go callFor(time.Minute, c, "/other") //nolint:errcheck // Only its being under way matters.
+			}
+			synctest.Wait()
+			for _, path := range []string{"/first", "/second"} {
+				if err := callFor(time.Millisecond, c, path); !errors.Is(err, context.DeadlineExceeded) {
+					t.Fatal(err)
+				}
+			}
+			srv.Heal(c.SessionID())
+			must(t, callFor(time.Second, c, "/third"))
+			if calls := srv.Calls(); len(calls) != others+2 {
+				t.Errorf("/second should have waited for /first, and so never been sent: %v", calls[others:])
+			}
+		})
+	}
+}
+
+func callFor(patience time.Duration, c zkclient.Client, path string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	_, _, err := c.WithContext(ctx).Exists(path)
+	return err
 }
 
 func TestConnectWaitsForTheServer(t *testing.T) {
@@ -203,7 +236,7 @@ func TestConnectRefusesNonsense(t *testing.T) {
 func TestSlowListenerMissesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zkmem.Start(t)
-		c := connect(t, srv, timeout, func(conn net.Conn) net.Conn { return conn })
+		c := connect(t, srv, timeout, asItIs)
 		events := c.SessionEvents(t.Context())
 		for range 20 {
 			srv.Expire(c.SessionID())
@@ -224,7 +257,7 @@ func TestSlowListenerMissesNothing(t *testing.T) {
 
 func TestOverlapRunsBothAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, start := connect(t, zkmem.Start(t), timeout, func(conn net.Conn) net.Conn { return conn }), time.Now()
+		c, start := connect(t, zkmem.Start(t), timeout, asItIs), time.Now()
 		c.Overlap(func() { time.Sleep(time.Second) }, func() { time.Sleep(2 * time.Second) })
 		if took := time.Since(start); took != 2*time.Second {
 			t.Error(took)
