@@ -48,13 +48,14 @@ func Of(text string) string { return string(appendForm(nil, text)) }
 func appendForm[T string | []byte](form []byte, text T) []byte {
 	text = text[:min(len(text), longest)]
 	for start := 0; start < len(text); {
-		end := start
+		end, found := start, class(0)
 		for end < len(text) && classes[text[end]] >= letter {
+			found |= classes[text[end]]
 			end++
 		}
 		switch {
 		case end > start:
-			form = appendWord(form, text[start:end])
+			form = appendWord(form, text[start:end], found)
 		case classes[text[start]] == control:
 			return append(form[:0], '*')
 		default:
@@ -66,34 +67,38 @@ func appendForm[T string | []byte](form []byte, text T) []byte {
 	return form
 }
 
-// appendWord keeps the letters of "worker12", and none of what may be random.
-func appendWord[T string | []byte](form []byte, word T) []byte {
+// appendWord keeps the letters of "worker12", and none of what may be random. found has the word's classes.
+func appendWord[T string | []byte](form []byte, word T, found class) []byte {
 	const uuidGroup, shortestID, longestWord = 4, 8, 24
-	start, numbers, isHex := len(form), 0, true
+	start, numbers := len(form), 0
+	followsID := start >= 2 && form[start-2] == '*' && form[start-1] == '-'
+	isHex := found&letter == 0
+	if isHex && (len(word) >= shortestID || len(word) >= uuidGroup && (found&digit != 0 || followsID)) {
+		return append(form, '*')
+	}
+	if found&digit == 0 {
+		return append(form, word...)
+	}
 	for i := range len(word) {
-		class := classes[word[i]]
-		isHex = isHex && class != letter
 		switch {
-		case class != digit:
+		case classes[word[i]] != digit:
 			form = append(form, word[i])
 		case i == 0 || classes[word[i-1]] != digit:
 			form = append(form, '*')
 			numbers++
 		}
 	}
-	followsID := start >= 2 && form[start-2] == '*' && form[start-1] == '-'
-	isHexID := isHex && (len(word) >= shortestID || len(word) >= uuidGroup && (numbers > 0 || followsID))
-	if isHexID || numbers > 1 || numbers > 0 && len(word) > longestWord {
+	if numbers > 1 || len(word) > longestWord {
 		return append(form[:start], '*')
 	}
 	return form
 }
 
+// class is a kind of byte, or a set of kinds. A separator has none.
 type class uint8
 
 const (
-	separator class = iota
-	control
+	control class = 1 << iota
 	letter
 	hexLetter
 	digit

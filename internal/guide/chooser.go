@@ -18,7 +18,7 @@ type Chooser struct {
 
 // NewChooser returns one that has yet to be given an attempt.
 func NewChooser() *Chooser {
-	c := &Chooser{random: random{ranks: make(map[int32]int)}}
+	c := new(Chooser)
 	c.random.rng = rand.New(&c.random.pcg)
 	c.striker.random = &c.random
 	return c

@@ -45,7 +45,7 @@ type random struct {
 	strategy  strategy
 	slow      bool  // its messages take time
 	downtime  int32 // the slot of the time after which a service starts again, or anyDowntime
-	ranks     map[int32]int
+	ranks     ranks
 	demotions []int
 	plan      []plannedFault
 	seen      moments
@@ -58,7 +58,7 @@ const anyDowntime = -1
 func (c *random) reset(seed uint64) {
 	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(seed))
 	c.strategy, c.slow, c.downtime, c.demotions, c.plan = uniform, false, anyDowntime, c.demotions[:0], c.plan[:0]
-	clear(c.ranks)
+	c.ranks.clear()
 }
 
 // begin depends only on the seed, the index and the moments, so any worker can make any run.
@@ -121,9 +121,9 @@ func (c *random) choose(v sched.View) sched.Step {
 func (c *random) pick(v sched.View) int {
 	options, at := v.Options(), v.Taken()
 	if c.strategy == lottery {
-		delete(c.ranks, v.Turn())
+		*c.ranks.of(v.Turn()) = unranked
 	} else if slices.Contains(c.demotions, at) {
-		c.ranks[v.Turn()] = -at
+		*c.ranks.of(v.Turn()) = -1 - at
 	}
 	if len(options) == 1 {
 		return 0
@@ -139,7 +139,10 @@ func (c *random) pick(v sched.View) int {
 		// Starting at a random option makes a fair choice among one actor's.
 		from, best := i, c.rank(options[i].Actor())
 		for n := range options {
-			j := (from + n) % len(options)
+			j := from + n
+			if j >= len(options) {
+				j -= len(options)
+			}
 			if rank := c.rank(options[j].Actor()); rank > best {
 				i, best = j, rank
 			}
@@ -149,10 +152,30 @@ func (c *random) pick(v sched.View) int {
 }
 
 func (c *random) rank(actor int32) int {
-	rank, ok := c.ranks[actor]
-	if !ok {
-		rank = 1 + c.rng.IntN(1<<30)
-		c.ranks[actor] = rank
+	rank := c.ranks.of(actor)
+	if *rank == unranked {
+		*rank = 1 + c.rng.IntN(1<<30)
 	}
-	return rank
+	return *rank
+}
+
+// ranks has a number for each actor. It is asked for every option of a step, so it is no map.
+type ranks struct{ processes, members []int }
+
+const unranked = 0
+
+func (r *ranks) clear() {
+	clear(r.processes)
+	clear(r.members)
+}
+
+func (r *ranks) of(actor int32) *int {
+	list := &r.processes
+	if actor >= sched.FirstMember {
+		list, actor = &r.members, actor-sched.FirstMember
+	}
+	for len(*list) <= int(actor) {
+		*list = append(*list, unranked)
+	}
+	return &(*list)[actor]
 }

@@ -33,6 +33,10 @@ type Host struct {
 	serial uint64  // of its latest link or timer
 	dials  int     // links that it has dialled
 	links  [2]list // by the direction in which it sends: dialled, then accepted
+
+	// A scheduler keeps the moves of the links that the host has dialled, until one of those changes.
+	moves    []Move
+	listedBy *Scheduler // nil while moves is out of date
 }
 
 // Init makes h a host whose links deliver at once.
@@ -42,6 +46,16 @@ func (h *Host) Init(l *loop.Loop) {
 
 // Index counts a scheduler's hosts in the order they were made. It is -1 for any other.
 func (h *Host) Index() int { return h.timers.Host }
+
+// Moves are those that [Scheduler.Relist] last found for h, in a canonical order. It needs no lock.
+func (h *Host) Moves() []Move { return h.moves }
+
+// outdateMoves follows every change in what a link that h has dialled can deliver.
+func (h *Host) outdateMoves() {
+	if s := h.listedBy; s != nil {
+		h.listedBy, s.outdated = nil, append(s.outdated, h)
+	}
+}
 
 // nextSerial gives an order that is the same in every run, even if hosts race.
 func (h *Host) nextSerial() uint64 {

@@ -48,11 +48,13 @@ func (l *Link) dialFrom(h *Host) {
 	l.hosts[Up], l.serial = h, h.nextSerial()
 	h.dials++
 	h.links[Up].add(l, Up)
+	h.outdateMoves()
 }
 
 // MoveClient puts the client's end on another host.
 func (l *Link) MoveClient(to *Host) {
 	l.hosts[Up].links[Up].remove(l, Up)
+	l.hosts[Up].outdateMoves()
 	l.dialFrom(to)
 }
 
@@ -102,7 +104,10 @@ func (l *Link) Cut(cut Ways) {
 }
 
 // CutQuietly is Cut for a link whose client is in the middle of using it.
-func (l *Link) CutQuietly(cut Ways) { l.cut = cut }
+func (l *Link) CutQuietly(cut Ways) {
+	l.cut = cut
+	l.hosts[Up].outdateMoves()
+}
 
 // Hold keeps all that the client has sent waiting, or ends that.
 func (l *Link) Hold(held bool) {
@@ -121,6 +126,7 @@ func (l *Link) Send(d Direction, m Message) {
 
 // touch has the next settling look at l.
 func (l *Link) touch() {
+	l.hosts[Up].outdateMoves()
 	if !l.queued {
 		l.queued = true
 		l.hosts[Up].loop.Queue((*flowing)(l))
@@ -143,6 +149,7 @@ func (f *flowing) Run() {
 
 // deliver has the far end take the message at index i.
 func (l *Link) deliver(d Direction, i int) {
+	l.hosts[Up].outdateMoves()
 	if d == Down {
 		l.client.Receive(l.queues[Down].take(i))
 		return
@@ -167,6 +174,7 @@ func (l *Link) CloseServer() {
 	l.server.Closed()
 	l.serverClosed, l.held = true, false
 	l.queues[Up] = queue{}
+	l.hosts[Up].outdateMoves()
 	l.Send(Down, EOF)
 	l.client.LinkChanged()
 	l.forgetIfGone()
@@ -178,6 +186,7 @@ func (l *Link) CloseClient() {
 		return
 	}
 	l.clientClosed, l.queues[Down] = true, queue{}
+	l.hosts[Up].outdateMoves()
 	switch {
 	case l.serverClosed:
 		l.forgetIfGone()

@@ -118,7 +118,8 @@ func TestASchedulerPicksAmongMessagesThatRaced(t *testing.T) {
 	r.do(func() { s.AddHost(&steered); r.echo.MoveClient(&steered); r.say("b", "ping", "a") }, "ping")
 	moves := func(want string) []network.Move {
 		t.Helper()
-		all := s.Moves(nil)
+		s.Relist(func(*network.Host) {})
+		all := steered.Moves()
 		var texts []string
 		for i := range all {
 			texts = append(texts, s.Describe(&all[i]))

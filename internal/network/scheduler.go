@@ -13,10 +13,11 @@ type Scheduler struct {
 	protocol Protocol
 	wake     func()
 
-	hosts      []*Host
+	hosts      int
+	outdated   []*Host // whose moves have to be listed again
 	stepwise   scheduled
 	unattended scheduled
-	step       uint64 // counts calls of Moves
+	step       uint64 // counts calls of Relist
 	deliveries int    // to clients, with no move
 	tied       bool
 }
@@ -31,8 +32,9 @@ func NewScheduler(l *loop.Loop, protocol Protocol, wake func()) *Scheduler {
 // AddHost makes h, which must be zero, the next of s's hosts. The caller holds the lock.
 func (s *Scheduler) AddHost(h *Host) {
 	h.Init(s.loop)
-	h.policy, h.timers.Host = &s.stepwise, len(s.hosts)
-	s.hosts = append(s.hosts, h)
+	h.policy, h.timers.Host = &s.stepwise, s.hosts
+	s.hosts++
+	s.outdated = append(s.outdated, h)
 }
 
 // SetUnattended lets h's links deliver with no moves, or ends that. The caller holds the lock.
@@ -53,22 +55,28 @@ type Move struct {
 	message Message
 }
 
-// Moves appends every move that is possible now, host by host, in a canonical
-// order. Call it once a step, when every other goroutine is blocked: messages
-// that a link gets between two calls have raced, and may be taken in any order.
-func (s *Scheduler) Moves(moves []Move) []Move {
+// Relist brings each [Host.Moves] up to date, and calls changed for the hosts whose moves may differ.
+// Call it once a step, when every other goroutine is blocked: messages that a link gets
+// between two calls have raced, and may be taken in any order.
+func (s *Scheduler) Relist(changed func(*Host)) {
 	s.loop.Hold()
 	defer s.loop.Release()
 	s.step++
-	for _, h := range s.hosts {
-		for i, l := 0, h.links[Up].first; l != nil; i, l = i+1, l.neighbours[Up].after {
-			if l.canDeliver(Down) {
-				moves = append(moves, Move{l, Down, i, 0, l.queues[Down].all()[0]})
-			}
-			if l.canDeliver(Up) {
-				for j, m := range s.racing(l) {
-					moves = append(moves, Move{l, Up, i<<16 | j, j, m})
-				}
+	for _, h := range s.outdated {
+		h.moves, h.listedBy = s.appendMoves(h.moves[:0], h), s
+		changed(h)
+	}
+	s.outdated = s.outdated[:0]
+}
+
+func (s *Scheduler) appendMoves(moves []Move, h *Host) []Move {
+	for i, l := 0, h.links[Up].first; l != nil; i, l = i+1, l.neighbours[Up].after {
+		if l.canDeliver(Down) {
+			moves = append(moves, Move{l, Down, i, 0, l.queues[Down].all()[0]})
+		}
+		if l.canDeliver(Up) {
+			for j, m := range s.racing(l) {
+				moves = append(moves, Move{l, Up, i<<16 | j, j, m})
 			}
 		}
 	}
@@ -112,7 +120,7 @@ func (s *Scheduler) Tied() bool {
 // Take makes a move, and says what it touched on a server. If it is quiet, no
 // client has a goroutine that it can have woken.
 func (s *Scheduler) Take(m Move) (touched Access, quiet bool) {
-	s.loop.Hold() // No time has passed since Moves.
+	s.loop.Hold() // No time has passed since Relist.
 	defer s.loop.Release()
 	deliveries := s.deliveries
 	m.Link.deliver(m.Direction, m.index)

@@ -86,7 +86,7 @@ func Nth(v View, pick int) Step {
 
 // Find returns the index of s among options, or -1.
 func Find(options []Option, s Step) int {
-	for i := range options {
+	for i := firstOf(options, s.Actor()); i < len(options) && options[i].Actor() == s.Actor(); i++ {
 		if options[i].Step == s {
 			return i
 		}

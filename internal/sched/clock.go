@@ -64,7 +64,7 @@ func (c *clock) nextWake() (at time.Duration, ok bool) {
 // pass lets time go by until something comes of it, or for limit if that is not zero.
 func (c *clock) pass(limit time.Duration) {
 	r := c.r
-	if r.idle() {
+	if r.options.isIdle() {
 		c.lingered = 0
 	} else {
 		c.lingered += limit
@@ -93,8 +93,8 @@ func (c *clock) pass(limit time.Duration) {
 		}
 		r.seeds.forInstant()
 		c.sleep(min(next, end, c.nextLook(began)) - c.now)
-		r.listOptions()
-		if !r.idle() || !r.healthy() || r.ending.reached() {
+		r.options.update()
+		if !r.options.isIdle() || !r.healthy() || r.ending.reached() {
 			return
 		}
 		r.seeds.forInstant()
@@ -141,8 +141,8 @@ func (c *clock) fireDue() bool {
 	if r.takeTimeouts() {
 		return true
 	}
-	r.listOptions() // The end of a wait for a quorum can free a request, and say nothing.
-	return !r.idle()
+	r.options.update() // The end of a wait for a quorum can free a request, and say nothing.
+	return !r.options.isIdle()
 }
 
 // sleep waits for d, or less if the code under test does something meanwhile.

@@ -37,7 +37,7 @@ func (l losses) note(c Choice) {
 func (l losses) noteStrikes(fault Step) {
 	r, v := l.r, (*view)(l.r)
 	r.outcome.LostSession = r.outcome.LostSession || fault.Fault == Expire
-	for i, o := range r.options {
+	for i, o := range r.options.all {
 		victim := o.Who
 		if fault.onMember() {
 			member, _ := v.Member(i)

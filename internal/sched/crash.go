@@ -25,6 +25,7 @@ func cutOff(p *Process) {
 	r.mu.Lock()
 	waiters := p.waiters
 	p.waiters, p.crashed, p.paused = nil, true, false
+	r.options.outdate(p)
 	for _, w := range waiters {
 		if w.start != nil {
 			p.goroutines--
@@ -51,7 +52,7 @@ func bringDown(p *Process) {
 	r := p.r
 	r.losses.settle(p)
 	crash(p)
-	r.faults.dropAllOf(int32(p.machine.Host().Index()))
+	r.faults.dropAllOf(p.who)
 	if p.role != service {
 		return
 	}
@@ -64,6 +65,7 @@ func bringDown(p *Process) {
 	for _, backoff := range []time.Duration{0, time.Second, timeout / 2, timeout * 3 / 2} {
 		p.waiters = append(p.waiters, &waiter{backoff: new(max(backoff, least))})
 	}
+	r.options.outdate(p)
 }
 
 // reapExits follows each step. It ends the processes that have called os.Exit.
@@ -113,6 +115,7 @@ func restart(p *Process, after time.Duration) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.processes[p.machine.Host().Index()] = next
+	r.processes[p.who] = next
+	r.options.outdate(next)
 	r.pastLives = append(r.pastLives, p)
 }

@@ -141,6 +141,7 @@ func updateCondition(r *run, s Step) {
 	condition, p := r.faults.conditionOf(s.Actor()), r.processes[s.Who]
 	r.mu.Lock()
 	p.paused = condition.Paused
+	r.options.outdate(p)
 	r.mu.Unlock()
 	p.machine.SetCondition(condition)
 }

@@ -27,14 +27,16 @@ const (
 
 // program is what lasts from one life of a process to the next.
 type program struct {
-	name      string
-	nameForm  form.Hash
-	role      role
-	body      func(*Process) error
-	machine   *zksteer.Machine
-	steps     int
-	wakesLeft int // before it retires; negative if it never does
-	exits     int // with no fault to blame, since the last fault
+	who        int32 // its index among the run's processes
+	name       string
+	nameForm   form.Hash
+	role       role
+	body       func(*Process) error
+	machine    *zksteer.Machine
+	steps      int
+	wakesLeft  int  // before it retires; negative if it never does
+	exits      int  // with no fault to blame, since the last fault
+	isOutdated bool // its options are; guarded by r.mu
 }
 
 // Process is one life of a participant, with its own clients. Package sim describes its methods.
@@ -81,16 +83,16 @@ func addProcess(r *run, name string, role role, body func(*Process) error) {
 	if name == "" || slices.ContainsFunc(r.processes, func(other *Process) bool { return other.name == name }) {
 		r.failLocked(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
 	}
-	p.machine = r.zk.NewMachine()
+	p.who, p.machine = int32(len(r.processes)), r.zk.NewMachine()
 	p.clients = p.machine.NewClients()
 	p.crashed = r.reached(unwinding)
 	for _, retirement := range r.Retirements {
-		if int(retirement.Who) == len(r.processes) {
+		if retirement.Who == p.who {
 			p.wakesLeft = retirement.Wakes
 		}
 	}
 	if role == driver {
-		r.outcome.Drivers = append(r.outcome.Drivers, int32(len(r.processes)))
+		r.outcome.Drivers = append(r.outcome.Drivers, p.who)
 	}
 	r.processes = append(r.processes, p)
 	r.ending.hasServices = r.ending.hasServices || role == service
@@ -175,6 +177,7 @@ func (p *Process) Go(name string, run func() error) {
 func (p *Process) await(w *waiter) {
 	p.waiters = append(p.waiters, w)
 	p.retired = p.wakesLeft == 0
+	p.r.options.outdate(p)
 	p.r.clock.wakeScheduler()
 }
 
@@ -218,6 +221,7 @@ func (p *Process) resume(w *waiter) {
 	p.started = true
 	p.wakesLeft--
 	p.retired = p.wakesLeft == 0 && len(p.waiters) > 0
+	p.r.options.outdate(p)
 	p.r.mu.Unlock()
 	if w.start != nil {
 		go p.live(w)

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/internal/goruntime"
-	"github.com/zksim/zksim/internal/network"
 )
 
 // Shared is what the runners of one search have in common.
@@ -38,7 +37,6 @@ type Runner struct {
 
 // buffers pass from each run to the next.
 type buffers struct {
-	moves   []network.Move
 	options []Option
 	choices []Choice
 }
@@ -72,7 +70,7 @@ func (rn *Runner) Run(job Job) Outcome {
 func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	s := rn.shared
 	s.Solo.Collect()
-	r := &run{Job: job, runner: rn, moves: rn.spare.moves, options: rn.spare.options}
+	r := &run{Job: job, runner: rn, options: optionList{all: rn.spare.options[:0]}}
 	r.outcome = Outcome{
 		Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout,
 		Retirements: job.Retirements, ServiceTime: job.Setting.ServiceTime,
@@ -87,7 +85,7 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 
 	ending := rn.bubbles.Run(&r.task)
 	if ending.Hung == nil {
-		rn.spare = buffers{r.moves, r.options, r.outcome.Choices}
+		rn.spare = buffers{r.options.all, r.outcome.Choices}
 	} else {
 		rn.spare = buffers{}
 	}

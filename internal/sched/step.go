@@ -48,18 +48,18 @@ func Linger(d time.Duration) Step { return Step{Kind: StepTime, Ways: Up | Down,
 // Lingers reports whether s is from [Linger].
 func (s Step) Lingers() bool { return s.Kind == StepTime && s.Ways != 0 }
 
-// firstMember numbers the members of an ensemble after all processes.
-const firstMember = 1 << 20
+// FirstMember numbers the members of an ensemble after all processes.
+const FirstMember = 1 << 20
 
 // Actor is whose turn a step is.
 func (s Step) Actor() int32 {
 	if s.onMember() {
-		return firstMember + s.Who
+		return FirstMember + s.Who
 	}
 	return s.Who
 }
 
-func (s Step) onMember() bool { return s.Kind == StepApply || s.Fault.HitsMembers() }
+func (s Step) onMember() bool { return s.Kind == StepApply || s.Fault != 0 && s.Fault.HitsMembers() }
 
 // Option is a step that is possible now, other than a fault.
 type Option struct {

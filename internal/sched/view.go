@@ -11,51 +11,17 @@ import (
 // fairShare is how many steps in a row the plainest schedule gives one actor.
 const fairShare = 100
 
-// listOptions finds what can happen next.
-func (r *run) listOptions() {
-	r.moves = r.net.Moves(r.moves[:0])
-	r.options = r.options[:0]
-	moves := r.moves
-	r.mu.Lock()
-	for who, p := range r.processes {
-		for ; len(moves) > 0 && moves[0].Link.ClientHost() == p.machine.Host(); moves = moves[1:] {
-			kind := [...]StepKind{network.Up: StepRequest, network.Down: StepReply}[moves[0].Direction]
-			r.options = append(r.options, Option{Step: Step{Kind: kind, Who: int32(who), Slot: int32(moves[0].Slot)}, Peer: peerOf(&moves[0]), move: &moves[0]})
-		}
-		slot := int32(0)
-		for _, w := range p.waiters {
-			if w.at <= r.clock.now && p.canWake() {
-				r.options = append(r.options, Option{Step: Step{Kind: StepResume, Who: int32(who), Slot: slot}, Starts: w.start != nil, Restarts: w.backoff != nil, Peer: Nobody, waiter: w})
-				slot++
-			}
-		}
-	}
-	r.mu.Unlock()
-	for member := 0; member < r.Setting.Members && r.Setting.Members > 1; member++ {
-		if r.zk.IsBehind(member) {
-			r.options = append(r.options, Option{Step: Step{Kind: StepApply, Who: int32(member)}, Peer: Nobody})
-		}
-	}
-	if len(r.options) == 0 {
-		r.options = append(r.options, Option{Step: Step{Kind: StepTime}, Peer: Nobody})
-	}
-}
-
-func peerOf(m *network.Move) int32 { return int32(m.Link.ServerHost().Index()) }
-
-func (r *run) idle() bool { return r.options[0].Kind == StepTime }
-
 // view is a run as a [View].
 type view run
 
-func (v *view) Options() []Option { return v.options }
+func (v *view) Options() []Option { return v.options.all }
 
 // Plainest lets each actor go on until it waits or yields, and then it is the next one's turn.
 func (v *view) Plainest() int {
-	for i := range v.options {
-		o := &v.options[i]
-		goesOn := v.streak < fairShare && (o.Kind != StepResume || v.streak == 0)
-		if actor := o.Actor(); actor > v.turn || actor == v.turn && goesOn {
+	options := v.Options()
+	for i := firstOf(options, v.turn); i < len(options); i++ {
+		goesOn := v.streak < fairShare && (options[i].Kind != StepResume || v.streak == 0)
+		if goesOn || options[i].Actor() > v.turn {
 			return i
 		}
 	}
@@ -63,14 +29,14 @@ func (v *view) Plainest() int {
 }
 
 func (v *view) Traits(option int) network.Traits {
-	if move := v.options[option].move; move != nil {
+	if move := v.options.all[option].move; move != nil {
 		return v.net.Traits(move)
 	}
 	return network.Traits{}
 }
 
 func (v *view) Site(option int) network.Site {
-	if move := v.options[option].move; move != nil {
+	if move := v.options.all[option].move; move != nil {
 		return v.net.Site(move)
 	}
 	return network.Site{}
@@ -79,7 +45,7 @@ func (v *view) Site(option int) network.Site {
 func (v *view) Goals() int { return v.goals.reached }
 
 func (v *view) Member(option int) (int, bool) {
-	o := &v.options[option]
+	o := &v.options.all[option]
 	if o.move != nil {
 		return zksteer.MemberOf(o.move)
 	}
@@ -131,7 +97,7 @@ func (v *view) CanSuffer(s Step) bool {
 	}
 	// One that has returned may still be cleaning up.
 	hasTraffic := func(o Option) bool { return o.move != nil && (o.Who == s.Who || o.Peer == s.Who) }
-	return p.isRunning() || s.Fault != Crash && slices.ContainsFunc(v.options, hasTraffic)
+	return p.isRunning() || s.Fault != Crash && slices.ContainsFunc(v.options.all, hasTraffic)
 }
 
 func (v *view) SessionTimeout(s Step) time.Duration {
@@ -153,5 +119,5 @@ func (v *view) ProcessesTalk() bool { return v.peers != nil && v.peers.Used() }
 
 func (v *view) CanLinger(d time.Duration) bool {
 	isResume := func(o Option) bool { return o.Kind == StepResume }
-	return !Idle(v) && d > 0 && v.clock.lingered+d <= LongestLinger && !slices.ContainsFunc(v.options, isResume)
+	return !Idle(v) && d > 0 && v.clock.lingered+d <= LongestLinger && !slices.ContainsFunc(v.options.all, isResume)
 }
