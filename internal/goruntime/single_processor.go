@@ -71,9 +71,3 @@ func allocated() uint64 {
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }
-
-// Ballast puts off the collector by memory that is never touched, until drop is called.
-func Ballast(bytes int) (drop func()) {
-	ballast := make([]byte, bytes)
-	return func() { runtime.KeepAlive(ballast) }
-}

@@ -144,12 +144,3 @@ func FramesOf(pcs []uintptr) []Frame {
 	}
 	return frames
 }
-
-// GrowStack gives a new goroutine room while that is cheap. Left to grow by
-// itself, deep in a call, it would take a tenth of a run's time.
-//
-//go:noinline
-func GrowStack(index int) byte {
-	var room [5 << 10]byte
-	return room[index]
-}

@@ -125,7 +125,7 @@ func (c *clock) healDue() bool {
 	if r.observed() {
 		r.reportHealing(fault)
 	}
-	faultKinds[fault.Fault].heal(r, fault)
+	injections[fault.Fault].heal(r, fault)
 	r.outcome.Steps++
 	r.takeTimeouts()
 	return true

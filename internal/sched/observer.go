@@ -109,7 +109,7 @@ func (r *run) reportChoice(s Step, o *Option) {
 	case StepTime:
 		return
 	case StepFault:
-		e.Text = faultKinds[s.Fault].begins(r, s)
+		e.Text = injections[s.Fault].begins(r, s)
 	case StepApply:
 		e.Text = r.zk.DescribeNext(e.Member)
 	case StepResume:
@@ -132,7 +132,7 @@ func (r *run) reportChoice(s Step, o *Option) {
 
 func (r *run) reportHealing(fault Step) {
 	e := eventOf(fault)
-	e.Kind, e.Text = StepTime, faultKinds[fault.Fault].ends(fault)
+	e.Kind, e.Text = StepTime, injections[fault.Fault].ends(fault)
 	r.report(e)
 }
 

@@ -59,7 +59,7 @@ func (s Step) Actor() int32 {
 	return s.Who
 }
 
-func (s Step) onMember() bool { return s.Kind == StepApply || s.Fault != 0 && s.Fault.HitsMembers() }
+func (s Step) onMember() bool { return s.Kind == StepApply || s.Fault.HitsMembers() }
 
 // Option is a step that is possible now, other than a fault.
 type Option struct {
@@ -86,44 +86,3 @@ func (c Choice) Repeats(other Choice) bool {
 	c.Site = other.Site
 	return c == other
 }
-
-// Mix is the finaliser of SplitMix64.
-func Mix(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
-// seeds gives each step a seed of its own, under the overlay. Code that draws only
-// the first time it runs, such as a lazy initialiser, then upsets no later step.
-type seeds struct {
-	r     *run
-	at    time.Duration
-	count uint64 // of those given at that instant
-}
-
-// forStep goes by the process and its own count of steps. A global step number
-// would change when shrinking deletes another process's steps, and the failure would vanish.
-func (s *seeds) forStep(step Step) {
-	if s.r.overlay == nil || step.Kind == StepTime || step.onMember() {
-		s.forInstant()
-		return
-	}
-	p := s.r.processes[step.Who]
-	p.steps++
-	s.use(uint64(step.Who)<<32 | uint64(p.steps))
-}
-
-// forInstant is for what no process does.
-func (s *seeds) forInstant() {
-	if s.r.overlay == nil {
-		return
-	}
-	if s.at != s.r.clock.now {
-		s.at, s.count = s.r.clock.now, 0
-	}
-	s.count++
-	s.use(^Mix(uint64(s.at)) + s.count)
-}
-
-func (s *seeds) use(salt uint64) { s.r.overlay.ZksimSeed(Mix(s.r.Seed ^ Mix(salt))) }

@@ -5,9 +5,6 @@ package search
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/zksim/zksim/internal/guide"
@@ -65,7 +62,7 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	}
 	found := s.find(rn)
 	if found == nil {
-		return cmp.Or(s.checkReach(), s.checkGoals())
+		return cmp.Or(checkReach(s), checkGoals(s))
 	}
 	if s.cfg.Unshrunk {
 		return s.failure(found, found)
@@ -87,33 +84,6 @@ func (s *search) firstRunNowFails(rn *sched.Runner) bool {
 		return false
 	}
 	return runAttempt(s, rn, guide.NewChooser(), newPlanner(s.cfg).plan()).Err != nil
-}
-
-// checkReach fails a whole search, or its first shard, that had no message to schedule.
-func (s *search) checkReach() *trace.Report {
-	if s.total.messages > 0 || s.cfg.Draw != nil || s.cfg.Shard > 1 || s.cfg.Until.Err() != nil {
-		return nil
-	}
-	advice := "A process must use Process.Client or Process.Dial, if it is not to dial by itself.\n" + sched.MainAdvice
-	if s.shared.Overlaid() {
-		advice = "ZooKeeper is at Process.Servers, and on port 2181 of any host. Every other dial was refused."
-	}
-	return &trace.Report{Err: errors.New("no request reached the server in any run, so the search has tested nothing"), Details: advice + "\n"}
-}
-
-// checkGoals fails a whole search that never brought about one of the scenario's conditions.
-func (s *search) checkGoals() *trace.Report {
-	unreached := s.total.coverage.Unreached()
-	if len(unreached) == 0 || s.cfg.Draw != nil || s.cfg.Shards > 1 || s.cfg.Until.Err() != nil {
-		return nil
-	}
-	for i, name := range unreached {
-		unreached[i] = strconv.Quote(name)
-	}
-	return &trace.Report{
-		Err:     fmt.Errorf("%w: %s", ErrNeverReached, strings.Join(unreached, ", ")),
-		Details: "So the search has not tested what depends on that. It may need more runs, or more faults, or the code cannot get there.\n",
-	}
 }
 
 // find returns the first run that fails, or nil.
