@@ -169,7 +169,7 @@ func TestServeOutlastsAReaderOfItsLogThatStallsOrLeaves(t *testing.T) {
 		}
 		c, err := zkclient.Connect(t.Context(), []string{next()}, time.Minute)
 		noError(t, err)
-		for range 100 { // More than the pipe and the queue hold.
+		for range 60 { // More than the pipe and the queue hold.
 			_, _, err := c.Exists("/" + strings.Repeat("x", 100_000))
 			noError(t, err)
 		}

@@ -73,7 +73,7 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (status int, err error)
 
 // wait passes signals on until cmd has ended.
 func (s *Supervisor) wait(ctx context.Context, cmd *exec.Cmd, c Command) {
-	w := witness{supervisor: s}
+	w := newWitness(s)
 	if c.Interactive {
 		w.start()
 	}
@@ -85,7 +85,7 @@ func (s *Supervisor) wait(ctx context.Context, cmd *exec.Cmd, c Command) {
 	for stop := ctx.Done(); ; {
 		select {
 		case sig := <-c.Signals:
-			if !w.saw(sig) {
+			if !c.Interactive || !w.saw(sig) {
 				pass(cmd.Process, c.Interactive, sig)
 			}
 		case <-stop:

@@ -22,7 +22,9 @@ func pass(p *os.Process, _ bool, sig os.Signal) {
 func statusOf(state *os.ProcessState) int { return state.ExitCode() }
 
 // witness is not needed here, since pass sends no signal that the console does.
-type witness struct{ supervisor *Supervisor }
+type witness struct{}
+
+func newWitness(*Supervisor) *witness { return new(witness) }
 
 func (*witness) start() {}
 

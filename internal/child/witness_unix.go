@@ -17,7 +17,11 @@ type witness struct {
 	supervisor *Supervisor
 	shell      *exec.Cmd // nil unless it runs
 	input      io.Closer
+	// seen has the statuses with which shells have ended, since this process may get signals in another order.
+	seen map[int]bool
 }
+
+func newWitness(s *Supervisor) *witness { return &witness{supervisor: s, seen: make(map[int]bool)} }
 
 // start leaves w idle if it fails, and every signal is then passed on.
 func (w *witness) start() {
@@ -36,13 +40,12 @@ func (w *witness) start() {
 
 // saw reports whether sig, which this process has just got, went to the whole group.
 func (w *witness) saw(sig os.Signal) bool {
-	ended := w.shell
-	if ended == nil {
-		return false
-	}
 	w.stop() // A signal that is pending takes effect before the shell sees the end of its input.
 	w.start()
-	return statusOf(ended.ProcessState) == statusSignalled+int(sig.(syscall.Signal))
+	status := statusSignalled + int(sig.(syscall.Signal))
+	saw := w.seen[status]
+	delete(w.seen, status)
+	return saw
 }
 
 func (w *witness) stop() {
@@ -53,5 +56,6 @@ func (w *witness) stop() {
 	_ = w.shell.Process.Signal(syscall.SIGCONT) // Ctrl-Z may have stopped it.
 	_ = w.shell.Wait()                          // ProcessState has the result.
 	w.supervisor.forget(w.shell.Process)
+	w.seen[statusOf(w.shell.ProcessState)] = true
 	w.shell = nil
 }
