@@ -1,5 +1,5 @@
 // Package control lets a program in any language, or a person with a browser, steer a
-// zkmem server: JSON over HTTP, and a page that uses it. docs/control.md has every path.
+// zkmem server: JSON over HTTP, and a page that uses it. docs/control-api.md has every path.
 package control
 
 import (

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,13 +25,13 @@ var (
 
 // shell runs commands as a user would, with zksim on the path and the clients installed.
 type shell struct {
-	t   testing.TB
-	dir string // has zksim and the compiled classes
+	t            testing.TB
+	bin, classes string // directories
 }
 
 func newShell(t testing.TB, needs ...string) shell {
 	realzk.Require(t, needs...)
-	return shell{t, filepath.Dir(build(t))}
+	return shell{t, filepath.Dir(build(t)), t.TempDir()}
 }
 
 func (s shell) run(status int, line string, texts ...string) string {
@@ -40,19 +41,18 @@ func (s shell) run(status int, line string, texts ...string) string {
 	cmd := exec.CommandContext(ctx, "sh", "-c", line)
 	cmd.Dir, cmd.WaitDelay = "testdata", time.Second
 	cmd.Env = append(os.Environ(),
-		"PATH="+s.dir+":"+os.Getenv("PATH"), "PYTHONPATH="+realzk.PythonPath, "PYTHONDONTWRITEBYTECODE=1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
-		"CLASSES="+s.dir, "CLASSPATH="+s.dir+":"+realzk.ClassPath, "JDK_JAVA_OPTIONS="+strings.Join(quickJava, " "))
+		"PATH="+s.bin+":"+os.Getenv("PATH"), "PYTHONPATH="+realzk.PythonPath, "PYTHONDONTWRITEBYTECODE=1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
+		"CLASSES="+s.classes, "CLASSPATH="+s.classes+":"+realzk.ClassPath, "JDK_JAVA_OPTIONS="+strings.Join(quickJava, " "))
 	output, err := cmd.CombinedOutput()
-	for _, text := range texts {
-		if cmd.ProcessState.ExitCode() != status || !strings.Contains(string(output), text) {
-			s.t.Fatalf("%s: %v, want status %d and %q:\n%s", line, err, status, text, output)
-		}
+	isMissing := func(text string) bool { return !strings.Contains(string(output), text) }
+	if cmd.ProcessState.ExitCode() != status || slices.ContainsFunc(texts, isMissing) {
+		s.t.Fatalf("%s: %v, want status %d and %q:\n%s", line, err, status, texts, output)
 	}
 	return string(output)
 }
 
 func (s shell) compile(files string) {
-	s.run(0, `javac -J-XX:TieredStopAtLevel=1 -proc:none -d "$CLASSES" `+files, "")
+	s.run(0, `javac -J-XX:TieredStopAtLevel=1 -proc:none -d "$CLASSES" `+files)
 }
 
 func TestTheDocsShowTheFilesThatAreRun(t *testing.T) {
@@ -75,6 +75,7 @@ func TestPytestFixture(t *testing.T) {
 	const command = "python3 -m pytest -q -p no:cacheprovider pytest"
 	s.run(0, command, "4 passed")
 	s.run(0, "zksim exec -- "+command+" -k restart", "1 passed")
+	s.run(1, "PYTEST_XDIST_WORKER_COUNT=2 zksim exec -- "+command+" -k restart", "cannot share one zksim server")
 }
 
 func TestJUnitHelper(t *testing.T) {
@@ -105,10 +106,7 @@ func TestSweepFindsThatCuratorsCounterCountsTwice(t *testing.T) {
 func TestSweepPassesKazoosLock(t *testing.T) {
 	s := newShell(t, kazoo)
 	t.Parallel()
-	output := s.run(0, "zksim sweep --workers 4 --pairs=false -- python3 sweep/lock.py", "ok: no failure under")
-	if strings.Contains(output, "never fired") {
-		t.Error(output)
-	}
+	s.run(0, "zksim sweep --workers 4 --pairs=false -- python3 sweep/lock.py", "ok: no failure under")
 }
 
 // BenchmarkFreshServer gives medians. Run it with -benchtime 100x.

@@ -4,17 +4,23 @@ import java.nio.charset.StandardCharsets;
 import org.junit.jupiter.api.extension.*;
 
 public class ZKSim implements BeforeEachCallback {
-    private static String servers = System.getenv("ZKSIM_SERVERS"), control = System.getenv("ZKSIM_CONTROL");
+    // These are set already under zksim exec or zksim sweep.
+    private static String servers = System.getenv("ZKSIM_SERVERS");
+    private static String control = System.getenv("ZKSIM_CONTROL");
 
     @Override public void beforeEach(ExtensionContext context) throws IOException {
-        if (control == null) { // not under zksim exec or zksim sweep
-            Process server = new ProcessBuilder("zksim", "serve", "--listen", "127.0.0.1:0", "--control", ":0").start();
-            Runtime.getRuntime().addShutdownHook(new Thread(server::destroy));
-            BufferedReader lines = new BufferedReader(new InputStreamReader(server.getInputStream()));
-            servers = lines.readLine();
-            control = lines.readLine();
-        }
+        if (control == null) start();
         post("reset");
+    }
+
+    private static void start() throws IOException {
+        Process server = new ProcessBuilder("zksim serve --listen 127.0.0.1:0 --control :0 --log-level warn".split(" "))
+            .redirectError(ProcessBuilder.Redirect.INHERIT).start();
+        Runtime.getRuntime().addShutdownHook(new Thread(server::destroy));
+        BufferedReader lines = new BufferedReader(new InputStreamReader(server.getInputStream()));
+        servers = lines.readLine();
+        control = lines.readLine();
+        if (control == null) throw new IOException("zksim serve did not start; see its standard error");
     }
 
     public String servers() { return servers; }

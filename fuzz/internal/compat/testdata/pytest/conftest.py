@@ -23,11 +23,15 @@ class ZKSim:
 @pytest.fixture(scope="session")
 def zksim_server():
     if "ZKSIM_CONTROL" in os.environ:  # under zksim exec or zksim sweep
+        assert os.getenv("PYTEST_XDIST_WORKER_COUNT", "1") == "1", "xdist workers cannot share one zksim server"
         yield ZKSim(os.environ["ZKSIM_SERVERS"], os.environ["ZKSIM_CONTROL"])
         return
     command = "zksim serve --listen 127.0.0.1:0 --control :0 --log-level warn"
     with subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True) as server:
-        yield ZKSim(server.stdout.readline().strip(), server.stdout.readline().strip())
+        servers = server.stdout.readline().strip()
+        control = server.stdout.readline().strip()
+        assert control, "zksim serve did not start; see its standard error"
+        yield ZKSim(servers, control)
         server.terminate()
 
 @pytest.fixture
