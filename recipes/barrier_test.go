@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem"
@@ -92,5 +93,36 @@ func TestDoubleBarrierMemberLosesItsNodeJustAsItIsLetIn(t *testing.T) {
 		wantErr(t, b.Delete(ephemerals(t, b, "/b")[0], -1), nil)
 		reading.Release()
 		wantErr(t, (<-first).err, recipes.ErrLost)
+	})
+}
+
+func TestAnEntrantWhoWasCountedDoesNotJoinTheNextRound(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		a, barrier := srv.Connect(), recipes.NewDoubleBarrier(srv.Connect(), "/d", 2)
+		first := waiting(t.Context(), t, recipes.NewDoubleBarrier(a, "/d", 2).Enter)
+		session := a.SessionID()
+		srv.Partition(session)
+		wantErr(t, got(barrier.Enter(t.Context())).must(t).Leave(t.Context()), nil)
+
+		srv.Heal(session)
+		wantErr(t, (<-first).err, recipes.ErrLost)
+		// A third node, however brief, could be counted into the next round.
+		_, stat, _ := a.Exists("/d")
+		wantEqual(t, "nodes made and deleted", stat.Cversion, 4)
+	})
+}
+
+func TestLeaveWaitsOnItsOwnContextAndCanGoOn(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		other := waiting(t.Context(), t, recipes.NewDoubleBarrier(srv.Connect(), "/d", 2).Enter)
+		round := got(recipes.NewDoubleBarrier(srv.Connect(), "/d", 2).Enter(t.Context())).must(t)
+		ctx, cancel := context.WithTimeout(round.Context(), time.Minute)
+		defer cancel()
+		wantErr(t, round.Leave(ctx), context.DeadlineExceeded)
+
+		again := waiting(t.Context(), t, valueless(round.Leave))
+		wantErr(t, (<-other).must(t).Leave(t.Context()), nil)
+		(<-again).must(t)
+		wantErr(t, round.Leave(t.Context()), recipes.ErrReleased)
 	})
 }

@@ -111,7 +111,8 @@ func TestAMoveToTheDeadLettersHappensOnceWhateverIsLost(t *testing.T) {
 			c := srv.Connect()
 			q := recipes.NewQueue(c, "/q")
 			put(t, q, "bad")
-			if move.Effect = effect; effect == 0 {
+			move.Effect = effect
+			if effect == 0 {
 				gate := srv.Hold(move)
 				go func() {
 					<-gate.Reached()

@@ -84,3 +84,25 @@ func TestLeaveDoesNotWaitForTheRoundOfALaterContainer(t *testing.T) {
 		(<-leaving).must(t)
 	})
 }
+
+func TestAValueOutlivesTheLockThatMadeItsNode(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		hold := got(recipes.NewMutex(c, "/count/lock").Lock(t.Context())).must(t)
+		counter := recipes.NewCounter(c, "/count")
+		got(counter.Add(t.Context(), 5)).must(t)
+		unlock(t, hold)
+		time.Sleep(time.Hour)
+		wantEqual(t, "count", got(counter.Get(t.Context())).must(t), 5)
+	})
+}
+
+func TestAValueOutlivesAContainerThatHadNoChild(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		got(c.CreateContainer("/count", nil, zk.FlagContainer, anyone)).must(t)
+		got(recipes.NewCounter(c, "/count").Add(t.Context(), 5)).must(t)
+		time.Sleep(time.Hour)
+		wantEqual(t, "count", got(recipes.NewCounter(c, "/count").Get(t.Context())).must(t), 5)
+	})
+}

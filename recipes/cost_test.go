@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -147,6 +148,9 @@ func takeAndAck(ctx context.Context, q *recipes.Queue, handle func(context.Conte
 func TestCostOfACrowdOfConsumers(t *testing.T) {
 	onOneProcessor(t)
 	for name, c := range crowds {
+		if !inCI && name != "Consume" && name != "instant jobs" { // Each takes a second or more.
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 				spent, items := c.drain(t, srv), float64(c.items)
@@ -164,7 +168,7 @@ func TestCostOfACrowdOfConsumers(t *testing.T) {
 
 func TestCostOfAHundredAdditions(t *testing.T) {
 	onOneProcessor(t)
-	for clients, most := range map[int]int{1: 10, 100: 2000} {
+	for clients, most := range map[int]int{1: 10, 100: 1200} {
 		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 			var all []zkclient.Client
 			for range clients {

@@ -218,7 +218,8 @@ func ExampleQueue_DeadLetters() {
 	tries := 0
 	_ = queue.Consume(ctx, func(_ context.Context, item *recipes.Item) error {
 		fmt.Println(string(item.Data), "attempt", item.Attempt)
-		if tries++; tries == 3 {
+		tries++
+		if tries == 3 {
 			stop()
 			return nil
 		}

@@ -61,11 +61,15 @@ func listLine(l link, dir string) ([]string, error) {
 	return names, checkNoForeign(l, dir, names, isContender)
 }
 
-// watchLine is listLine with a watch.
+// watchLine is listLine with a watch. It lets a SimpleLock pass while the line has
+// contenders: that lock will find them and withdraw, so no leader need yield to it.
 func watchLine(l link, dir string) ([]string, watch, error) {
 	names, w, err := l.watchChildren(dir)
 	if err != nil {
 		return nil, w, err
+	}
+	if slices.Contains(names, holderName) && slices.ContainsFunc(names, isContender) {
+		names = slices.DeleteFunc(names, isClaim)
 	}
 	return names, w, checkNoForeign(l, dir, names, isContender)
 }

@@ -2,7 +2,6 @@ package recipes_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -36,10 +35,7 @@ func TestALockRefusesAPathWithAContenderOfAnotherKind(t *testing.T) {
 			if other.fair != kind.fair {
 				hold := other.hold(t, c)
 				wantErr(t, got(kind.make(c, "/lock").Lock(t.Context())).err, recipes.ErrForeignNode)
-				// A leader watches its line, and yields if it sees the refused contender's node before that goes.
-				if err := hold.Unlock(t.Context()); other.name != "Election" || !errors.Is(err, recipes.ErrForeignNode) {
-					wantErr(t, err, nil)
-				}
+				unlock(t, hold)
 			}
 		}
 		got(recipes.NewGroup(c, "/lock").Join(t.Context(), "a", nil)).must(t) // A member is no rival.
@@ -58,6 +54,23 @@ func TestAnElectionYieldsToALatchThatComesLater(t *testing.T) {
 		wantForeign(t, got(recipes.NewElection(c, "/lock").Leader(t.Context())).err, rival)
 		wantErr(t, leader.Unlock(t.Context()), recipes.ErrLost)
 		wantForeign(t, (<-waiter).err, rival)
+	})
+}
+
+func TestAnElectionOutlastsASimpleLockThatIsRefused(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c, election := srv.Connect(), lockKinds[len(lockKinds)-1]
+		leader, waiter := election.hold(t, srv.Connect()), election.wait(t, srv.Connect())
+		next := puller(t, recipes.NewElection(srv.Connect(), "/lock").Observe(t.Context()))
+		next()
+		looking := srv.Hold(zkmem.Fault{Op: zkmem.OpChildren, Session: c.SessionID()})
+		intruder := waiting(t.Context(), t, recipes.NewSimpleLock(c, "/lock").Lock)
+		unlock(t, leader)
+		successor := (<-waiter).must(t)
+		wantEqual(t, "leader", next().Fence, successor.Fence())
+		looking.Release()
+		wantErr(t, (<-intruder).err, recipes.ErrForeignNode)
+		unlock(t, successor)
 	})
 }
 

@@ -100,7 +100,11 @@ func heapInUse() int64 {
 func TestAStandbyKeepsNoMemory(t *testing.T) {
 	onOneProcessor(t)
 	const tries = 2000
-	for _, kind := range lockKinds {
+	kinds := lockKinds
+	if !inCI {
+		kinds = kinds[:2] // The others are built like a Mutex.
+	}
+	for _, kind := range kinds {
 		zktest.Run(t, func(t *testing.T, env *zktest.Env) {
 			got(kind.make(env.Client(), env.Path("lock")).Lock(t.Context())).must(t)
 			c := env.Client()

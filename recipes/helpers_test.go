@@ -275,3 +275,9 @@ func wantInOrder(t *testing.T, waiters ...<-chan outcome[*recipes.Hold]) {
 		unlock(t, (<-waiter).must(t))
 	}
 }
+
+func within(t *testing.T, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	t.Cleanup(cancel)
+	return ctx
+}

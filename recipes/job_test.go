@@ -81,7 +81,8 @@ func TestLeadStandsAgainUntilItIsDone(t *testing.T) {
 		c := srv.Connect()
 		e, terms := recipes.NewElection(c, "/e"), 0
 		wantEqual(t, "error", e.Lead(t.Context(), nil, func(ctx context.Context, hold *recipes.Hold) error {
-			if terms++; terms == 3 {
+			terms++
+			if terms == 3 {
 				return errJob
 			}
 			srv.Expire(c.SessionID())

@@ -295,3 +295,32 @@ func TestACLIsUsedAndARefusalReported(t *testing.T) {
 		unlock(t, hold)
 	})
 }
+
+func TestUnlockCanBeRepeatedAfterARefusal(t *testing.T) {
+	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
+		hold := kind.hold(t, srv.Connect())
+		srv.Inject(zkmem.Fault{Op: zkmem.OpDelete, Effect: zkmem.ReturnError, Err: zk.ErrNoAuth})
+		wantErr(t, hold.Unlock(t.Context()), zk.ErrNoAuth)
+		unlock(t, hold)
+		wantNoEphemerals(t, srv)
+	})
+}
+
+func TestUnlockKeepsADeadlineThatCameFromTheHold(t *testing.T) {
+	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
+		hold := kind.hold(t, srv.Connect())
+		srv.Partition(zkmem.AllSessions)
+		ctx, cancel := context.WithTimeout(hold.Context(), time.Second)
+		defer cancel()
+		wantErr(t, hold.Unlock(ctx), context.DeadlineExceeded)
+	})
+}
+
+func TestAFencedWriteStopsWaitingWhenTheHoldLapses(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		hold, write := mutex.hold(t, srv.Connect()), &zk.SetDataRequest{Path: "/", Version: -1}
+		srv.Stop()
+		wantErr(t, got(hold.Multi(within(t, time.Second), write)).err, context.DeadlineExceeded)
+		wantErr(t, got(hold.Multi(within(t, time.Hour), write)).err, recipes.ErrLost)
+	})
+}

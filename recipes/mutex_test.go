@@ -165,3 +165,31 @@ func TestSimpleLockIsFreedThoughItsTokenWasDeleted(t *testing.T) {
 		wantInOrder(t, waiter)
 	})
 }
+
+func TestSimpleLockLeavesOthersNodesAlone(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		wantErr(t, recipes.CreatePath(t.Context(), c, "/auth/token-signing-key"), nil)
+		unlock(t, got(recipes.NewSimpleLock(c, "/auth").Lock(t.Context())).must(t))
+		wantEqual(t, "tree", srv.Tree(), "/auth\n/auth/token-signing-key\n")
+	})
+}
+
+func TestAHolderWithoutItsTokenNeverDeletesTheNextHolder(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		a, b := srv.Connect(), srv.Connect()
+		hold := got(recipes.NewSimpleLock(a, "/l").Lock(t.Context())).must(t)
+		id, _, _ := b.Get("/l/holder")
+		wantErr(t, b.Delete("/l/token-"+string(id), -1), nil)
+		guard := srv.Hold(zkmem.Fault{Op: zkmem.OpCreate, Session: a.SessionID()})
+		unlocking := waiting(t.Context(), t, valueless(hold.Unlock))
+		<-guard.Reached()
+		srv.Partition(a.SessionID())
+		next := got(recipes.NewSimpleLock(b, "/l").Lock(t.Context())).must(t)
+		srv.Heal(zkmem.AllSessions)
+		<-unlocking
+		synctest.Wait()
+		unlock(t, next)
+		wantNoEphemerals(t, srv)
+	})
+}

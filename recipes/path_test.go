@@ -67,3 +67,14 @@ func TestCreatePathMeetsNodesThatItMayNotRead(t *testing.T) {
 		wantErr(t, recipes.CreatePath(t.Context(), c, env.Path("a", "c")), zk.ErrNoAuth)
 	})
 }
+
+func TestDeleteTreeGivesUpOnANodeThatKeepsFilling(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		wantErr(t, recipes.CreatePath(t.Context(), c, "/busy"), nil)
+		for range 11 {
+			srv.Inject(zkmem.Fault{Op: zkmem.OpDelete, Effect: zkmem.ReturnError, Err: zk.ErrNotEmpty})
+		}
+		wantErr(t, recipes.DeleteTree(t.Context(), c, "/busy"), zk.ErrNotEmpty)
+	})
+}

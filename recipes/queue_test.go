@@ -258,3 +258,41 @@ func TestLargestItem(t *testing.T) {
 		wantEqual(t, "size", len(got(q.Take(t.Context())).must(t).Data), recipes.MaxDataSize)
 	})
 }
+
+func TestAQueueThatIsMadeAgainIsListedAgain(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		q := recipes.NewThresholdQueue(c, "/q", 3)
+		put(t, q, "old 0", "old 1", "old 2")
+		consume(t, q, "old 0")
+		wantErr(t, recipes.DeleteTree(t.Context(), c, "/q"), nil)
+		put(t, q, "new 0", "new 1")
+		wantErr(t, got(q.Take(within(t, time.Minute))).err, context.DeadlineExceeded)
+		put(t, q, "new 2")
+		consume(t, q, "new 0", "new 1", "new 2")
+	})
+}
+
+func TestAStrayNodeIsNoItem(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		q := recipes.NewQueue(c, "/q")
+		wantErr(t, recipes.CreatePath(t.Context(), c, "/q/items/item-500"), nil)
+		wantErr(t, got(q.Take(within(t, time.Minute))).err, context.DeadlineExceeded)
+		put(t, q, "real")
+		consume(t, q, "real")
+	})
+}
+
+func TestAckIsTriedAfterTheClaimHasLapsed(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		q := recipes.NewQueue(srv.Connect(), "/q")
+		put(t, q, "x")
+		item := take(t, q, "x")
+		srv.Stop()
+		<-item.Context().Done()
+		wantErr(t, srv.Restart(), nil)
+		wantErr(t, item.Ack(t.Context()), nil)
+		wantEqual(t, "length", length(t, q), 0)
+	})
+}

@@ -7,7 +7,9 @@ import (
 	"github.com/zksim/zksim/internal/permission"
 )
 
-// riderError is for a multi that was refused only for an operation that rode along in it.
+// A rider is an operation that is added to another's multi, to save a write.
+
+// riderError is for a multi that was refused only because of a rider.
 type riderError struct {
 	op    any
 	index int // among the riders

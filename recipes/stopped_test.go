@@ -36,6 +36,7 @@ func TestAHolderThatWasStoppedSeesTheLapseAtOnce(t *testing.T) {
 		holdAndStop(t, server)
 		return
 	}
+	t.Parallel()
 	srv := zkmem.Start(t, zkmem.Tick(100*time.Millisecond))
 	holder := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	holder.Env = append(os.Environ(), stoppedHolderVariable+"="+srv.Addr(), "GOMAXPROCS=1")
@@ -44,7 +45,11 @@ func TestAHolderThatWasStoppedSeesTheLapseAtOnce(t *testing.T) {
 	wantEqual(t, "the holder says", got(output.ReadString('\n')).must(t), "holds\n")
 
 	got(recipes.NewMutex(srv.Connect(), "/lock").Lock(t.Context())).must(t)
-	wantErr(t, holder.Process.Signal(syscall.SIGCONT), nil)
+	go func() { // On a busy machine the holder may not have stopped yet.
+		for holder.Process.Signal(syscall.SIGCONT) == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
 	verdict, _ := output.ReadString(0)
 	if err := holder.Wait(); err != nil {
 		t.Errorf("%v: %s", err, verdict)

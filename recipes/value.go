@@ -31,13 +31,14 @@ func NewValue(c zkclient.Client, path string, opts ...Option) *Value {
 // Get returns the node, with every write that was made before the call. A
 // missing node is no error.
 func (v *Value) Get(ctx context.Context) (Node, error) {
-	node, err := v.get(ctx)
+	node, err := v.get(ctx, v.read)
 	return node, v.wrap("get", err)
 }
 
-func (v *Value) get(ctx context.Context) (Node, error) {
+// get reads the node through v.read or v.retry.
+func (v *Value) get(ctx context.Context, run func(context.Context, func(link) error) error) (Node, error) {
 	node := Node{Path: v.path}
-	err := v.read(ctx, func(l link) error {
+	err := run(ctx, func(l link) error {
 		data, stat, err := l.Get(v.path)
 		if err == nil {
 			node.Data, node.Stat = data, stat
@@ -60,12 +61,14 @@ func (v *Value) Update(ctx context.Context, change func(old []byte) ([]byte, err
 }
 
 func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error)) ([]byte, error) {
+	read := v.read
 	for conflicts := 0; ; conflicts++ {
 		began := time.Now()
-		old, err := v.get(ctx)
+		old, err := v.get(ctx, read)
 		if err != nil {
 			return nil, err
 		}
+		read = v.retry // A client's reads never go back, so catching up once is enough.
 		data, err := change(old.Data)
 		if err == nil {
 			err = checkData(data)
@@ -78,15 +81,15 @@ func (v *Value) update(ctx context.Context, change func([]byte) ([]byte, error))
 		} else if !errors.Is(err, errAgain) {
 			return nil, err
 		}
-		if err := v.standBack(ctx, conflicts, time.Since(began)); err != nil {
+		if err := v.backOff(ctx, conflicts, time.Since(began)); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// standBack spreads out writers that keep colliding, of whom only one can win
+// backOff spreads out writers that keep colliding, of whom only one can win
 // each time. It waits for a random number of attempts, more after each conflict.
-func (v *Value) standBack(ctx context.Context, conflicts int, attempt time.Duration) error {
+func (v *Value) backOff(ctx context.Context, conflicts int, attempt time.Duration) error {
 	const maxDoublings, longestAttempt = 6, 20 * time.Millisecond
 	draw := crc32.ChecksumIEEE([]byte(v.client.UniqueID())) // Unlike package rand, it replays in a simulation.
 	wait := min(attempt, longestAttempt) << min(conflicts, maxDoublings) * time.Duration(draw%256) / 256
@@ -110,7 +113,7 @@ func (v *Value) replace(ctx context.Context, old Node, data []byte) (err error) 
 	}
 	switch {
 	case errors.Is(err, errReplyAndSessionLost):
-		if now, getErr := v.get(ctx); getErr != nil || now.written() != old.written() {
+		if now, getErr := v.get(ctx, v.read); getErr != nil || now.written() != old.written() {
 			return err
 		}
 	case errors.Is(err, zk.ErrNoNode) && !old.Exists():

@@ -229,3 +229,21 @@ func TestAWatcherKeepsUpWithALargeGroupThatKeepsRestarting(t *testing.T) {
 		time.Sleep(time.Second)
 	})
 }
+
+func TestAWatcherFollowsAServerThatHasLostItsData(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		got(c.Create("/v", []byte("old"), 0, anyone)).must(t)
+		for range 5 {
+			got(c.Set("/", nil, -1)).must(t)
+		}
+		next := puller(t, recipes.NewValue(c, "/v").Watch(within(t, time.Hour)))
+		old := next()
+		time.Sleep(time.Second)
+		wantErr(t, srv.RestartEmpty(), nil)
+		got(srv.Connect().Create("/v", []byte("new"), 0, anyone)).must(t)
+		now := next()
+		wantEqual(t, "the zxid is used again", now.Stat.Mzxid, old.Stat.Mzxid)
+		wantEqual(t, "data", string(now.Data), "new")
+	})
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,13 +22,18 @@ var jobName = regexp.MustCompile(`^[\w-]{1,100}$`)
 
 func parseJobs(data []byte) (jobs []Job, err error) {
 	const shortest, longest = 0.001, 1e9
-	if err := json.Unmarshal(data, &jobs); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &jobs); err != nil {
 		return nil, fmt.Errorf("the configuration is no list of jobs: %w", err)
 	}
+	named := map[string]bool{}
 	for _, job := range jobs {
-		if !jobName.MatchString(job.Name) || job.EverySeconds < shortest || job.EverySeconds > longest {
-			return nil, fmt.Errorf("the job %q needs a name of letters, digits and dashes, and a positive everySeconds", job.Name)
+		switch {
+		case !jobName.MatchString(job.Name) || named[job.Name]: // Its progress is stored under its name.
+			return nil, fmt.Errorf("the job %q needs a name of its own, of letters, digits and dashes", job.Name)
+		case job.EverySeconds < shortest || job.EverySeconds > longest || job.Times < 0:
+			return nil, fmt.Errorf("the job %q needs an everySeconds from %v to %v, and no negative times", job.Name, shortest, longest)
 		}
+		named[job.Name] = true
 	}
 	return jobs, nil
 }

@@ -44,7 +44,7 @@ func (s *Scheduler) Serve(ctx context.Context) error {
 	start(func() error {
 		shards := recipes.NewShards(s.Client, s.Root+"/shards", shardNames)
 		return shards.Run(ctx, s.Name, func(ctx context.Context, shard string, _ *recipes.Hold) error {
-			return s.keepTime(ctx, shard, config, queue)
+			return s.queueRuns(ctx, shard, config, queue)
 		})
 	})
 	for range workers {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"testing"
 	"time"
@@ -102,9 +103,16 @@ func testFleet(t *testing.T, env *zktest.Env) {
 			t.Fatal(err)
 		}
 	}
-	if err := operator.Publish(t.Context(), []byte(`[{"name":"a/b"}]`)); err == nil {
-		t.Error("a bad configuration was published")
+	for _, bad := range []string{
+		`[{"name":"a/b","everySeconds":1}]`,
+		`[{"name":"a","everySeconds":1,"times":-1}]`,
+		`[{"name":"a","everySeconds":1}, {"name":"a","everySeconds":2}]`,
+	} {
+		if err := operator.Publish(t.Context(), []byte(bad)); err == nil {
+			t.Errorf("%s was published", bad)
+		}
 	}
+	publish("\ufeff[]\r\n") // as some editors save it
 
 	stopA, stopB := start("a"), start("b")
 	publish(`[{"name":"steady","everySeconds":0.05,"times":3}, {"name":"flaky","everySeconds":0.05,"times":2}, {"name":"broken","everySeconds":1,"times":1}]`)
@@ -128,6 +136,10 @@ func testFleet(t *testing.T, env *zktest.Env) {
 // Faults crash the processes, which start again, and cut them off from the cluster.
 func TestFleetInASimulation(t *testing.T) {
 	const config = `[{"name":"steady","everySeconds":20,"times":3}, {"name":"flaky","everySeconds":30,"times":2}, {"name":"broken","everySeconds":1,"times":1}]`
+	runs := 60
+	if os.Getenv("CI") == "true" {
+		runs = 300
+	}
 	sim.Check(t, func(w *sim.World) {
 		b := newBooks()
 		w.Driver("operator", func(p *sim.Process) error {
@@ -143,5 +155,5 @@ func TestFleetInASimulation(t *testing.T) {
 		w.Eventually(func() error {
 			return b.have("{steady 1}", "{steady 2}", "{steady 3}", "{flaky 1}", "{flaky 2}", brokenRun)
 		})
-	}, sim.Runs(300), sim.Seed(1), sim.Faults(3))
+	}, sim.Runs(runs), sim.Seed(1), sim.Faults(3))
 }

@@ -20,8 +20,8 @@ type progress struct {
 	Last   time.Time `json:"last"`
 }
 
-// keepTime queues the runs of one shard's jobs as they fall due, until ctx ends.
-func (s *Scheduler) keepTime(ctx context.Context, shard string, config *liveConfig, queue *recipes.Queue) error {
+// queueRuns queues the runs of one shard's jobs as they fall due, until ctx ends.
+func (s *Scheduler) queueRuns(ctx context.Context, shard string, config *liveConfig, queue *recipes.Queue) error {
 	for {
 		jobs, changed := config.get()
 		var next time.Time
@@ -39,12 +39,12 @@ func (s *Scheduler) keepTime(ctx context.Context, shard string, config *liveConf
 				next = due
 			}
 		}
-		var alarm <-chan time.Time
+		var timer <-chan time.Time
 		if !next.IsZero() {
-			alarm = time.After(time.Until(next))
+			timer = time.After(time.Until(next))
 		}
 		select {
-		case <-alarm:
+		case <-timer:
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()

@@ -17,6 +17,7 @@ import (
 func TestMixedVersions(t *testing.T) {
 	released := buildPeer(t, checkOutRelease(t))
 	current := buildPeer(t, moduleRoot)
+	t.Run("rolling upgrade", func(t *testing.T) { testRollingUpgrade(t, released) })
 	scripts, err := filepath.Glob("testdata/mixed/*.txt")
 	check(t, err)
 	if len(scripts) == 0 {
@@ -30,6 +31,7 @@ func TestMixedVersions(t *testing.T) {
 }
 
 func play(t *testing.T, script, programA, programB string) {
+	t.Parallel() // It mostly waits, to see that a peer blocks.
 	const path = "/shared/recipe"
 	text, err := os.ReadFile(script)
 	check(t, err)

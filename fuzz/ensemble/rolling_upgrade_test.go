@@ -13,15 +13,15 @@ import (
 	"github.com/zksim/zksim/zkmem"
 )
 
-// TestRollingUpgrade has a process built from the release meet what only the working tree can do.
-func TestRollingUpgrade(t *testing.T) {
-	released := buildPeer(t, checkOutRelease(t))
+// testRollingUpgrade has a process built from the release meet what only the working tree can do.
+func testRollingUpgrade(t *testing.T, released string) {
 	for name, test := range map[string]func(*testing.T, *zkmem.Server, oldPeer){
 		"an item that has failed": testOldAckOfARetriedItem,
 		"a crowd of consumers":    testOldConsumerInACrowd,
 		"data that changes":       testOldReaderOfChangedData,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			server := zkmem.Start(t)
 			test(t, server, oldPeer{startPeer(t, released, server)})
 		})

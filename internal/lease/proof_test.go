@@ -2,6 +2,7 @@ package lease_test
 
 import (
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -87,7 +88,11 @@ func (m *follower) advance() {
 
 func TestNoLeaseIsInForceOnceTheLeaderMayExpireTheSession(t *testing.T) {
 	closest, renewed := lease.Never, 0
-	for seed := range uint64(1500) {
+	seeds := uint64(300)
+	if os.Getenv("CI") == "true" {
+		seeds = 1500
+	}
+	for seed := range seeds {
 		m := &follower{random: rand.New(rand.NewPCG(seed, 0)), keeper: greetedKeeper()}
 		for m.now < 4*timeout && m.now < m.touchedAt+timeout {
 			m.advance()

@@ -1,4 +1,4 @@
-// Package memo is what the recipes on one client remember together.
+// Package memo is what the recipes on one client share.
 package memo
 
 import (

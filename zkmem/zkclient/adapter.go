@@ -103,8 +103,7 @@ func (a *adapter) Sync(path string) (string, error) {
 
 func (a *adapter) AddAuth(scheme string, auth []byte) error {
 	added := credential{scheme, string(auth)}
-	auth = slices.Clone(auth)
-	_, err := call(a, func() (struct{}, error) { return struct{}{}, a.addAuth(added, auth) })
+	_, err := call(a, func() (struct{}, error) { return struct{}{}, a.addAuth(added) })
 	return err
 }
 

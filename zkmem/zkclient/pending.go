@@ -15,8 +15,8 @@ type pendingCalls struct {
 	mu        sync.Mutex
 	byDone    map[<-chan struct{}]*callGroup
 	groups    []*callGroup  // the same; a map that was once large stays slow to range over
-	abandoned int           // how many of them are
-	drained   chan struct{} // closed once none is; nil while none is
+	abandoned int           // how many groups are abandoned
+	drained   chan struct{} // nil while none is, and closed when the last of them ends
 }
 
 // callGroup is the pending calls that share a context.

@@ -194,13 +194,13 @@ func (s *session) Memo() *memo.Memo { return &s.memo }
 
 // addAuth gives go-zookeeper each credential once, since it keeps all for ever.
 // It notes one only after the reply, and so can miss the next connection.
-func (s *session) addAuth(added credential, auth []byte) error {
+func (s *session) addAuth(added credential) error {
 	s.mu.Lock()
 	known := s.credentials[added] && !s.keeper.Closed()
 	s.mu.Unlock()
 	for !known {
 		losses := s.lossCount()
-		if err := s.conn.AddAuth(added.scheme, auth); err != nil {
+		if err := s.conn.AddAuth(added.scheme, []byte(added.auth)); err != nil {
 			return err
 		}
 		known = losses == s.lossCount()

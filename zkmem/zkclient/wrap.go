@@ -19,15 +19,15 @@ import (
 // or if conn is connected already, the first hold can take 27% of the session
 // timeout: call Wrap straight after zk.Connect.
 func Wrap(conn *zk.Conn, events <-chan zk.Event, timeout time.Duration) Client {
-	s := newSession()
-	if state := conn.State(); state == zk.StateDisconnected || state == zk.StateConnecting {
-		s.keeper.Dialling(0)
-	}
 	if timeout <= 0 {
 		panic(fmt.Sprintf("zkclient: Wrap needs a positive session timeout, not %v", timeout))
 	}
 	if events == nil {
 		panic("zkclient: Wrap needs the channel of events that zk.Connect returned")
+	}
+	s := newSession()
+	if state := conn.State(); state == zk.StateDisconnected || state == zk.StateConnecting {
+		s.keeper.Dialling(0)
 	}
 	for len(events) > 0 { // They are history, and would set the state back.
 		<-events

@@ -53,17 +53,17 @@ func (p *takerPool) giveBack(t *taker) {
 // taker is what one Take leaves for the next.
 type taker struct {
 	backlog    backlog
-	company    company
+	contention contention
 	lineLength int // as it was last seen
 }
 
-// company is how much a consumer has seen of others.
-type company int
+// contention is how much a consumer has seen of others.
+type contention int
 
 const (
-	alone     company = iota // it claims without looking
-	nearby                   // it probes first
-	colliding                // it also stands in line
+	alone     contention = iota // it claims without looking
+	nearby                      // it probes first
+	colliding                   // it also stands in line
 )
 
 // take is one call to Take.
@@ -73,7 +73,7 @@ type take struct {
 	policy *retryPolicy // nil unless it is for Consume
 	line   takerLine
 
-	seen    company // in this call
+	seen    contention // in this call
 	waited  bool
 	stall   stall
 	chosen  probe
@@ -86,7 +86,7 @@ var errItemRefused = errors.New("an item is out of reach")
 
 func (t *take) run(ctx context.Context) (*Item, error) {
 	err := t.queue.retry(ctx, t.claimNext)
-	t.company, t.lineLength = t.seen, t.line.length
+	t.contention, t.lineLength = t.seen, t.line.length
 	if t.line.ticket != nil {
 		t.line.ticket.withdraw(ctx)
 	}
@@ -117,7 +117,7 @@ func (t *take) run(ctx context.Context) (*Item, error) {
 
 func (t *take) claimNext(l link) error {
 	t.backlog.use(l)
-	if t.company < colliding || t.backlog.busyIsStale() {
+	if t.contention < colliding || t.backlog.busyIsStale() {
 		if err := t.backlog.recheckBusy(l); err != nil {
 			return err
 		}
@@ -173,17 +173,17 @@ func (t *take) learnFrom(l link, err error) error {
 	case riderFailed:
 		t.backlog.add(t.chosen.candidate)
 		t.item = nil
-		return t.mend(l, rider)
+		return t.handleRiderError(l, rider)
 	case errors.Is(err, ErrLocked):
-		if t.company > alone || len(t.backlog.candidates) > 0 {
-			t.meet(colliding)
+		if t.contention > alone || len(t.backlog.candidates) > 0 {
+			t.noteContention(colliding)
 		}
-		t.meet(nearby)
-		t.backlog.file(probe{candidate: t.chosen.candidate, state: itemClaimed})
+		t.noteContention(nearby)
+		t.backlog.setAside(probe{candidate: t.chosen.candidate, state: itemClaimed})
 	case errors.Is(err, errNewerThanListing): // The queue was deleted and made again.
 		t.backlog.forget(t.item.claim.czxid)
 	case errors.Is(err, zk.ErrNoNode):
-		t.meet(nearby)
+		t.noteContention(nearby)
 	case errors.Is(err, zk.ErrNoAuth) && t.item.hasOwnACL(l):
 		return fmt.Errorf("%w: %w", errItemRefused, err)
 	default:
@@ -192,8 +192,8 @@ func (t *take) learnFrom(l link, err error) error {
 	return nil
 }
 
-// mend deals with the failure of an operation that rode along with a claim.
-func (t *take) mend(l link, rider *riderError) error {
+// handleRiderError deals with the failure of an operation that rode along with a claim.
+func (t *take) handleRiderError(l link, rider *riderError) error {
 	_, isFirstAttempt := rider.op.(*zk.CreateRequest)
 	isOfLine := t.policy == nil || rider.index > 0
 	switch {
@@ -210,4 +210,7 @@ func (t *take) mend(l link, rider *riderError) error {
 	return nil // The attempts have changed, and will be read again.
 }
 
-func (t *take) meet(c company) { t.seen, t.company = max(t.seen, c), max(t.company, c) }
+func (t *take) noteContention(c contention) {
+	t.seen = max(t.seen, c)
+	t.contention = max(t.contention, c)
+}

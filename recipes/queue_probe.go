@@ -83,8 +83,8 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 	return p, err
 }
 
-// file moves a candidate that is not free to where it belongs.
-func (b *backlog) file(p probe) {
+// setAside moves a candidate that is not free to where it belongs.
+func (b *backlog) setAside(p probe) {
 	if p.state != itemFree {
 		b.remove(p.candidate)
 	}

@@ -31,7 +31,7 @@ func (t *take) choose(l link) error {
 			}
 		}
 		inbox := b.gather()
-		if t.company == alone && len(b.candidates) > 0 && !b.candidates[0].suspect {
+		if t.contention == alone && len(b.candidates) > 0 && !b.candidates[0].suspect {
 			t.chosen, t.skipped = probe{candidate: b.candidates[0]}, nil
 			return nil
 		}
@@ -47,7 +47,7 @@ func (t *take) choose(l link) error {
 
 		switch {
 		case t.line.length > 0 && t.mayJoin():
-			t.meet(colliding)
+			t.noteContention(colliding)
 		case t.pick(probes):
 			return nil
 		case !sawAll:
@@ -86,12 +86,12 @@ func (t *take) survey(l link, spare int) (probes []probe, sawAll bool, err error
 func (t *take) mayJoin() bool { return !t.line.hasPlace() && !t.line.closed && t.backlog.created != 0 }
 
 func (t *take) joinIfCrowded(l link) error {
-	if t.company < colliding || !t.mayJoin() {
+	if t.contention < colliding || !t.mayJoin() {
 		return nil
 	}
 	err := t.line.join(l, t.backlog.created)
 	if t.backlog.skipBelow(t.line.frontier) >= crowdedPace {
-		t.meet(colliding)
+		t.noteContention(colliding)
 	}
 	return err
 }
@@ -114,13 +114,13 @@ func (t *take) look(l link, window int) ([]probe, error) {
 		return nil, err
 	}
 	for _, p := range probes {
-		b.file(p)
+		b.setAside(p)
 	}
 	if countState(probes, itemFree) < len(probes) {
-		t.meet(nearby)
+		t.noteContention(nearby)
 	}
 	if t.line.length > 1 {
-		t.meet(colliding)
+		t.noteContention(colliding)
 	}
 	return probes, nil
 }
@@ -180,16 +180,16 @@ func (t *take) wait(l link, inbox *watch) error {
 	}
 	switch {
 	case t.line.rank >= alertWaiters:
-		return t.doze(l, deadline, inbox)
+		return t.waitFarBack(l, deadline, inbox)
 	case len(t.skipped) > 0:
 		return t.backlog.await(l, deadline, inbox, &t.line.watch)
 	}
 	return t.backlog.await(l, deadline, inbox, nil)
 }
 
-// doze is wait for a consumer far back in line, so that an item does not wake them all.
+// waitFarBack is wait for a consumer far back in line, so that an item does not wake them all.
 // It looks when it has moved up, and otherwise only as late as it takes to notice the dead.
-func (t *take) doze(l link, deadline time.Time, inbox *watch) error {
+func (t *take) waitFarBack(l link, deadline time.Time, inbox *watch) error {
 	ahead, err := l.watchNode(t.line.dir() + "/" + t.line.names[t.line.rank-alertWaiters])
 	if err != nil {
 		return t.line.closeIfRefused(err)
@@ -197,10 +197,10 @@ func (t *take) doze(l link, deadline time.Time, inbox *watch) error {
 	if err := t.backlog.await(l, deadline, inbox, &ahead); err != nil {
 		return err
 	}
-	dozing := l
+	bounded := l
 	var stop context.CancelFunc
-	dozing.ctx, stop = context.WithTimeout(l.ctx, t.patience())
+	bounded.ctx, stop = context.WithTimeout(l.ctx, t.patience())
 	defer stop()
-	_ = dozing.await(&ahead) // Its own timeout is no failure.
+	_ = bounded.await(&ahead) // Its own timeout is no failure.
 	return l.check()
 }

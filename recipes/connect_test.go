@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -42,35 +41,4 @@ func TestRecipesStayUnderTheChroot(t *testing.T) {
 			wantEqual(t, name+" names a chroot that it cannot make", strings.Contains(fmt.Sprint(err), "chroot /no/such"), true)
 		})
 	}
-}
-
-func TestAckIsTriedAfterTheClaimHasLapsed(t *testing.T) {
-	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
-		q := recipes.NewQueue(srv.Connect(), "/q")
-		put(t, q, "x")
-		item := take(t, q, "x")
-		srv.Stop()
-		<-item.Context().Done()
-		wantErr(t, srv.Restart(), nil)
-		wantErr(t, item.Ack(t.Context()), nil)
-		wantEqual(t, "length", length(t, q), 0)
-	})
-}
-
-func TestAWatcherFollowsAServerThatHasLostItsData(t *testing.T) {
-	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
-		c := srv.Connect()
-		got(c.Create("/v", []byte("old"), 0, anyone)).must(t)
-		for range 5 {
-			got(c.Set("/", nil, -1)).must(t)
-		}
-		next := puller(t, recipes.NewValue(c, "/v").Watch(within(t, time.Hour)))
-		old := next()
-		time.Sleep(time.Second)
-		wantErr(t, srv.RestartEmpty(), nil)
-		got(srv.Connect().Create("/v", []byte("new"), 0, anyone)).must(t)
-		now := next()
-		wantEqual(t, "the zxid is used again", now.Stat.Mzxid, old.Stat.Mzxid)
-		wantEqual(t, "data", string(now.Data), "new")
-	})
 }
