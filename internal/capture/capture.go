@@ -9,18 +9,15 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
 	"github.com/zksim/zksim/internal/fixture"
+	"github.com/zksim/zksim/internal/walk"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
-
-// captureReaders is how many nodes are read at a time.
-const captureReaders = 16
 
 // Omission is zkmem.Omission.
 type Omission struct {
@@ -34,55 +31,47 @@ func Tree(ctx context.Context, c zkclient.Client, chroot, top string) (core.Imag
 	if !core.ValidPath(top) {
 		return core.Image{}, nil, fmt.Errorf("zkmem: capture %s: %w", describe.Path(top), zk.ErrInvalidPath)
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	cp := &capture{client: c, chroot: chroot, top: top, nodes: make(map[string]*core.Node)}
 	if err := zkclient.Retry(ctx, c, func(c zkclient.Conn) error { _, err := c.Sync("/"); return err }); err != nil {
 		return core.Image{}, nil, fmt.Errorf("zkmem: capture: %w", err)
 	}
-
-	turns := make(chan struct{}, captureReaders)
-	for level := []string{top}; len(level) > 0; level, cp.next = cp.next, nil {
-		var readers sync.WaitGroup
-		for _, node := range level {
-			turns <- struct{}{}
-			readers.Go(func() {
-				defer func() { <-turns }()
-				if err := cp.visit(ctx, node); err != nil {
-					fail(fmt.Errorf("%s: %w", describe.Path(path.Join(c.Status().Chroot, chroot, node)), err))
-				}
-			})
+	copies, err := walk.Tree(ctx, top, func(ctx context.Context, node string, depth int) (nodeCopy, []string, error) {
+		copied := nodeCopy{path: node}
+		children, err := copied.read(ctx, c, chroot, depth == 0)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", describe.Path(path.Join(c.Status().Chroot, chroot, node)), err)
 		}
-		readers.Wait()
-		if ctx.Err() != nil {
-			return core.Image{}, nil, fmt.Errorf("zkmem: capture: %w", context.Cause(ctx))
-		}
+		return copied, children, err
+	})
+	if err != nil {
+		return core.Image{}, nil, fmt.Errorf("zkmem: capture: %w", err)
 	}
-	slices.SortStableFunc(cp.omissions, func(a, b Omission) int { return cmp.Compare(a.Path, b.Path) })
-	return fixture.Build(cp.nodes, 0), cp.omissions, nil
+
+	nodes := make(map[string]*core.Node, len(copies))
+	var omissions []Omission
+	for _, copied := range copies {
+		if copied.node != nil {
+			nodes[copied.path] = copied.node
+		}
+		omissions = append(omissions, copied.omissions...)
+	}
+	slices.SortStableFunc(omissions, func(a, b Omission) int { return cmp.Compare(a.Path, b.Path) })
+	return fixture.Build(nodes, 0), omissions, nil
 }
 
-type capture struct {
-	client      zkclient.Client
-	chroot, top string
-
-	mu        sync.Mutex
-	nodes     map[string]*core.Node
-	next      []string
+// nodeCopy is as much of one node as could be copied.
+type nodeCopy struct {
+	path      string
+	node      *core.Node // nil if it is left out
 	omissions []Omission
 }
 
-func (cp *capture) visit(ctx context.Context, node string) error {
-	if node == fixture.ServerOwned {
-		return cp.skipServerOwned()
+func (cp *nodeCopy) read(ctx context.Context, client zkclient.Client, chroot string, isTop bool) (children []string, err error) {
+	if cp.path == fixture.ServerOwned {
+		return nil, cp.skipServerOwned(isTop, chroot != "" || client.Status().Chroot != "")
 	}
-	var (
-		n        = &core.Node{Path: node}
-		stat     *zk.Stat
-		children []string
-	)
-	err := zkclient.Retry(ctx, cp.client, func(c zkclient.Conn) (err error) {
-		remote := path.Join(cp.chroot, node)
+	n, remote := &core.Node{Path: cp.path}, path.Join(chroot, cp.path)
+	var stat *zk.Stat
+	err = zkclient.Retry(ctx, client, func(c zkclient.Conn) (err error) {
 		if n.Data, stat, err = c.Get(remote); err != nil || stat.EphemeralOwner != 0 {
 			return err
 		}
@@ -95,64 +84,57 @@ func (cp *capture) visit(ctx context.Context, node string) error {
 		}
 		return err
 	})
-
-	cp.mu.Lock()
-	defer cp.mu.Unlock()
 	switch {
 	case err == nil && stat.EphemeralOwner != 0:
-		cp.omit(node, true, "left out, as it is ephemeral")
+		cp.omit(true, "left out, as it is ephemeral")
 	case err == nil:
 		cp.keep(n, stat)
-		for _, child := range children {
-			cp.next = append(cp.next, path.Join(node, child))
-		}
-	case node == cp.top:
-		return err
+		return children, nil
+	case isTop:
+		return nil, err
 	case errors.Is(err, zk.ErrNoNode):
-		cp.omit(node, true, "left out, as it was deleted meanwhile")
+		cp.omit(true, "left out, as it was deleted meanwhile")
 	case errors.Is(err, zk.ErrNoAuth):
-		cp.omit(node, false, "left out with all below it, as reading it needs other credentials")
+		cp.omit(false, "left out with all below it, as reading it needs other credentials")
 	default:
-		return err
+		return nil, err
 	}
-	return nil
+	return nil, nil
 }
 
-func (cp *capture) skipServerOwned() error {
+func (cp *nodeCopy) skipServerOwned(isTop, underChroot bool) error {
 	const reason = "a fixture cannot hold " + fixture.ServerOwned + ", which is the server's own"
-	if cp.top == fixture.ServerOwned {
+	if isTop {
 		return errors.New(reason)
 	}
-	if cp.chroot != "" || cp.client.Status().Chroot != "" { // There it is a node of the user's.
-		cp.mu.Lock()
-		defer cp.mu.Unlock()
-		cp.omit(fixture.ServerOwned, false, "left out with all below it, as "+reason)
+	if underChroot { // There it is a node of the user's.
+		cp.omit(false, "left out with all below it, as "+reason)
 	}
 	return nil
 }
 
-func (cp *capture) omit(node string, expected bool, reason string) {
-	cp.omissions = append(cp.omissions, Omission{node, reason, expected})
+func (cp *nodeCopy) omit(expected bool, reason string) {
+	cp.omissions = append(cp.omissions, Omission{cp.path, reason, expected})
 }
 
-func (cp *capture) keep(n *core.Node, stat *zk.Stat) {
+func (cp *nodeCopy) keep(n *core.Node, stat *zk.Stat) {
 	n.Czxid, n.Mzxid, n.Pzxid, n.Ctime, n.Mtime = stat.Czxid, stat.Mzxid, stat.Pzxid, stat.Ctime, stat.Mtime
 	n.Version, n.Aversion = stat.Version, stat.Aversion
 	// Cversion is twice the counter less the children, and may have overflowed.
 	n.Sequence = int32(uint32(stat.Cversion+stat.NumChildren) / 2)
 	n.ACL = slices.DeleteFunc(n.ACL, func(entry zk.ACL) bool {
 		if !core.ValidACL(entry) {
-			cp.omit(n.Path, false, fmt.Sprintf("the ACL entry %q is left out, as zkmem lacks its scheme", fixture.FormatACL(entry)))
+			cp.omit(false, fmt.Sprintf("the ACL entry %q is left out, as zkmem lacks its scheme", fixture.FormatACL(entry)))
 			return true
 		}
 		if entry.Scheme == "digest" && strings.HasSuffix(entry.ID, ":x") {
-			cp.omit(n.Path, false, fmt.Sprintf("the ACL entry %q lacks its hash, which only ADMIN may read", fixture.FormatACL(entry)))
+			cp.omit(false, fmt.Sprintf("the ACL entry %q lacks its hash, which only ADMIN may read", fixture.FormatACL(entry)))
 		}
 		return false
 	})
 	if len(n.ACL) == 0 {
 		n.ACL = zk.WorldACL(zk.PermAll)
-		cp.omit(n.Path, false, "made open to all, as no ACL entry is left")
+		cp.omit(false, "made open to all, as no ACL entry is left")
 	}
-	cp.nodes[n.Path] = n
+	cp.node = n
 }

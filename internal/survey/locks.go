@@ -49,7 +49,7 @@ type Locks struct {
 
 // ReadLocks finds the locks, elections and claimed queue items at and below top.
 func ReadLocks(ctx context.Context, c zkclient.Client, top string) (Locks, error) {
-	nodes, err := walk(ctx, c, top, -1, func(n Node) bool { return n.Stat.EphemeralOwner != 0 })
+	nodes, err := readNodes(ctx, c, top, -1, func(n Node) bool { return n.Stat.EphemeralOwner != 0 })
 	var locks Locks
 	children := map[string][]Node{}
 	for _, n := range nodes {

@@ -18,7 +18,7 @@ type Tree struct {
 
 // ReadTree reads top and the nodes up to depth levels below it, or all if that is negative.
 func ReadTree(ctx context.Context, c zkclient.Client, top string, depth int) (Tree, error) {
-	nodes, err := walk(ctx, c, top, depth, func(Node) bool { return true })
+	nodes, err := readNodes(ctx, c, top, depth, func(Node) bool { return true })
 	tree := Tree{nodes, map[int64]string{}}
 	for _, n := range nodes {
 		if n.Stat != nil && n.Stat.EphemeralOwner != 0 && processName.Match(n.Data) {
