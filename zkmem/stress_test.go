@@ -3,10 +3,11 @@ package zkmem_test
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -25,103 +26,226 @@ import (
 
 var quietLog = zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, 0))
 
+const (
+	stressWriters = 200
+	stressRogues  = 8
+)
+
 // TestStress runs for as long as ZKSIM_STRESS says, such as 10m.
 func TestStress(t *testing.T) {
 	total, err := time.ParseDuration(cmp.Or(os.Getenv("ZKSIM_STRESS"), "500ms"))
 	noError(t, err)
-	s := &stress{t: t}
+	figures := &counts{byName: make(map[string]int)}
 	for seed, end := uint64(1), time.Now().Add(total); time.Now().Before(end) && !t.Failed(); seed++ {
-		s.round(seed, min(total, 5*time.Second))
+		newStress(t, seed, figures).run(min(total, 5*time.Second))
 	}
-	t.Logf("%d writes acknowledged, %d failed; %d faults; %d rogue connections", s.acknowledged.Load(), s.failed.Load(), s.faults.Load(), s.rogues.Load())
+	for _, name := range slices.Sorted(maps.Keys(figures.byName)) {
+		t.Logf("%9d %s", figures.byName[name], name)
+	}
 }
 
+// counts is how often each thing has happened.
+type counts struct {
+	mu     sync.Mutex
+	byName map[string]int
+}
+
+func (c *counts) add(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byName[name]++
+}
+
+func (c *counts) of(name string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byName[name]
+}
+
+// transport is one way to reach every member.
+type transport struct {
+	name  string
+	addrs []string
+	dial  zk.Dialer
+	acl   []zk.ACL // for its clients' nodes
+}
+
+func (via transport) writes() string { return "writes acknowledged over " + via.name }
+
+func overTLS(dial zk.Dialer, settings *tls.Config) zk.Dialer {
+	return func(network, address string, timeout time.Duration) (net.Conn, error) {
+		conn, err := dial(network, address, timeout)
+		if err != nil {
+			return nil, err
+		}
+		return tls.Client(conn, settings), nil
+	}
+}
+
+// stress is one server's life under load.
 type stress struct {
-	t                                    *testing.T
-	acknowledged, failed, faults, rogues atomic.Int64
+	t          *testing.T
+	seed       uint64
+	srv        *zkmem.Server
+	transports []transport
+	figures    *counts
+	// era rises before and after each reset, so it is odd during one. A write is owed only within its era.
+	era atomic.Int64
 }
 
-// round closes a server under load, and checks that it has every acknowledged write.
-func (s *stress) round(seed uint64, length time.Duration) {
-	const writers, rogues = 200, 8
-	t := s.t
-	srv := zkmem.New(zkmem.Tick(50*time.Millisecond), zkmem.Ensemble(1+2*int(seed%2)))
-	defer srv.Close()
-	addrs, admin := srv.Addrs(), srv.Connect()
-	ctx, stop := context.WithCancel(t.Context())
+// ack is a write that the server has acknowledged.
+type ack struct {
+	value int
+	era   int64 // in which it was sent
+}
+
+func writerNode(i int) string { return "/writer-" + strconv.Itoa(i) }
+
+func newStress(t *testing.T, seed uint64, figures *counts) *stress {
+	prepared := zkmem.New()
+	defer prepared.Close()
+	admin := prepared.Connect()
+	for i := range stressWriters {
+		makeNode(t, admin, writerNode(i), "0", 0)
+	}
+	srv := zkmem.New(zkmem.From(prepared.Snapshot()), zkmem.TLS(nil), zkmem.Tick(50*time.Millisecond), zkmem.Ensemble(1+2*int(seed%2)))
+	var plain []string
+	for i := range srv.Members() {
+		addr, err := srv.Member(i).ListenPlain("127.0.0.1:0")
+		noError(t, err)
+		plain = append(plain, addr.String())
+	}
+	// The scheme "auth" is refused unless the server knows the client by its certificate.
+	settings, certified := srv.ClientTLS("writer"), append(zk.AuthACL(zk.PermAll), open...)
+	settings.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+	tcp := transport{"TCP", plain, net.DialTimeout, open}
+	return &stress{t: t, seed: seed, srv: srv, figures: figures, transports: []transport{
+		tcp, tcp,
+		{"TLS", srv.Addrs(), overTLS(net.DialTimeout, settings), certified},
+		{"TLS in memory", srv.Servers(), overTLS(srv.Dial, settings), certified},
+	}}
+}
+
+func (s *stress) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
+
+// run closes the server under load, and checks that it has every acknowledged write.
+func (s *stress) run(length time.Duration) {
+	defer s.srv.Close()
+	remote := newRemote(s)
+	ctx, stop := context.WithCancel(s.t.Context())
 	defer stop()
 
 	var running, started sync.WaitGroup
-	acknowledged := make([]int, writers)
-	for i := range writers {
-		node := makeNode(t, admin, fmt.Sprintf("/writer-%d", i), "0", 0)
+	acks := make([]ack, stressWriters)
+	for i := range stressWriters {
 		started.Add(1)
-		running.Go(func() { acknowledged[i] = s.write(ctx, addrs, node, sync.OnceFunc(started.Done)) })
+		via := s.transports[i%len(s.transports)]
+		running.Go(func() { acks[i] = s.write(ctx, via, writerNode(i), sync.OnceFunc(started.Done)) })
 	}
 	started.Wait()
-	for i := range uint64(rogues) {
-		running.Go(func() { s.misbehave(ctx, addrs, rand.New(rand.NewPCG(seed, i+1))) })
+	end := time.After(length)
+	running.Go(func() { s.makeFaults(ctx, s.random(0)) })
+	running.Go(func() { remote.repeatLightActions(ctx, s.random(1)) })
+	for i := range stressRogues {
+		running.Go(func() { s.misbehave(ctx, s.random(3+i)) })
 	}
-	running.Go(func() { s.makeFaults(ctx, srv, rand.New(rand.NewPCG(seed, 0))) })
+	remote.makeOutages(length/2, s.random(2))
+	s.awaitAllTakingPart(remote)
+	<-end
 
-	time.Sleep(length)
-	srv.Close()
+	s.srv.Close()
 	stop()
 	running.Wait()
-	wantEqual(t, "goroutines left", serverGoroutines(), nil)
-	after := zkmem.New(zkmem.From(srv.Snapshot()))
+	remote.close()
+	wantEqual(s.t, "goroutines left", serverGoroutines(), nil)
+	after := zkmem.New(zkmem.From(s.srv.Snapshot()))
 	defer after.Close()
-	for i, latest := range acknowledged {
-		s.wantAtLeast(after.Connect(), fmt.Sprintf("/writer-%d", i), latest)
+	for i, latest := range acks {
+		s.wantKept(after.Connect(), writerNode(i), latest)
 	}
 }
 
-func (s *stress) wantAtLeast(c zkclient.Conn, node string, latest int) {
+// awaitAllTakingPart fails unless, from now on, a write succeeds over each transport, and so does each light action.
+func (s *stress) awaitAllTakingPart(remote *remote) {
+	before := make(map[string]int)
+	for _, via := range s.transports {
+		before[via.writes()] = s.figures.of(via.writes())
+	}
+	for _, action := range remote.lightActions() {
+		before[action.figure()] = s.figures.of(action.figure())
+	}
+	deadline := time.Now().Add(2 * time.Minute)
+	for name, count := range before {
+		for s.figures.of(name) == count && !s.t.Failed() {
+			if time.Now().After(deadline) {
+				s.t.Errorf("seed %d: there are no more %s", s.seed, name)
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+// wantKept checks that node holds an acknowledged value or a later one, unless a reset may have undone it.
+func (s *stress) wantKept(c zkclient.Conn, node string, latest ack) {
 	data, _, err := c.Get(node)
-	if n, _ := strconv.Atoi(string(data)); err == nil && n < latest || errors.Is(err, zk.ErrNoNode) {
-		s.t.Errorf("%s holds %q after %d was acknowledged (%v)", node, data, latest, err)
+	if errors.Is(err, zk.ErrNoNode) {
+		s.t.Errorf("seed %d: %s has gone", s.seed, node)
+	}
+	if err != nil || latest.era%2 == 1 || latest.era != s.era.Load() {
+		return
+	}
+	s.figures.add("checks for a lost write")
+	if n, _ := strconv.Atoi(string(data)); n < latest.value {
+		s.t.Errorf("seed %d: %s holds %q after %d was acknowledged", s.seed, node, data, latest.value)
 	}
 }
 
 // write counts up in node, and returns the last number that was acknowledged. It sets no
 // watch, since go-zookeeper has a data race of its own when it sends them again.
-func (s *stress) write(ctx context.Context, addrs []string, node string, started func()) (latest int) {
+func (s *stress) write(ctx context.Context, via transport, node string, started func()) (latest ack) {
 	defer started()
 	const buffer = 4 << 10
-	conn, _, err := zk.Connect(slices.Repeat(addrs, 3), time.Second, quietLog, zk.WithMaxBufferSize(buffer), zk.WithMaxConnBufferSize(buffer))
+	conn, _, err := zk.Connect(slices.Repeat(via.addrs, 3), time.Second,
+		zk.WithDialer(via.dial), quietLog, zk.WithMaxBufferSize(buffer), zk.WithMaxConnBufferSize(buffer))
 	if err != nil {
 		s.t.Error(err)
-		return 0
+		return ack{}
 	}
 	var closing sync.WaitGroup
 	defer closing.Wait()
 	closing.Go(func() { <-ctx.Done(); conn.Close() })
 	for n := 1; ctx.Err() == nil; n++ {
-		own := node + "/own-" + strconv.Itoa(n)
+		own, era := node+"/own-"+strconv.Itoa(n), s.era.Load()
 		_, err := conn.Multi(
 			&zk.SetDataRequest{Path: node, Data: []byte(strconv.Itoa(n)), Version: -1},
-			&zk.CreateRequest{Path: own, Acl: open, Flags: zk.FlagEphemeral})
+			&zk.CreateRequest{Path: own, Acl: via.acl, Flags: zk.FlagEphemeral})
+		if errors.Is(err, zk.ErrInvalidACL) {
+			s.t.Errorf("seed %d: a client has no identity over %s", s.seed, via.name)
+			break
+		}
 		if err != nil {
-			s.failed.Add(1)
+			s.figures.add("writes failed")
 			continue
 		}
-		latest = n
-		s.acknowledged.Add(1)
+		latest = ack{n, era}
+		s.figures.add(via.writes())
 		started()
-		s.wantAtLeast(conn, node, latest)
+		s.wantKept(conn, node, latest)
 		_ = conn.Delete(own, -1) // Otherwise it goes with the session.
 	}
 	return latest
 }
 
 // misbehave watches everything, damages its frames, and reads little or nothing.
-func (s *stress) misbehave(ctx context.Context, addrs []string, random *rand.Rand) {
+func (s *stress) misbehave(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
-		conn, err := net.Dial("tcp", oneOf(random, addrs...))
+		via := oneOf(random, s.transports...)
+		conn, err := via.dial("tcp", oneOf(random, via.addrs...), time.Second)
 		if err != nil {
+			time.Sleep(time.Millisecond) // The member is stopped.
 			continue
 		}
-		s.rogues.Add(1)
+		s.figures.add("rogue connections")
 		frames := slices.Concat(helloFrame(false), addWatchFrame("/", 1))
 		for range random.IntN(50) {
 			frames = append(frames, oneOf(random, getFrame("/"), setFrame("/", "junk"), addWatchFrame("/writer-1", 0))...)
@@ -138,7 +262,8 @@ func (s *stress) misbehave(ctx context.Context, addrs []string, random *rand.Ran
 	}
 }
 
-func (s *stress) makeFaults(ctx context.Context, srv *zkmem.Server, random *rand.Rand) {
+func (s *stress) makeFaults(ctx context.Context, random *rand.Rand) {
+	srv := s.srv
 	var pending sync.WaitGroup
 	defer pending.Wait()
 	later := func(undo func()) {
@@ -152,7 +277,7 @@ func (s *stress) makeFaults(ctx context.Context, srv *zkmem.Server, random *rand
 		})
 	}
 	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-		s.faults.Add(1)
+		s.figures.add("faults from Go")
 		session, member := oneOf(random, append(srv.Sessions(), zkmem.Session{})...).ID, srv.Member(random.IntN(srv.Members()))
 		switch draw := random.IntN(200); {
 		case draw == 0:
