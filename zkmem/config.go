@@ -16,9 +16,10 @@ type Config struct {
 	Tick                                 time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration // zero for 2 and 20 ticks
 	Members                              int
-	MaxClientCnxns                       int
+	MaxClientCnxns, MaxCnxns             int
 	FourLetterWords                      []string
 	TTLNodes                             bool
+	SkipACL                              bool
 	SuperDigest                          string
 	RequiredAuth                         []string
 	ClientAuth                           *tls.ClientAuthType // nil if not given
@@ -53,7 +54,7 @@ func readConfig(name string, r io.Reader) (*Config, error) {
 func FromConfig(cfg *Config) Option {
 	opts := []Option{
 		Tick(cfg.Tick), SessionTimeouts(cfg.MinSessionTimeout, cfg.MaxSessionTimeout), Ensemble(cfg.Members),
-		MaxClientCnxns(cfg.MaxClientCnxns), FourLetterWords(cfg.FourLetterWords...),
+		MaxClientCnxns(cfg.MaxClientCnxns), MaxCnxns(cfg.MaxCnxns), FourLetterWords(cfg.FourLetterWords...),
 	}
 	if len(cfg.RequiredAuth) > 0 {
 		opts = append(opts, RequireAuth(cfg.RequiredAuth...))
@@ -63,6 +64,9 @@ func FromConfig(cfg *Config) Option {
 	}
 	if !cfg.TTLNodes {
 		opts = append(opts, NoTTLNodes())
+	}
+	if cfg.SkipACL {
+		opts = append(opts, SkipACL())
 	}
 	if cfg.SuperDigest != "" {
 		opts = append(opts, SuperDigest(cfg.SuperDigest))

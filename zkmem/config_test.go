@@ -81,6 +81,16 @@ func TestConfigLeavesAloneTheSecurityThatItDoesNotMention(t *testing.T) {
 	}
 }
 
+func TestConfigCanSkipACLs(t *testing.T) {
+	for value, want := range map[string]error{"yes": nil, "no": zk.ErrNoAuth, "true": zk.ErrNoAuth} {
+		c := zkmem.Start(t, zkmem.FromConfig(readConfig(t, "skipACL="+value))).Connect()
+		_, err := c.Create("/sealed", nil, 0, zk.WorldACL(0))
+		noError(t, err)
+		_, _, err = c.Get("/sealed")
+		wantError(t, err, want)
+	}
+}
+
 func TestBadConfigs(t *testing.T) {
 	var sixteen strings.Builder
 	for i := range 16 {
@@ -92,6 +102,7 @@ func TestBadConfigs(t *testing.T) {
 		"tickTime=":                        "tickTime: want",
 		"tickTime=2000 # ms":               "tickTime: want",
 		"maxClientCnxns=many":              "maxClientCnxns: want",
+		"maxCnxns=many":                    "maxCnxns: want",
 		"clientPort=65536":                 "clientPort: want",
 		"maxSessionTimeout=9999999999":     "maxSessionTimeout: want",
 		"minSessionTimeout=70000":          "minSessionTimeout, 70000, is above maxSessionTimeout, 60000",
@@ -137,16 +148,18 @@ func TestWhitelistIsARealServers(t *testing.T) {
 	}
 }
 
-func TestMaxClientCnxnsCountsWhatIsOpenOnEachMember(t *testing.T) {
-	oneDoor(t, false, func(t *testing.T, r *rig) {
-		first, second, third := r.Connect(zkmem.OnMember(0)), r.Connect(zkmem.OnMember(0)), r.Connect(zkmem.OnMember(0))
-		pause(time.Second)
-		wantEqual(t, "sessions", len(r.Sessions()), 2)
-		makeNode(t, second, "/second", "", 0)
-		first.Close()
-		pause(5 * time.Second)
-		makeNode(t, third, "/third", "", 0)
-	}, zkmem.Ensemble(2), zkmem.MaxClientCnxns(1))
+func TestConnectionLimitsCountWhatIsOpenOnEachMember(t *testing.T) {
+	for _, limit := range []string{"maxClientCnxns=1", "maxCnxns=1"} {
+		oneDoor(t, false, func(t *testing.T, r *rig) {
+			first, second, third := r.Connect(zkmem.OnMember(0)), r.Connect(zkmem.OnMember(0)), r.Connect(zkmem.OnMember(0))
+			pause(time.Second)
+			wantEqual(t, "sessions with "+limit, len(r.Sessions()), 2)
+			makeNode(t, second, "/second", "", 0)
+			first.Close()
+			pause(5 * time.Second)
+			makeNode(t, third, "/third", "", 0)
+		}, zkmem.FromConfig(readConfig(t, limit)), zkmem.Ensemble(2))
+	}
 }
 
 func TestJuteMaxBuffer(t *testing.T) {

@@ -90,6 +90,15 @@ func MaxClientCnxns(limit int) Option {
 	return func(c *config) { c.MaxClientCnxns = limit }
 }
 
+// MaxCnxns has each member hang up on a new connection while it has so many
+// open, from whatever addresses. The default, zero, is no limit.
+func MaxCnxns(limit int) Option {
+	if limit < 0 {
+		panic(fmt.Sprintf("zkmem: maxCnxns must not be negative, as %d is", limit))
+	}
+	return func(c *config) { c.MaxCnxns = limit }
+}
+
 // FourLetterWords is 4lw.commands.whitelist: the words that are answered beside srvr.
 // The default is "*", for all that zkmem has.
 func FourLetterWords(words ...string) Option {
@@ -132,6 +141,9 @@ func SuperDigest(digest string) Option {
 	}
 	return func(c *config) { c.SuperDigest = digest }
 }
+
+// SkipACL is skipACL=yes: every client may do everything. ACLs are still validated and stored.
+func SkipACL() Option { return func(c *config) { c.SkipACL = true } }
 
 // NoTTLNodes refuses TTL nodes, as a real server does without extendedTypesEnabled.
 func NoTTLNodes() Option { return func(c *config) { c.NoTTL = true } }

@@ -22,6 +22,7 @@ type Config struct {
 	ElectionTime time.Duration
 	SuperDigest  string
 	NoTTL        bool
+	SkipACL      bool
 	ReadOnly     bool // members serve reads without a quorum
 
 	MinTimeout, MaxTimeout time.Duration     // of a session; zero for the default

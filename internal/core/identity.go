@@ -125,7 +125,7 @@ func (id *identity) may(perms int32, acl []zk.ACL) bool {
 			return true
 		}
 	}
-	return id.super
+	return id.super || id.cfg.SkipACL
 }
 
 func (id *identity) is(entry zk.ACL) bool {

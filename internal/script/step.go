@@ -23,8 +23,8 @@ type Op struct {
 }
 
 var options = []string{
-	"await", "ephemeral", "flags", "maxbuffer", "maxconnections", "maxtimeout", "member", "members", "mintimeout", "ms", "mute", "nottl", "op", "padto",
-	"readonly", "required", "sasl", "seen", "sequential", "since", "tick", "timeout", "ttl", "version", "watch", "wrongpassword", "xid",
+	"await", "ephemeral", "flags", "maxbuffer", "maxcnxns", "maxconnections", "maxtimeout", "member", "members", "mintimeout", "ms", "mute", "nottl", "op", "padto",
+	"readonly", "required", "sasl", "seen", "sequential", "since", "skipacl", "tick", "timeout", "ttl", "version", "watch", "wrongpassword", "xid",
 }
 
 // Has reports whether an option is given and not zero.

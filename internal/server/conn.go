@@ -1,10 +1,7 @@
 package server
 
 import (
-	"cmp"
-	"maps"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -27,7 +24,7 @@ type Conn struct {
 	session int64   // that it has or asks for
 	stalled *orphan // the request that waits for a quorum
 	fault   *Fault  // injected for the request that is about to be received
-	surplus bool    // its address had too many connections already
+	surplus bool    // it is over a limit on connections
 
 	openedAt, heardAt time.Duration
 	figures           connFigures
@@ -196,63 +193,3 @@ func (p *corePeer) Notify(event zk.EventType, path string, zxid int64) {
 }
 
 func (p *corePeer) HangUp() { p.CloseServer() }
-
-// connIndex has every connection that either end has open.
-type connIndex struct {
-	bySession map[int64][]*Conn
-	opened    int
-}
-
-func (x *connIndex) add(c *Conn) { x.bySession[c.session] = append(x.bySession[c.session], c) }
-
-func (x *connIndex) remove(c *Conn) {
-	rest := slices.DeleteFunc(x.bySession[c.session], func(other *Conn) bool { return other == c })
-	if len(rest) == 0 {
-		delete(x.bySession, c.session)
-	} else {
-		x.bySession[c.session] = rest
-	}
-}
-
-// of returns a copy, so the caller may close them.
-func (x *connIndex) of(session int64) []*Conn {
-	if session != AllSessions {
-		return slices.Clone(x.bySession[session])
-	}
-	all := slices.Concat(slices.Collect(maps.Values(x.bySession))...)
-	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.Serial(), b.Serial()) })
-	return all
-}
-
-// connQuota is maxClientCnxns. It counts nothing if there is no limit.
-type connQuota struct {
-	limit int
-	used  map[origin]int
-}
-
-type origin struct {
-	member  int
-	address netip.Addr
-}
-
-// take reports whether c is within the limit.
-func (q *connQuota) take(c *Conn) bool {
-	if q.limit == 0 {
-		return true
-	}
-	from := origin{c.member, c.from.Addr()}
-	if q.used[from] == q.limit {
-		return false
-	}
-	if q.used == nil {
-		q.used = make(map[origin]int)
-	}
-	q.used[from]++
-	return true
-}
-
-func (q *connQuota) release(c *Conn) {
-	if q.limit > 0 && !c.surplus {
-		q.used[origin{c.member, c.from.Addr()}]--
-	}
-}

@@ -44,6 +44,7 @@ type Config struct {
 
 	MaxPacket      int              // jute.maxbuffer; zero for the default
 	MaxClientCnxns int              // zero for no limit
+	MaxCnxns       int              // likewise
 	Words          []string         // the four-letter words allowed beside srvr; nil for all
 	TLS            *tls.Config      // nil for none
 	Authority      *certs.Authority // behind TLS, if the server has made its own
@@ -99,7 +100,7 @@ func New(cfg Config) *Server {
 		s.hosts[i].Init(s.loop)
 	}
 	s.conns.bySession = make(map[int64][]*Conn)
-	s.quota.limit, s.stalled.s = cfg.MaxClientCnxns, s
+	s.quota.cfg, s.stalled.s = &s.cfg, s
 	s.injector.loop, s.waits.s, s.ports.s = s.loop, s, s
 	s.journal = journal{log: cfg.Log, recording: cfg.Record, members: make([]traffic, cfg.Members)}
 	return s
@@ -264,9 +265,9 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 		address = netip.AddrPortFrom(loopback, uint16(1024+s.conns.opened%60000))
 	}
 	c := &Conn{s: s, member: member, from: address, openedAt: s.loop.Now()}
-	c.surplus = !s.quota.take(c)
-	if c.surplus {
-		s.journal.refused(address, "its address has maxClientCnxns open already")
+	if err := s.quota.take(c); err != nil {
+		c.surplus = true
+		s.journal.refused(address, err.Error())
 	}
 	c.core = s.cluster.Accept(member, address.Addr(), (*corePeer)(c))
 	c.Open(from, client, &s.hosts[1+member], c)

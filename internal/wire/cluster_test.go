@@ -48,13 +48,18 @@ func startReal(t testing.TB, settings script.Op) *cluster {
 		realzk.Property("zookeeper.DigestAuthenticationProvider.superDigest", superDigest),
 		realzk.Setting("sessionRequireClientSASLAuth", strconv.FormatBool(settings.Has("required"))),
 	}
+	if settings.Has("skipacl") {
+		opts = append(opts, realzk.Setting("skipACL", "yes"))
+	}
 	if settings.Has("sasl") {
 		opts = append(opts, realzk.SASL(saslUsers))
 	}
 	if settings.Has("maxbuffer") {
 		opts = append(opts, realzk.Property("jute.maxbuffer", fmt.Sprint(settings.Options["maxbuffer"])))
 	}
-	for option, key := range map[string]string{"maxconnections": "maxClientCnxns", "mintimeout": "minSessionTimeout", "maxtimeout": "maxSessionTimeout"} {
+	for option, key := range map[string]string{
+		"maxconnections": "maxClientCnxns", "maxcnxns": "maxCnxns", "mintimeout": "minSessionTimeout", "maxtimeout": "maxSessionTimeout",
+	} {
 		if settings.Has(option) {
 			opts = append(opts, realzk.Setting(key, fmt.Sprint(settings.Options[option])))
 		}
@@ -92,13 +97,16 @@ func startMemory(t testing.TB, settings script.Op) *cluster {
 			opts = append(opts, zkmem.SASLUser(user, password))
 		}
 	}
+	if settings.Has("skipacl") {
+		opts = append(opts, zkmem.SkipACL())
+	}
 	if settings.Has("required") {
 		opts = append(opts, zkmem.RequireAuth("sasl"))
 	}
 	if settings.Has("maxbuffer") {
 		opts = append(opts, zkmem.JuteMaxBuffer(int(settings.Options["maxbuffer"])))
 	}
-	opts = append(opts, zkmem.MaxClientCnxns(int(settings.Options["maxconnections"])),
+	opts = append(opts, zkmem.MaxClientCnxns(int(settings.Options["maxconnections"])), zkmem.MaxCnxns(int(settings.Options["maxcnxns"])),
 		zkmem.SessionTimeouts(time.Duration(settings.Options["mintimeout"])*time.Millisecond, time.Duration(settings.Options["maxtimeout"])*time.Millisecond))
 	srv := zkmem.Start(t, opts...)
 	return &cluster{

@@ -25,8 +25,11 @@ func (f *file) set(key, value string) (err error) {
 	case "maxSessionTimeout":
 		f.MaxSessionTimeout, err = timeout(value)
 	case "maxClientCnxns":
-		f.MaxClientCnxns, err = number(value, math.MinInt32, math.MaxInt32)
-		f.MaxClientCnxns = max(f.MaxClientCnxns, 0) // Neither is a limit.
+		f.MaxClientCnxns, err = limit(value)
+	case "maxCnxns":
+		f.MaxCnxns, err = limit(value)
+	case "skipACL":
+		f.SkipACL = value == "yes" // A real server takes any other value for no, even "true".
 	case "clientPort":
 		f.ClientPort, err = number(value, 0, math.MaxUint16)
 	case "secureClientPort":
@@ -107,6 +110,12 @@ func number(value string, lowest, highest int) (int, error) {
 		return 0, unwanted(fmt.Sprintf("a whole number from %d to %d", lowest, highest), value)
 	}
 	return n, nil
+}
+
+// limit is zero for none, which a negative number means too.
+func limit(value string) (int, error) {
+	n, err := number(value, math.MinInt32, math.MaxInt32)
+	return max(n, 0), err
 }
 
 func millis(value string, longest time.Duration) (time.Duration, error) {

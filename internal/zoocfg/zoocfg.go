@@ -33,9 +33,10 @@ type Config struct {
 	Tick                                 time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	Members                              int
-	MaxClientCnxns                       int
+	MaxClientCnxns, MaxCnxns             int
 	FourLetterWords                      []string
 	TTLNodes                             bool
+	SkipACL                              bool
 	SuperDigest                          string
 	RequiredAuth                         []string
 	ClientAuth                           *tls.ClientAuthType
