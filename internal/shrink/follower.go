@@ -86,4 +86,28 @@ func (*timedFollower) End(o *sched.Outcome) {
 	}
 }
 
+// untimedFollower takes the steps in their order, and waits only when the next cannot be taken yet, or
+// a fault is to follow. So it keeps its place when the script's other waits were for steps that are gone.
+type untimedFollower struct{ follower }
+
+func (f *untimedFollower) Choose(v sched.View) (sched.Step, bool) {
+	return f.step(v), v.Taken() < f.limit
+}
+
+func (f *untimedFollower) step(v sched.View) sched.Step {
+	for f.next < len(f.script) {
+		s := f.script[f.next].Step
+		isAllowed := sched.Allows(v, s)
+		if !isAllowed && s.Kind != sched.StepTime && sched.Idle(v) {
+			break
+		}
+		f.next++
+		precedesFault := f.next < len(f.script) && isFault(f.script[f.next])
+		if isAllowed && (s.Kind != sched.StepTime || isWait(s) && precedesFault) {
+			return s
+		}
+	}
+	return sched.Nth(v, 0)
+}
+
 func isFault(c sched.Choice) bool { return c.Kind == sched.StepFault }

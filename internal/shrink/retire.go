@@ -76,6 +76,10 @@ func (r retirer) retire(group []int32, wakes int) bool {
 		}
 	}
 	o := r.runOnTime(j, r.script)
+	if !r.failsAlike(o) && wakes == 0 {
+		isTheirs := func(c sched.Choice) bool { return c.Kind != sched.StepTime && slices.Contains(group, c.Actor()) }
+		o = r.runUntimed(j, slices.DeleteFunc(slices.Clone(r.script), isTheirs))
+	}
 	// A process that sleeps for good may outlast what it never did before.
 	isPutOff := wakes > 0 && o.Elapsed > r.best.Elapsed
 	if !r.isGain(o) || isPutOff || o.Faults != r.best.Faults {

@@ -203,3 +203,7 @@ func (sh *shrinker) tryOnTime(s script) bool {
 func (sh *shrinker) runOnTime(j sched.Job, s script) *sched.Outcome {
 	return sh.runWith(j, &timedFollower{follower{script: s, limit: sh.limit()}})
 }
+
+func (sh *shrinker) runUntimed(j sched.Job, s script) *sched.Outcome {
+	return sh.runWith(j, &untimedFollower{follower{script: s, limit: sh.limit()}})
+}
