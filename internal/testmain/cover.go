@@ -15,13 +15,20 @@ import (
 // exitAtOnce is in the environment of a copy that is run only for the coverage data that it leaves.
 const exitAtOnce = "ZKSIM_EXIT_AT_ONCE"
 
-// coveredPackages is what -coverpkg has selected, or nil without that flag. No
-// record of the flag is left, and the go command lists only the packages that it
-// is testing. The rest are those that this binary has counters for.
+// coveredPackages is what -coverpkg has selected, or nil without that flag. Go keeps
+// no record of the flag. It lists the selected packages that it is also testing in
+// metafiles.txt, and the others are those that this binary has counters for.
 func coveredPackages() ([]string, error) {
-	listing, err := os.ReadFile(filepath.Join(testFlag("gocoverdir"), "metafiles.txt"))
-	if err != nil {
+	dir := testFlag("gocoverdir")
+	if dir == "" {
 		return nil, nil
+	}
+	listing, err := os.ReadFile(filepath.Join(dir, "metafiles.txt"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	var tested struct{ ImportPaths []string }
 	if err := json.Unmarshal(listing, &tested); err != nil {
@@ -46,9 +53,9 @@ func ownCoverageMeta() ([]byte, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	twin := exec.Command(self, os.Args[1:]...)
-	twin.Env = append(os.Environ(), exitAtOnce+"=1", "GOCOVERDIR="+dir)
-	if out, err := twin.CombinedOutput(); err != nil {
+	child := exec.Command(self, os.Args[1:]...)
+	child.Env = append(os.Environ(), exitAtOnce+"=1", "GOCOVERDIR="+dir)
+	if out, err := child.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, out)
 	}
 	names, err := filepath.Glob(filepath.Join(dir, "covmeta.*"))

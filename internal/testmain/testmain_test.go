@@ -1,7 +1,6 @@
 package testmain_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	// The go command cannot see that the fixture needs it, and would keep a stale verdict.
 	_ "github.com/zksim/zksim/sim"
@@ -24,12 +24,12 @@ func must[T any](value T, err error) T {
 
 // fixture is a user's module whose TestMain calls sim.Main.
 type fixture struct {
-	owner *testing.T
+	owner testing.TB
 	dir   string
 	env   []string
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t testing.TB) fixture {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("it runs the go command")
@@ -50,17 +50,22 @@ func (f fixture) with(env ...string) fixture {
 	return f
 }
 
-func (f fixture) write(t *testing.T, name, text string) {
+func (f fixture) write(t testing.TB, name, text string) {
 	t.Helper()
 	if err := os.WriteFile(filepath.Join(f.dir, name), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
 
-var namesBinary = regexp.MustCompile(`binary=(.*)`)
+// builtPath is the overlay's build as TestOverlaid prints it, or empty.
+func builtPath(output string) string {
+	_, rest, _ := strings.Cut(output, "binary=")
+	path, _, _ := strings.Cut(rest, "\n")
+	return path
+}
 
 // run returns the output of a command, which must end with the given status.
-func (f fixture) run(t *testing.T, status int, name string, args ...string) string {
+func (f fixture) run(t testing.TB, status int, name string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), name, args...)
 	cmd.Dir = f.dir
@@ -69,17 +74,17 @@ func (f fixture) run(t *testing.T, status int, name string, args ...string) stri
 	if cmd.ProcessState.ExitCode() != status {
 		t.Fatalf("%v: %v, want status %d:\n%s", cmd, err, status, out)
 	}
-	if built := namesBinary.FindSubmatch(out); built != nil {
-		f.owner.Cleanup(func() { os.Remove(string(built[1])) }) // Its directory will never be seen again.
+	if built := builtPath(string(out)); built != "" {
+		f.owner.Cleanup(func() { os.Remove(built) }) // No later run has the same fixture directory.
 	}
 	return string(out)
 }
 
 // compile returns the tests as the go command builds them, with no overlay.
-func (f fixture) compile(t *testing.T) string {
+func (f fixture) compile(t testing.TB) string {
 	t.Helper()
 	binary := filepath.Join(f.dir, "plain.exe")
-	f.run(t, 0, "go", "test", "-c", "-vet=off", "-o", binary)
+	f.run(t, 0, "go", "test", "-c", "-vet=off", "-ldflags=-w", "-o", binary)
 	return binary
 }
 
@@ -94,28 +99,37 @@ func wantText(t *testing.T, text string, parts ...string) {
 
 func TestRunning(t *testing.T) {
 	f := newFixture(t)
-	tests := f.compile(t)
+	plain := f.compile(t)
+	overlaid := builtPath(f.run(t, 0, plain, "-test.run=Overlaid"))
 
 	t.Run("a missing go command is named", func(t *testing.T) {
-		out := f.with("PATH="+t.TempDir()).run(t, 1, tests)
+		out := f.with("PATH="+t.TempDir()).run(t, 1, plain)
 		wantText(t, out, "sim.Main: ", "needs the go command")
 	})
 	t.Run("so is a missing module", func(t *testing.T) {
 		elsewhere := fixture{t, t.TempDir(), f.env}
-		wantText(t, elsewhere.run(t, 1, tests), "must run within their module")
+		wantText(t, elsewhere.run(t, 1, plain), "must run within their module")
 	})
-	t.Run("flags are passed on", func(t *testing.T) {
-		out := f.run(t, 0, tests, "-test.run=Overlaid", "-test.v", "-word", "two words", "rest")
+	t.Run("flags are passed on, to a build that is kept", func(t *testing.T) {
+		longAgo := time.Now().AddDate(0, 0, -6)
+		if err := os.Chtimes(overlaid, longAgo, longAgo); err != nil {
+			t.Fatal(err)
+		}
+		before := must(os.Stat(overlaid))
+		out := f.run(t, 0, plain, "-test.run=Overlaid", "-test.v", "-word", "two words", "rest")
 		wantText(t, out, "--- PASS: TestOverlaid", `word=two words linked=unset args=["rest"]`)
+		if after := must(os.Stat(overlaid)); !os.SameFile(before, after) || !after.ModTime().After(before.ModTime()) {
+			t.Error("the build was made again, or not marked as used")
+		}
 	})
-	t.Run("so is the exit status", func(t *testing.T) {
-		wantText(t, f.run(t, 1, tests, "-test.run=Fails"), "as it should")
-		f.run(t, 7, tests, "-test.run=Exits", "-exit=7")
-		f.run(t, 2, tests, "-nonesuch")
+	t.Run("the exit status is passed back", func(t *testing.T) {
+		wantText(t, f.run(t, 1, overlaid, "-test.run=Fails"), "as it should")
+		f.run(t, 7, plain, "-test.run=Exits", "-exit=7")
+		f.run(t, 2, plain, "-nonesuch")
 	})
 	t.Run("shards share out the runs of one seed", func(t *testing.T) {
 		notes := t.TempDir()
-		f.with("ZKSIM_SHARDS=2").run(t, 0, tests, "-test.run=Shard", "-notes="+notes)
+		f.with("ZKSIM_SHARDS=2").run(t, 0, plain, "-test.run=Shard", "-notes="+notes)
 		seeds, shares := make(map[uint64]bool), []int(nil)
 		for _, entry := range must(os.ReadDir(notes)) {
 			var seed uint64
@@ -128,23 +142,22 @@ func TestRunning(t *testing.T) {
 		}
 	})
 	t.Run("one shard's failure is everybody's", func(t *testing.T) {
-		out := f.with("ZKSIM_SHARDS=2").run(t, 1, tests, "-test.run=Shard", "-notes="+t.TempDir(), "-failshard=2/2")
+		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Shard", "-notes="+t.TempDir(), "-failshard=2/2")
 		wantText(t, out, "this shard fails", "shard 2 of 2")
 	})
 	t.Run("a bad number of shards is refused", func(t *testing.T) {
 		for _, count := range []string{"0", "two"} {
-			wantText(t, f.with("ZKSIM_SHARDS="+count).run(t, 2, tests), "ZKSIM_SHARDS", "not a number")
+			wantText(t, f.with("ZKSIM_SHARDS="+count).run(t, 2, overlaid), "ZKSIM_SHARDS", "not a number")
 		}
 	})
-	t.Run("the build is kept until the source changes", func(t *testing.T) {
-		first := namesBinary.FindStringSubmatch(f.run(t, 0, tests, "-test.run=Overlaid"))[1]
-		f.with("PATH="+t.TempDir()).run(t, 0, tests, "-test.run=Overlaid")
-
+	// As when a file is saved while go test is starting, and the edit is then undone.
+	t.Run("the build follows the source", func(t *testing.T) {
 		f.write(t, "new_test.go", "package fixture\nfunc init() { linked = `edited` }\n")
-		wantText(t, f.run(t, 0, f.compile(t), "-test.run=Overlaid"), "linked=edited")
-		if _, err := os.Stat(first); !errors.Is(err, os.ErrNotExist) {
-			t.Errorf("the old build is still at %s", first)
+		wantText(t, f.run(t, 0, plain, "-test.run=Overlaid"), "linked=edited")
+		if err := os.Remove(filepath.Join(f.dir, "new_test.go")); err != nil {
+			t.Fatal(err)
 		}
+		wantText(t, f.run(t, 0, plain, "-test.run=Overlaid"), "linked=unset")
 	})
 }
 
@@ -155,26 +168,27 @@ func TestBuilding(t *testing.T) {
 		return f.run(t, 0, "go", append([]string{"test", "-v", "-count=1", "-vet=off", "-run=Overlaid|Tagged"}, args...)...)
 	}
 	profile := filepath.Join(f.dir, "cover.out")
+	coverAll := func(t *testing.T, packages string) {
+		wantText(t, goTest(t, "-coverpkg=./...", "-coverprofile="+profile, packages), "coverage: 66.7% of statements")
+		wantMatch(t, string(must(os.ReadFile(profile))), `fixture.go:6\S+ 1 1`, `helper.go:4\S+ 1 1`)
+	}
 
-	t.Run("tags and the linker's flags", func(t *testing.T) {
-		out := goTest(t, "-tags=extra", "-ldflags=-X 'example.com/fixture.linked=by hand'", ".")
-		wantText(t, out, "--- PASS: TestTagged", "linked=by hand")
-	})
-	t.Run("cover", func(t *testing.T) {
-		wantText(t, goTest(t, "-cover", "."), "coverage: 50.0% of statements")
-	})
-	t.Run("coverprofile", func(t *testing.T) {
-		goTest(t, "-coverprofile="+profile, ".")
+	t.Run("tags, the linker's flags and a cover profile", func(t *testing.T) {
+		out := goTest(t, "-tags=extra", "-ldflags=-X 'example.com/fixture.linked=by hand'", "-coverprofile="+profile, ".")
+		wantText(t, out, "--- PASS: TestTagged", "linked=by hand", "coverage: 50.0% of statements")
 		wantMatch(t, string(must(os.ReadFile(profile))), `fixture.go:6\S+ 1 1`, `fixture.go:8\S+ 1 0`)
 	})
-	for _, packages := range []string{".", "./..."} {
-		t.Run("coverpkg of "+packages, func(t *testing.T) {
-			wantText(t, goTest(t, "-coverpkg=./...", "-coverprofile="+profile, packages), "coverage: 66.7% of statements")
-			wantMatch(t, string(must(os.ReadFile(profile))), `fixture.go:6\S+ 1 1`, `helper.go:4\S+ 1 1`)
-		})
+	t.Run("coverpkg of a package that is not being tested", func(t *testing.T) { coverAll(t, ".") })
+
+	if os.Getenv("CI") != "true" {
+		return // The rest are variations, and each takes up to two links.
 	}
+	t.Run("coverpkg of the packages that are being tested", func(t *testing.T) { coverAll(t, "./...") })
 	t.Run("coverpkg of another package alone", func(t *testing.T) {
 		wantText(t, goTest(t, "-coverpkg=./helper", "."), "coverage: 100.0% of statements")
+	})
+	t.Run("cover with no profile", func(t *testing.T) {
+		wantText(t, goTest(t, "-cover", "."), "coverage: 50.0% of statements")
 	})
 }
 

@@ -7,7 +7,8 @@ import (
 	"os/exec"
 )
 
-func become(binary string, env []string) error {
+// execInPlace runs binary as a child and exits as that does, since this system has no exec.
+func execInPlace(binary string, env []string) error {
 	tests := exec.Command(binary, os.Args[1:]...)
 	tests.Env, tests.Stdin, tests.Stdout, tests.Stderr = env, os.Stdin, os.Stdout, os.Stderr
 	if err := tests.Run(); tests.ProcessState == nil {

@@ -1,0 +1,13 @@
+//go:build unix
+
+package testmain
+
+import (
+	"os"
+	"syscall"
+)
+
+// execInPlace leaves no process in between, so signals and the exit status need no relay.
+func execInPlace(binary string, env []string) error {
+	return syscall.Exec(binary, append([]string{binary}, os.Args[1:]...), env)
+}
