@@ -21,21 +21,21 @@ type Directory struct {
 	loop      *loop.Loop
 	hosts     map[string]*network.Host // by name, in lower case
 	names     map[netip.Addr]string    // that have been looked up
-	listeners map[place]*listener
+	listeners map[endpoint]*listener
 	lastPort  map[*network.Host]uint16
-	used      bool
+	used      bool // someone has listened
 }
 
-type place struct {
+type endpoint struct {
 	host *network.Host
 	port uint16
 }
 
-// NewDirectory returns an empty one.
+// NewDirectory returns a directory with no hosts.
 func NewDirectory(l *loop.Loop) *Directory {
 	return &Directory{
 		loop: l, hosts: map[string]*network.Host{}, names: map[netip.Addr]string{},
-		listeners: map[place]*listener{}, lastPort: map[*network.Host]uint16{},
+		listeners: map[endpoint]*listener{}, lastPort: map[*network.Host]uint16{},
 	}
 }
 
@@ -53,7 +53,7 @@ func (d *Directory) Used() bool {
 	return d.used
 }
 
-// Lookup resolves every name. The address does not depend on which others came first.
+// Lookup resolves every name, to a hash of it, so that the order of look-ups does not matter.
 func (d *Directory) Lookup(name string) netip.Addr {
 	name = strings.ToLower(strings.TrimSuffix(name, "."))
 	if name == "localhost" {
@@ -72,13 +72,17 @@ func (d *Directory) Lookup(name string) netip.Addr {
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
+// isLocal reports whether a dial to the address stays on the caller's host.
+func isLocal(address netip.Addr) bool {
+	return !address.IsValid() || address.IsLoopback() || address.Unmap().IsUnspecified()
+}
+
 // hostAt is nil if no process has the address. A process also answers to its name with a domain.
 func (d *Directory) hostAt(address netip.Addr, caller *network.Host) *network.Host {
-	address = address.Unmap()
-	if !address.IsValid() || address.IsLoopback() || address.IsUnspecified() {
+	if isLocal(address) {
 		return caller
 	}
-	name := d.names[address]
+	name := d.names[address.Unmap()]
 	label, _, _ := strings.Cut(name, ".")
 	return cmp.Or(d.hosts[name], d.hosts[label])
 }
@@ -87,7 +91,7 @@ func (d *Directory) freePort(h *network.Host) uint16 {
 	const first, count = 1 << 15, 1 << 15
 	for {
 		d.lastPort[h]++
-		if port := first + d.lastPort[h]%count; d.listeners[place{h, port}] == nil {
+		if port := first + d.lastPort[h]%count; d.listeners[endpoint{h, port}] == nil {
 			return port
 		}
 	}
@@ -102,9 +106,12 @@ func (d *Directory) Dial(ctx context.Context, name string, from *network.Host, t
 	d.loop.Lock()
 	defer d.loop.Unlock()
 	host := d.hostAt(to.Addr(), from)
-	l := d.listeners[place{host, to.Port()}]
-	if l == nil || l.address.Addr().IsLoopback() && host != from {
+	l := d.listeners[endpoint{host, to.Port()}]
+	if l == nil || l.address.Addr().IsLoopback() && !isLocal(to.Addr()) {
 		return nil, network.Failure("dial", syscall.ECONNREFUSED)
+	}
+	if isLocal(to.Addr()) {
+		local = loopback
 	}
 	to = netip.AddrPortFrom(cmp.Or(to.Addr().Unmap(), loopback), to.Port())
 	dialled, accepted := network.Connect(from, host, netip.AddrPortFrom(local, d.freePort(from)), to)

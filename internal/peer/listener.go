@@ -16,7 +16,7 @@ import (
 // listener is a net.Listener.
 type listener struct {
 	d        *Directory
-	place    place
+	at       endpoint
 	address  netip.AddrPort
 	backlog  []*network.Pipe
 	changed  sync.Cond
@@ -27,14 +27,14 @@ type listener struct {
 func (d *Directory) Listen(h *network.Host, on netip.AddrPort) (net.Listener, error) {
 	d.loop.Lock()
 	defer d.loop.Unlock()
-	at := place{h, on.Port()}
+	at := endpoint{h, on.Port()}
 	if at.port == 0 {
 		at.port = d.freePort(h)
 	}
 	if d.listeners[at] != nil {
 		return nil, os.NewSyscallError("bind", syscall.EADDRINUSE)
 	}
-	l := &listener{d: d, place: at, address: netip.AddrPortFrom(cmp.Or(on.Addr().Unmap(), netip.IPv4Unspecified()), at.port)}
+	l := &listener{d: d, at: at, address: netip.AddrPortFrom(cmp.Or(on.Addr().Unmap(), netip.IPv4Unspecified()), at.port)}
 	d.listeners[at], d.used = l, true
 	return l, nil
 }
@@ -43,10 +43,10 @@ func (d *Directory) Listen(h *network.Host, on netip.AddrPort) (net.Listener, er
 func (d *Directory) CloseListeners(h *network.Host) {
 	d.loop.Hold()
 	defer d.loop.Release()
-	maps.DeleteFunc(d.listeners, func(at place, _ *listener) bool { return at.host == h })
+	maps.DeleteFunc(d.listeners, func(at endpoint, _ *listener) bool { return at.host == h })
 }
 
-func (l *listener) isOpen() bool { return l.d.listeners[l.place] == l }
+func (l *listener) isOpen() bool { return l.d.listeners[l.at] == l }
 
 func (l *listener) Accept() (net.Conn, error) {
 	l.d.loop.Lock()
@@ -92,7 +92,7 @@ func (l *listener) withdraw() (backlog []*network.Pipe, wasOpen bool) {
 	if !l.isOpen() {
 		return nil, false
 	}
-	delete(l.d.listeners, l.place)
+	delete(l.d.listeners, l.at)
 	l.changed.Broadcast()
 	return l.backlog, true
 }

@@ -178,6 +178,23 @@ func TestNothingReachesTheRealNetwork(t *testing.T) {
 	}), noFaults, sim.Runs(2))
 }
 
+func TestLoopbackIsApartFromTheNetwork(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		if _, err := net.Listen("tcp", "localhost:7"); err != nil {
+			return err
+		}
+		if _, err := net.Dial("tcp", "a:7"); !errors.Is(err, syscall.ECONNREFUSED) {
+			return fmt.Errorf("a dial by the host's name: %w", err)
+		}
+		conn, err := net.Dial("tcp", "localhost:7")
+		if err == nil && !conn.LocalAddr().(*net.TCPAddr).IP.IsLoopback() {
+			return fmt.Errorf("a dial of localhost comes from %v", conn.LocalAddr())
+		}
+		return err
+	}), noFaults, sim.Runs(2))
+}
+
 func TestProcessesTalkTLS(t *testing.T) {
 	scenario := func(w *sim.World) {
 		w.Go("a", func(*sim.Process) error {
