@@ -6,12 +6,20 @@ import (
 )
 
 // edit changes text that must occur exactly count times. It adds no line, so
-// that stacks still match the installed source.
+// that line numbers in stacks still match the installed source.
 type edit struct {
 	file     string
 	count    int
 	old, new string
 	prologue bool // new goes at the start of the function whose header begins with old
+}
+
+func (e edit) apply(text string) string {
+	if !e.prologue {
+		return strings.ReplaceAll(text, e.old, e.new)
+	}
+	start, rest, _ := strings.Cut(text, e.old)
+	return start + e.old + strings.Replace(rest, "{\n", "{ "+e.new+"\n", 1)
 }
 
 func replace(file string, count int, old, changed string) edit {
@@ -35,15 +43,16 @@ func setAside(file, receiver string, methods ...string) (edits []edit) {
 	return edits
 }
 
-// hashKeys has, for each release that the edits are known to be enough for, the file that draws the keys.
-var hashKeys = map[string]string{
+// hashKeyFiles lists the releases that the overlay supports. Each has the file that draws
+// the random keys of map hashes.
+var hashKeyFiles = map[string]string{
 	"go1.26": "runtime/alg.go",
 	"go1.27": "internal/runtime/maps/runtime_alg.go",
 }
 
 func editsFor(release string) []edit {
 	// Hashes must be the same in the next process, for a token to replay there.
-	keys := replace(hashKeys[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
+	keys := replace(hashKeyFiles[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
 	return slices.Concat([]edit{keys}, memory, order, baton, owners, outside, locks, host, sockets)
 }
 
@@ -83,11 +92,11 @@ var owners = []edit{
 	after("runtime/proc.go", "newg.bubble = callergp.bubble", "zksimInherit(newg, callergp)"),
 	before("runtime/proc.go", "gp.bubble = nil", "zksimDestroy(gp)"),
 	after("runtime/proc.go", "\tmcall(park_m)", "if gp.zksim.killed { zksimDie(gp) }"),
-	prologue("runtime/proc.go", "newproc", "if zksimStillborn(fn) { return }"),
+	prologue("runtime/proc.go", "newproc", "if zksimRefusesGo(fn) { return }"),
 	before("runtime/panic.go", "preprintpanics(&p)", "zksimPanic(p.arg, true)"),
 	prologue("runtime/panic.go", "sync_fatal", "zksimPanic(s, false)"),
 	prologue("runtime/panic.go", "internal_sync_fatal", "zksimPanic(s, false)"),
-	// It takes its lock again first, as its deferred calls expect.
+	// A goroutine that is killed in Wait takes its lock again, as its deferred calls expect.
 	after("sync/cond.go", "runtime_notifyListWait(&c.notify, t)\n\tc.L.Lock()", "zksim.LeaveIfDead()"),
 	prologue("time/sleep.go", "AfterFunc", "f = zksim.Bind(f)"),
 	prologue("context/context.go", "AfterFunc", "f = zksim.Bind(f)"),
@@ -103,8 +112,8 @@ var outside = []edit{
 	replace("runtime/time.go", 1, "t.isFake && c.bubble != getg().bubble", "t.isFake && zksimForbids(c.bubble)"),
 	replace("runtime/time.go", 2, "t.isFake && getg().bubble == nil", "t.isFake && getg().bubble == nil && !zksimUsed"),
 	prologue("runtime/time.go", "resetTimer", "zksimMoveTimer(&t.timer)"),
-	prologue("runtime/time.go", "(t *timer) maybeAdd", "if zksimStranded(t) { return }"),
-	prologue("runtime/time.go", "(t *timer) maybeRunChan", "if zksimStranded(t) { return }"),
+	prologue("runtime/time.go", "(t *timer) maybeAdd", "if zksimNeverFires(t) { return }"),
+	prologue("runtime/time.go", "(t *timer) maybeRunChan", "if zksimNeverFires(t) { return }"),
 }
 
 // locks makes a wait on a lock or a WaitGroup idle time.

@@ -35,8 +35,8 @@ var (
 func files(goroot, goVersion string) (map[string]string, error) {
 	number, _, _ := strings.Cut(goVersion, " ")
 	release := version.Lang(number)
-	if hashKeys[release] == "" {
-		known := strings.Join(slices.Sorted(maps.Keys(hashKeys)), " and ")
+	if hashKeyFiles[release] == "" {
+		known := strings.Join(slices.Sorted(maps.Keys(hashKeyFiles)), " and ")
 		return nil, fmt.Errorf("the overlay is for %s, and this is %s; update zksim, or set GOTOOLCHAIN", known, goVersion)
 	}
 	texts := make(map[string]string)
@@ -67,12 +67,4 @@ func files(goroot, goVersion string) (map[string]string, error) {
 		texts[strings.TrimPrefix(name, "_std/")] = string(text)
 		return err
 	})
-}
-
-func (e edit) apply(text string) string {
-	if !e.prologue {
-		return strings.ReplaceAll(text, e.old, e.new)
-	}
-	start, rest, _ := strings.Cut(text, e.old)
-	return start + e.old + strings.Replace(rest, "{\n", "{ "+e.new+"\n", 1)
 }

@@ -14,18 +14,16 @@ import (
 
 // Toolchain is a Go, ready to build with the overlay.
 type Toolchain struct {
-	// Dir is in the user's cache. It is particular to this Go and this overlay.
-	Dir string
-
+	dir    string // in the user's cache, and particular to this Go and this overlay
 	goroot string
 }
 
-// Prepare finds the Go that the go command would use here, with the given
-// additions to the environment, and writes the overlay for it unless that has been done.
-func Prepare(env ...string) (*Toolchain, error) {
+// Prepare finds the Go that the go command would use here, and writes the overlay
+// for it unless that has been done.
+func Prepare() (*Toolchain, error) {
 	var found struct{ GOROOT, GOVERSION, GOMODCACHE string }
 	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE")
-	query.Env, query.Stderr = append(os.Environ(), env...), os.Stderr
+	query.Stderr = os.Stderr
 	out, err := query.Output()
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("a build with the overlay needs the go command, which is not in PATH")
@@ -45,10 +43,10 @@ func Prepare(env ...string) (*Toolchain, error) {
 		return nil, err
 	}
 	digest := sha256.Sum256(fmt.Append(nil, found.GOROOT, texts))
-	t := &Toolchain{Dir: filepath.Join(cache, "zksim", fmt.Sprintf("%x", digest[:8])), goroot: found.GOROOT}
+	t := &Toolchain{dir: filepath.Join(cache, "zksim", fmt.Sprintf("%x", digest[:8])), goroot: found.GOROOT}
 	// The go command overlays nothing in the module cache, where it keeps the toolchains that it downloads.
 	if inside, err := filepath.Rel(found.GOMODCACHE, found.GOROOT); err == nil && filepath.IsLocal(inside) {
-		t.goroot = filepath.Join(t.Dir, rootLink)
+		t.goroot = filepath.Join(t.dir, rootLink)
 	}
 	if t.isWritten() {
 		return t, nil
@@ -62,16 +60,16 @@ const (
 )
 
 func (t *Toolchain) isWritten() bool {
-	_, err := os.Stat(filepath.Join(t.Dir, indexName))
+	_, err := os.Stat(filepath.Join(t.dir, indexName))
 	return err == nil
 }
 
-// write fills Dir in one rename, since go test starts several packages' tests at once.
+// write fills dir in one rename, since go test starts several packages' tests at once.
 func (t *Toolchain) write(texts map[string]string, goroot string) error {
-	if err := os.MkdirAll(filepath.Dir(t.Dir), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(t.dir), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.MkdirTemp(filepath.Dir(t.Dir), "draft")
+	draft, err := os.MkdirTemp(filepath.Dir(t.dir), "draft")
 	if err != nil {
 		return err
 	}
@@ -87,7 +85,7 @@ func (t *Toolchain) write(texts map[string]string, goroot string) error {
 		if err := os.WriteFile(filepath.Join(draft, flat), []byte(text), 0o600); err != nil {
 			return err
 		}
-		index.Replace[filepath.Join(t.goroot, "src", name)] = filepath.Join(t.Dir, flat)
+		index.Replace[filepath.Join(t.goroot, "src", name)] = filepath.Join(t.dir, flat)
 	}
 	encoded, err := json.Marshal(index)
 	if err != nil {
@@ -96,7 +94,7 @@ func (t *Toolchain) write(texts map[string]string, goroot string) error {
 	if err := os.WriteFile(filepath.Join(draft, indexName), encoded, 0o600); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, t.Dir); err != nil && !t.isWritten() {
+	if err := os.Rename(draft, t.dir); err != nil && !t.isWritten() {
 		return err
 	}
 	return nil
@@ -104,7 +102,7 @@ func (t *Toolchain) write(texts map[string]string, goroot string) error {
 
 // Test is the command "go test" with the overlay and the given arguments.
 func (t *Toolchain) Test(ctx context.Context, args ...string) *exec.Cmd {
-	args = append([]string{"test", "-overlay", filepath.Join(t.Dir, indexName)}, args...)
+	args = append([]string{"test", "-overlay", filepath.Join(t.dir, indexName)}, args...)
 	test := exec.CommandContext(ctx, filepath.Join(t.goroot, "bin", "go"), args...)
 	test.Env = append(os.Environ(), "GOROOT="+t.goroot, "GOTOOLCHAIN=local")
 	test.Cancel = func() error { return test.Process.Signal(os.Interrupt) }

@@ -31,8 +31,8 @@ var errZksimOnlyTCP = errors.New("a simulation has only TCP")
 type zksimSocket struct {
 	conn     Conn
 	listener Listener
-	early    []byte // read on behalf of a raw read
-	ended    error  // what follows early
+	buffered []byte // read from conn on behalf of a raw read
+	ended    error  // what conn returned with buffered
 }
 
 func zksimOpen(ctx context.Context, network string, local, remote sockaddr) (*netFD, error) {
@@ -60,7 +60,7 @@ func zksimConnected(network string, conn Conn, err error) (*netFD, error) {
 
 func zksimFD(network string, local, remote Addr, socket *zksimSocket) *netFD {
 	fd := &netFD{family: syscall.AF_INET, sotype: syscall.SOCK_STREAM, net: network, laddr: local, raddr: remote, zksim: socket}
-	fd.pfd.Sysfd-- // It is no file's.
+	fd.pfd.Sysfd-- // Makes it invalid, whether the system's descriptors are signed or not.
 	return fd
 }
 
@@ -84,9 +84,9 @@ func (fd *netFD) zksimAccept() (*netFD, error) {
 }
 
 func (s *zksimSocket) read(p []byte) (int, error) {
-	if len(s.early) > 0 {
-		n := copy(p, s.early)
-		s.early = s.early[n:]
+	if len(s.buffered) > 0 {
+		n := copy(p, s.buffered)
+		s.buffered = s.buffered[n:]
 		return n, nil
 	}
 	n, err := s.conn.Read(p)
@@ -132,7 +132,7 @@ func init() {
 			return -1, syscall.EBADF
 		}
 		switch s := found.(*zksimSocket); {
-		case len(s.early) > 0:
+		case len(s.buffered) > 0:
 			return s.read(p)
 		case s.ended == io.EOF:
 			return 0, nil
@@ -147,7 +147,7 @@ func (s *zksimSocket) rawRead(try func(fd uintptr) (done bool)) error {
 	zksimRawReads.Store(fd, s)
 	defer zksimRawReads.Delete(fd)
 	for !try(uintptr(fd)) {
-		if len(s.early) > 0 || s.ended != nil {
+		if len(s.buffered) > 0 || s.ended != nil {
 			return errors.New("a simulation's connection can be read raw only with syscall.Read")
 		}
 		buffer := make([]byte, 4<<10)
@@ -155,7 +155,7 @@ func (s *zksimSocket) rawRead(try func(fd uintptr) (done bool)) error {
 		if err != nil && err != io.EOF {
 			return err
 		}
-		s.early, s.ended = buffer[:n], err
+		s.buffered, s.ended = buffer[:n], err
 	}
 	return nil
 }

@@ -2,8 +2,8 @@ package runtime
 
 import "unsafe"
 
-// zksimRun is a bubble that is a simulation. But for the baton, only the
-// goroutine that has the baton uses it.
+// zksimRun is a bubble that is a simulation. Its zksimBaton has a lock. Only the
+// one goroutine that is running uses the other fields.
 type zksimRun struct {
 	zksimBaton
 	zksimLocks
@@ -12,7 +12,8 @@ type zksimRun struct {
 	scheduler *g
 	world     *zksimOwner // of the set-up and the checks
 
-	seed, order, values uint64
+	seed          uint64
+	order, values uint64 // the generators of Go's own choices, and of random numbers
 }
 
 // zksimOwner is a process: the goroutines that live and die together.
@@ -33,9 +34,9 @@ type zksimG struct {
 	nextWaiter *g
 	parked     bool // for awaited, and not on a semaphore
 
-	host   uintptr // the bubble that has woken this outsider, and waits for it
-	killed bool
-	exits  bool
+	awaitedBy uintptr // the bubble that has woken this goroutine outside it
+	killed    bool    // it is to leave by Goexit when it wakes
+	exits     bool    // it ends by goexit0, as all but a coroutine do
 }
 
 // zksimUsed is set by the first simulation.
@@ -135,13 +136,13 @@ func zksimInherit(child, parent *g) {
 	}
 }
 
-// zksimDestroy is the last that happens to a goroutine.
+// zksimDestroy is called when a goroutine has ended.
 func zksimDestroy(gp *g) {
 	state, run := gp.zksim, zksimRunOf(gp)
 	if state.owner != nil {
 		state.owner.remove(gp)
 	}
-	zksimDismiss(gp)
+	zksimOutsiderIsDone(gp)
 	gp.zksim = zksimG{}
 	if run != nil && gp == run.scheduler && state.owner != nil {
 		run.buffers.giveBack()
@@ -151,7 +152,8 @@ func zksimDestroy(gp *g) {
 	}
 }
 
-// zksimPanic ends the caller, and not the program, if it has an owner to blame.
+// zksimPanic ends only the caller, and tells its owner. It returns if there is no
+// owner. unwound says that the caller's deferred calls have run.
 func zksimPanic(value any, unwound bool) {
 	owner := getg().zksim.owner
 	if owner == nil {

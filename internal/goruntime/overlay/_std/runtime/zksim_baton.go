@@ -2,11 +2,11 @@ package runtime
 
 import "unsafe"
 
-// zksimBaton lets one goroutine of a simulation run at a time, in an order that
-// follows from the seed. Its holder gives it up only for a wait that is idle,
-// so preemption, the collector and system calls reorder nothing.
+// zksimBaton is the right to run, which one goroutine of a simulation has at a time.
+// It goes round in an order that follows from the seed. Its holder gives it up only
+// for an idle wait, so preemption, the collector and system calls reorder nothing.
 type zksimBaton struct {
-	lock   mutex // since an outsider may wake a goroutine
+	lock   mutex // since a goroutine may be woken from outside the bubble
 	taken  bool
 	frozen bool
 	ready  gQueue
@@ -47,13 +47,14 @@ func zksimQueues(gp *g) bool {
 // zksimWoken is zksimQueues for a goroutine that had parked.
 func zksimWoken(gp *g) bool {
 	if gp.bubble == nil {
-		zksimInvite(gp)
+		zksimAwaitOutsider(gp)
 		return false
 	}
 	return zksimIdle(gp) && zksimQueues(gp)
 }
 
-// pass is called just before the processor looks for work, so no other is woken.
+// pass gives the baton to the next goroutine. The caller's processor is about to
+// look for work, so no other processor needs waking.
 func (run *zksimRun) pass() {
 	var next *g
 	lock(&run.lock)
@@ -69,8 +70,8 @@ func (run *zksimRun) pass() {
 
 // zksimParks returns the run whose baton gp is to pass on, or nil.
 func zksimParks(gp *g) *zksimRun {
-	if gp.zksim.host != 0 && gp.waitreason != waitReasonGCAssistWait {
-		zksimDismiss(gp)
+	if gp.zksim.awaitedBy != 0 && gp.waitreason != waitReasonGCAssistWait {
+		zksimOutsiderIsDone(gp)
 	}
 	if run := zksimRunOf(gp); run != nil && zksimIdle(gp) {
 		return run

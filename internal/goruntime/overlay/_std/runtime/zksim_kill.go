@@ -39,7 +39,7 @@ func zksimInterrupt(gp *g) {
 		zksimWake(gp)
 		return
 	case gp.waitreason == waitReasonSyncCondWait:
-		// To take one ticket out would lose a later signal.
+		// All the waiters wake, since taking one off the list would lose a later signal.
 		notifyListNotifyAll((*notifyList)(gp.waiting.elem.get()))
 		return
 	case gp.waitreason == waitReasonSleep:
@@ -101,9 +101,9 @@ func zksimLeaveIfDead() {
 	Goexit()
 }
 
-// zksimStillborn is true of a go statement in a dead process, which could
-// otherwise restart its workers for ever.
-func zksimStillborn(fn *funcval) bool {
+// zksimRefusesGo is true of a go statement in a dead process, whose deferred
+// calls could otherwise restart its workers for ever.
+func zksimRefusesGo(fn *funcval) bool {
 	owner := getg().zksim.owner
 	if owner == nil || !owner.dead || fn == nil {
 		return false

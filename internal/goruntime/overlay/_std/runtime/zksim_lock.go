@@ -12,7 +12,7 @@ type zksimLockKind struct {
 	unfair        bool
 }
 
-// zksimLocks has lists, since the race detector would see into a growing slice.
+// zksimLocks uses linked lists, since the race detector would report a growing slice.
 type zksimLocks struct {
 	held, spare *zksimHold // newest first
 	waiters     *g         // oldest first
@@ -25,15 +25,21 @@ type zksimHold struct {
 	owner *zksimOwner
 }
 
+// zksimLock does nothing, and returns false, for a caller with no owner.
+//
 //go:linkname zksimLock internal/synctest.Lock
-func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) {
+func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) (locked bool) {
 	gp := getg()
+	if gp.zksim.owner == nil {
+		return false
+	}
 	run := gp.zksim.owner.run
 	mayTry := run.firstWaiter(lock) == nil || kind.unfair && run.coin()
 	if !mayTry || !kind.try(lock) {
 		run.awaitLock(gp, lock, kind)
 	}
 	zksimLocked(lock, kind)
+	return true
 }
 
 // zksimWouldBlock is goruntime.WouldBlock.
@@ -79,6 +85,9 @@ func zksimLocked(lock unsafe.Pointer, kind *zksimLockKind) {
 //go:linkname zksimUnlocks internal/synctest.Unlocks
 func zksimUnlocks(lock unsafe.Pointer) bool {
 	owner := getg().zksim.owner
+	if owner == nil {
+		return true
+	}
 	run := owner.run
 	place := run.find(lock, owner)
 	if *place == nil && owner.dead {
@@ -173,7 +182,7 @@ func zksimPark(gp *g, reason waitReason) {
 	gopark(nil, nil, reason, traceBlockSync, 3)
 }
 
-// zksimWake takes nil, or a goroutine that is awake already.
+// zksimWake does nothing with nil, or with a goroutine that is awake.
 func zksimWake(gp *g) {
 	if gp != nil && gp.zksim.parked {
 		goready(gp, 3) // It cannot run before the caller gives up the baton.

@@ -2,26 +2,26 @@ package runtime
 
 import "unsafe"
 
-// What a simulation shares with the rest of the program, through package
-// variables and pools: goroutines, channels and timers.
+// Through package variables and pools, a simulation shares channels and timers
+// with the rest of the program. An outsider is a goroutine in no bubble.
 
-// zksimInvite keeps a step from ending until an outsider that it has handed
-// work to, such as a logger's goroutine, waits again.
-func zksimInvite(guest *g) {
+// zksimAwaitOutsider keeps a step from ending until an outsider that the step has
+// woken, such as a logger's goroutine, waits again.
+func zksimAwaitOutsider(outsider *g) {
 	waker := getg().m.curg
 	if waker == nil || waker.zksim.owner == nil || waker.bubble == nil {
 		return
 	}
-	if guest.waitreason.isChanWait() || guest.waitreason == waitReasonSyncCondWait {
+	if outsider.waitreason.isChanWait() || outsider.waitreason == waitReasonSyncCondWait {
 		waker.bubble.incActive()
-		guest.zksim.host = uintptr(unsafe.Pointer(waker.bubble))
+		outsider.zksim.awaitedBy = uintptr(unsafe.Pointer(waker.bubble))
 	}
 }
 
-func zksimDismiss(guest *g) {
-	if host := guest.zksim.host; host != 0 {
-		guest.zksim.host = 0
-		(*synctestBubble)(unsafe.Pointer(host)).decActive()
+func zksimOutsiderIsDone(outsider *g) {
+	if bubble := outsider.zksim.awaitedBy; bubble != 0 {
+		outsider.zksim.awaitedBy = 0
+		(*synctestBubble)(unsafe.Pointer(bubble)).decActive()
 	}
 }
 
@@ -31,8 +31,8 @@ func zksimForbids(bubble *synctestBubble) bool {
 	return own != bubble && (bubble == nil || bubble.zksim == nil) && (own == nil || own.zksim == nil)
 }
 
-// zksimStranded is true of a simulation's timer in the hands of an outsider. It never fires.
-func zksimStranded(t *timer) bool { return zksimUsed && t.isFake && getg().bubble == nil }
+// zksimNeverFires is true of a timer in virtual time, when an outsider waits on it.
+func zksimNeverFires(t *timer) bool { return zksimUsed && t.isFake && getg().bubble == nil }
 
 // zksimMoveTimer puts a timer that is being reset on its caller's clock.
 func zksimMoveTimer(t *timer) {

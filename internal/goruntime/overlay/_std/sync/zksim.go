@@ -6,7 +6,8 @@ import (
 	"unsafe"
 )
 
-// An outsider may have unlocked what a dead process held, so each tries before it recovers.
+// A goroutine outside the simulation may have unlocked what a dead process held.
+// So Recover tries the lock first, and never unlocks one that is free.
 var (
 	zksimMutex = zksim.LockKind{
 		Unfair: true,
@@ -40,18 +41,8 @@ func zksimTry(lock unsafe.Pointer, kind *zksim.LockKind) bool {
 	return locked
 }
 
-func zksimLock(lock unsafe.Pointer, kind *zksim.LockKind) bool {
-	owned := zksim.Owned()
-	if owned {
-		zksim.Lock(lock, kind)
-	}
-	return owned
-}
-
-func zksimUnlocks(lock unsafe.Pointer) bool { return !zksim.Owned() || zksim.Unlocks(lock) }
-
 func (m *Mutex) Lock() {
-	if !zksimLock(unsafe.Pointer(m), &zksimMutex) {
+	if !zksim.Lock(unsafe.Pointer(m), &zksimMutex) {
 		m.plainLock()
 	}
 }
@@ -59,13 +50,13 @@ func (m *Mutex) Lock() {
 func (m *Mutex) TryLock() bool { return zksimTry(unsafe.Pointer(m), &zksimMutex) }
 
 func (m *Mutex) Unlock() {
-	if zksimUnlocks(unsafe.Pointer(m)) {
+	if zksim.Unlocks(unsafe.Pointer(m)) {
 		m.plainUnlock()
 	}
 }
 
 func (rw *RWMutex) Lock() {
-	if !zksimLock(unsafe.Pointer(rw), &zksimWriter) {
+	if !zksim.Lock(unsafe.Pointer(rw), &zksimWriter) {
 		rw.plainLock()
 	}
 }
@@ -73,13 +64,13 @@ func (rw *RWMutex) Lock() {
 func (rw *RWMutex) TryLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimWriter) }
 
 func (rw *RWMutex) Unlock() {
-	if zksimUnlocks(unsafe.Pointer(rw)) {
+	if zksim.Unlocks(unsafe.Pointer(rw)) {
 		rw.plainUnlock()
 	}
 }
 
 func (rw *RWMutex) RLock() {
-	if !zksimLock(unsafe.Pointer(rw), &zksimReader) {
+	if !zksim.Lock(unsafe.Pointer(rw), &zksimReader) {
 		rw.plainRLock()
 	}
 }
@@ -87,7 +78,7 @@ func (rw *RWMutex) RLock() {
 func (rw *RWMutex) TryRLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimReader) }
 
 func (rw *RWMutex) RUnlock() {
-	if zksimUnlocks(unsafe.Pointer(rw)) {
+	if zksim.Unlocks(unsafe.Pointer(rw)) {
 		rw.plainRUnlock()
 	}
 }

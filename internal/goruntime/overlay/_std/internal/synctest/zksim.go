@@ -49,7 +49,7 @@ type LockKind struct {
 }
 
 //go:linkname Lock
-func Lock(lock unsafe.Pointer, kind *LockKind)
+func Lock(lock unsafe.Pointer, kind *LockKind) (locked bool)
 
 //go:linkname Locked
 func Locked(lock unsafe.Pointer, kind *LockKind)
