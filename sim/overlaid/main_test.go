@@ -3,6 +3,7 @@ package overlaid
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -20,6 +21,9 @@ var (
 	errBug   = errors.New("the planted bug")
 	noFaults = sim.Faults(0)
 )
+
+// inCI gives the long searches all their runs.
+var inCI = os.Getenv("CI") == "true"
 
 func bugIf(broken bool) error {
 	if broken {

@@ -78,7 +78,11 @@ func TestFindsABugThatNeedsOneCaseAndOrder(t *testing.T) {
 func TestEveryRunReplays(t *testing.T) {
 	// The notes are in the error, which a replay must repeat.
 	scenario := leftToChance(func(notes map[string]string) error { return errors.New(fmt.Sprint(notes)) })
-	replayEach(t, scenario, 3000)
+	runs := 500
+	if inCI {
+		runs = 3000
+	}
+	replayEach(t, scenario, runs)
 }
 
 func TestInvariantsAreCheckedAfterEveryTimer(t *testing.T) {
