@@ -83,6 +83,22 @@ func ExampleHold_Multi() {
 	// true
 }
 
+func saveState(ctx context.Context, client zkclient.Client, state []byte) error {
+	return recipes.NewMutex(client, "/locks/state").Do(ctx, func(ctx context.Context, hold *recipes.Hold) error {
+		_, err := hold.Multi(ctx, &zk.SetDataRequest{Path: "/state", Data: state, Version: -1})
+		return err // ErrLost means that the lock was gone, and nothing was written.
+	})
+}
+
+func ExampleMutex_Do() {
+	srv, ctx := zkmem.New(), context.Background()
+	defer srv.Close()
+	client := srv.Connect()
+	check(recipes.CreatePath(ctx, client, "/state"))
+	fmt.Println(saveState(ctx, client, []byte("v1")))
+	// Output: <nil>
+}
+
 func ExampleSimpleLock() {
 	srv, ctx := zkmem.New(), context.Background()
 	defer srv.Close()
@@ -278,13 +294,18 @@ func ExampleNewThresholdQueue() {
 	// first
 }
 
-func ExampleValue() {
-	srv, ctx := zkmem.New(), context.Background()
-	defer srv.Close()
-	hosts := recipes.NewValue(srv.Connect(), "/config/hosts")
+func addHost(ctx context.Context, client zkclient.Client, host string) ([]byte, error) {
+	return recipes.NewValue(client, "/config/hosts").Update(ctx, func(old []byte) ([]byte, error) {
+		return append(old, host+";"...), nil // It is called again if somebody else writes first.
+	})
+}
 
-	for _, host := range []string{"a;", "b;"} {
-		data, err := hosts.Update(ctx, func(old []byte) ([]byte, error) { return append(old, host...), nil })
+func ExampleValue() {
+	srv := zkmem.New()
+	defer srv.Close()
+
+	for _, host := range []string{"a", "b"} {
+		data, err := addHost(context.Background(), srv.Connect(), host)
 		fmt.Println(string(data), err)
 	}
 	// Output:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -37,6 +38,12 @@ func newMutexLoad(s *soak) *mutexLoad {
 			l.start(contender{name: name, client: client, path: fmt.Sprint("/locks/busy ", i)})
 		}
 	}
+	// A client that takes a lock again and again predicts its node's name, until the auditor comes.
+	for _, regular := range []string{"roaming", "pinned to 0"} {
+		path := "/locks/mostly " + regular
+		l.start(contender{name: regular, client: s.clients[regular], path: path})
+		l.start(contender{name: auditor, client: s.clients[auditor], path: path, rests: 400 * time.Millisecond})
+	}
 	keepers := maps.Clone(s.clients)
 	maps.Copy(keepers, s.quietClients)
 	for keeper, client := range keepers {
@@ -55,7 +62,8 @@ type contender struct {
 	name   string
 	client zkclient.Client
 	path   string
-	keeps  bool // it does not unlock during a fault
+	keeps  bool          // it does not unlock during a fault
+	rests  time.Duration // between two holds
 }
 
 func (l *mutexLoad) start(c contender) {
@@ -82,6 +90,7 @@ func (l *mutexLoad) contend(c contender, succeeded func()) {
 			succeeded()
 		}
 		l.count(err)
+		time.Sleep(c.rests)
 	}
 }
 
