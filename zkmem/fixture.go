@@ -7,7 +7,7 @@ import (
 	"github.com/zksim/zksim/internal/fixture"
 )
 
-// ReadFixture reads a tree from JSON such as this; docs/testing.md has every field.
+// ReadFixture reads a tree from JSON such as this; docs/fixtures.md has every field.
 //
 //	{"version": 1, "nodes": {
 //	  "/app/config": "text",

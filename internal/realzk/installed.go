@@ -52,10 +52,11 @@ func defaultRelease() release {
 func Require(t testing.TB, files ...string) {
 	t.Helper()
 	for _, file := range files {
-		if _, err := os.Stat(file); err != nil && os.Getenv("CI") == "true" {
+		switch _, err := os.Stat(file); {
+		case err != nil && os.Getenv("CI") == "true":
 			t.Fatalf("CI needs %s: %v", file, err)
-		} else if err != nil {
-			t.Skipf("%s is not installed; see docs/compatibility.md", file)
+		case err != nil:
+			t.Skipf("%s is not installed; see docs/checks.md", file)
 		}
 	}
 }
