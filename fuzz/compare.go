@@ -81,7 +81,7 @@ func (c *comparison) run(ctx context.Context, connect conformance.Connect, root 
 	if c.authenticated, err = c.probe(ctx, "", "a create /probe acl=auth::r"); err != nil {
 		return err
 	}
-	c.differences = nil // That one is in the client, not the cluster.
+	c.differences = nil // An identity is the client's doing, and no difference of the cluster.
 	cases, err := c.cases(ctx)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package fuzz checks by generated cases.
+// Package fuzz checks code with generated inputs, schedules and calls.
 //
 //	rapid.Check(t, func(rt *rapid.T) {
 //		jobs := rapid.IntRange(1, 50).Draw(rt, "jobs")

@@ -6,13 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
-
-var open = zk.WorldACL(zk.PermAll)
 
 func BenchmarkFreshServer(b *testing.B) {
 	b.ReportAllocs()

@@ -194,13 +194,6 @@ func TestSettingsOutOfRangePanic(t *testing.T) {
 		"sasl is required":       func() { zkmem.New(zkmem.RequireAuth("sasl")) },
 		"ClientTLS needs":        func() { zkmem.Start(t).ClientTLS("ann") },
 	} {
-		func() {
-			defer func() {
-				if got := fmt.Sprint(recover()); !strings.Contains(got, cause) {
-					t.Errorf("got %q, want %q", got, cause)
-				}
-			}()
-			call()
-		}()
+		wantPanic(t, cause, call)
 	}
 }

@@ -3,9 +3,11 @@ package zkmem_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -25,6 +27,8 @@ const (
 	leaseLength  = sessionTimeout * 95 / 100
 	defaultTick  = 2 * time.Second
 )
+
+var open = zk.WorldACL(zk.PermAll)
 
 // rig is a server in a bubble, and one way into it.
 type rig struct {
@@ -101,6 +105,16 @@ func wantEqual[T any](t testing.TB, what string, got, want T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
 	}
+}
+
+func wantPanic(t testing.TB, cause string, call func()) {
+	t.Helper()
+	defer func() {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, cause) {
+			t.Errorf("got the panic %q, want %q", got, cause)
+		}
+	}()
+	call()
 }
 
 func makeNode(t testing.TB, c zkclient.Conn, path, data string, flags int32) string {

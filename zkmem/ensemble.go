@@ -46,7 +46,7 @@ func (s *Server) Depose() Member {
 	return Member{s, deposed}
 }
 
-// Index is the member's, from zero.
+// Index is the member's place in the ensemble, from zero.
 func (m Member) Index() int { return m.index }
 
 // Isolate cuts the member off from the others, in silence, until Heal. For five
@@ -61,7 +61,7 @@ func (m Member) Isolate() {
 	m.s.inner().Isolate(m.index, server.Isolation{})
 }
 
-// Freeze stops the member as a long collection would, until Heal. It is
+// Freeze stops the member as a long garbage collection would, until Heal. It is
 // isolated, and it accepts connections and answers nothing.
 func (m Member) Freeze() { m.s.inner().Isolate(m.index, server.Isolation{Frozen: true}) }
 

@@ -3,7 +3,6 @@ package zkmem_test
 import (
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -196,14 +195,7 @@ func TestMisusePanicsWithTheCause(t *testing.T) {
 		"1 to 15 members": func() { zkmem.Ensemble(0) },
 		"tick must be":    func() { zkmem.Tick(0) },
 	} {
-		func() {
-			defer func() {
-				if got := fmt.Sprint(recover()); !strings.Contains(got, want) {
-					t.Errorf("got the panic %q, want %q", got, want)
-				}
-			}()
-			misuse()
-		}()
+		wantPanic(t, want, misuse)
 	}
 	makeNode(t, srv.Connect(), "/usable", "", 0)
 }

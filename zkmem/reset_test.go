@@ -131,14 +131,7 @@ func TestWhatCouldNeverMatchIsRefused(t *testing.T) {
 		`path "/app/"`:       func() { srv.Owner("/app/") },
 		`path "app"`:         func() { srv.Watches("app") },
 	} {
-		func() {
-			defer func() {
-				if got := fmt.Sprint(recover()); !strings.Contains(got, cause) {
-					t.Errorf("got %s, want %s", got, cause)
-				}
-			}()
-			call()
-		}()
+		wantPanic(t, cause, call)
 	}
 }
 

@@ -10,7 +10,7 @@
 //		t.Errorf("left behind:\n%s", tree)
 //	}
 //
-// One [Server] has three doors. [Server.Connect] returns a fake client that
+// There are three ways to connect. [Server.Connect] returns a fake client that
 // passes plain Go values; [Server.Dial] takes a stock client in memory; and
 // [Server.Addr] takes any client, in any language, over TCP. Faults
 // ([Server.Partition], [Server.Inject] and others) act on all three alike.

@@ -12,9 +12,11 @@ import (
 
 var openACL = zk.WorldACL(zk.PermAll)
 
+func isOpen(acl []zk.ACL) bool { return len(acl) == 1 && acl[0] == openACL[0] }
+
 // intern lets the usual ACL cost no memory.
 func intern(acl []zk.ACL) []zk.ACL {
-	if len(acl) == 1 && acl[0] == openACL[0] {
+	if isOpen(acl) {
 		return openACL
 	}
 	return acl

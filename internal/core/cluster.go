@@ -14,7 +14,7 @@ import (
 
 // Cluster is one server, or an ensemble as its clients see it.
 type Cluster struct {
-	cfg  Config
+	cfg  *Config
 	tree *Tree // with every write applied
 	zxid int64
 	tx   txn
@@ -28,19 +28,20 @@ type Cluster struct {
 	reaper      reaper
 }
 
-// New returns a cluster that is serving a fresh tree.
-func New(cfg Config) *Cluster {
+// New returns a cluster that is serving a fresh tree. It keeps cfg, which must not change.
+func New(cfg *Config) *Cluster {
 	cl := &Cluster{
 		cfg: cfg, tree: NewTree(), members: make([]member, cfg.Members),
 		sessions:    newSessionTracker(cfg.Tick),
 		lastSession: 1<<56 | (cfg.Start.UnixMilli()&(1<<40-1))<<16,
 	}
-	cl.quorum = Quorum{cl: cl, leader: cfg.FirstLeader, lastLeader: cfg.FirstLeader, electedAt: Never, electionTime: cfg.ElectionTime}
+	cl.quorum = Quorum{cl: cl, steady: true, leader: cfg.FirstLeader, lastLeader: cfg.FirstLeader, electedAt: Never, electionTime: cfg.ElectionTime}
 	cl.members[cfg.FirstLeader].leads, cl.admin.leads, cl.admin.reportsUntil = true, true, Never
 	for i := range cl.members {
 		cl.members[i].reportsUntil = Never
 	}
-	cl.reaper = reaper{cfg: &cl.cfg, earliest: Never}
+	cl.reaper = reaper{cfg: cfg, earliest: Never}
+	cl.tx.noTTL = cfg.NoTTL
 	if cfg.Members > 1 {
 		cl.zxid = 1 << 32
 		cl.publishConfig()
@@ -49,7 +50,7 @@ func New(cfg Config) *Cluster {
 }
 
 // Config returns the configuration.
-func (cl *Cluster) Config() Config { return cl.cfg }
+func (cl *Cluster) Config() Config { return *cl.cfg }
 
 // Tree is the tree with every write applied. It is for reading only.
 func (cl *Cluster) Tree() *Tree { return cl.tree }
@@ -166,7 +167,7 @@ func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
 		before = cl.tree.Clone()
 	}
 	cl.zxid++
-	cl.tx = txn{tree: cl.tree, zxid: cl.zxid, millis: cl.cfg.millis(now), noTTL: cl.cfg.NoTTL, changes: cl.tx.changes[:0], edits: cl.tx.edits[:0]}
+	cl.tx.restart(cl.tree, cl.zxid, cl.cfg.millis(now))
 	cl.tree.journal = nil
 	if lagging {
 		cl.tree.record(&cl.tx.edits)
@@ -176,10 +177,14 @@ func (cl *Cluster) begin(now time.Duration, keepCopy bool) (*txn, *Tree) {
 
 // Due is the next time at which Advance may have work, or Never.
 func (cl *Cluster) Due() time.Duration {
-	if !cl.quorum.Commits() {
-		return cl.quorum.due()
+	upkeep := min(cl.sessions.nextExpiry, cl.reaper.due())
+	switch {
+	case cl.quorum.steady:
+		return upkeep
+	case cl.quorum.Commits():
+		return min(cl.quorum.due(), upkeep)
 	}
-	return min(cl.quorum.due(), cl.sessions.nextExpiry, cl.reaper.due())
+	return cl.quorum.due()
 }
 
 // Advance ends the elections and waits of members, expires the sessions and reaps

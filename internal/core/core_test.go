@@ -33,7 +33,7 @@ func connected(timeout time.Duration) (*Cluster, func(time.Duration, proto.Reque
 }
 
 func connectedTo(members int, timeout time.Duration) (*Cluster, func(time.Duration, proto.Request) proto.Reply) {
-	cl := New(Config{Start: time.Unix(1e9, 0), Tick: tick, Members: members})
+	cl := New(&Config{Start: time.Unix(1e9, 0), Tick: tick, Members: members})
 	conn := cl.Accept(0, netip.IPv4Unspecified(), deaf{})
 	send := func(now time.Duration, req proto.Request) (reply proto.Reply) {
 		cl.Advance(now)

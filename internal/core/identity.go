@@ -121,14 +121,14 @@ func inFull(address netip.Addr) string {
 // may reports whether acl grants any of perms.
 func (id *identity) may(perms int32, acl []zk.ACL) bool {
 	for _, entry := range acl {
-		if entry.Perms&perms != 0 && id.is(entry) {
+		if entry.Perms&perms != 0 && id.matches(entry) {
 			return true
 		}
 	}
 	return id.super || id.cfg.SkipACL
 }
 
-func (id *identity) is(entry zk.ACL) bool {
+func (id *identity) matches(entry zk.ACL) bool {
 	switch {
 	case entry.Scheme == "world":
 		return true
@@ -144,7 +144,7 @@ func (id *identity) is(entry zk.ACL) bool {
 // resolve returns acl as it is to be stored, or nil if it is invalid. The
 // result shares no memory with acl.
 func (id *identity) resolve(acl []zk.ACL) []zk.ACL {
-	if len(acl) == 1 && acl[0] == openACL[0] {
+	if isOpen(acl) {
 		return openACL
 	}
 	var stored []zk.ACL

@@ -44,7 +44,7 @@ func (m *member) inTouch() bool { return !m.stopped && !m.cutOff }
 
 func (m *member) fallsBehind() bool { return m.lags || m.cutOff }
 
-// getsWrites is false of one that will start afresh.
+// getsWrites is false of a member that has stopped or given up: it will start from the leader's tree.
 func (m *member) getsWrites() bool { return !m.stopped && (!m.cutOff || m.servesUntil != 0) }
 
 // apply has a leader hang up first, so that a session hears nothing of its own
@@ -53,8 +53,10 @@ func (m *member) apply(changes []change, ended *Session) {
 	if ended != nil && m.leads {
 		m.hangUp(ended.ID)
 	}
-	for _, ch := range changes {
-		m.fire(ch)
+	if len(m.watchers) > 0 {
+		for _, ch := range changes {
+			m.fire(ch)
+		}
 	}
 	if ended != nil {
 		m.hangUp(ended.ID)
@@ -82,8 +84,8 @@ func (m *member) catchUp() {
 	}
 }
 
-// quit ends m's part in an epoch.
-func (m *member) quit() {
+// leaveEpoch drops m's clients and its role, as an election or a stop does.
+func (m *member) leaveEpoch() {
 	m.dropClients()
 	m.leads, m.outdated, m.servesUntil = false, false, 0
 }

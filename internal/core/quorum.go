@@ -20,6 +20,7 @@ type Quorum struct {
 	lastLeader   int
 	electedAt    time.Duration // Never unless an election is under way
 	electionTime time.Duration
+	steady       bool // it commits, and nothing of its own is due; cached, as that is asked after every request
 	reportsDue   bool // a member is back in touch, and has sessions to report
 }
 
@@ -86,7 +87,7 @@ func (q *Quorum) SetElectionTime(d time.Duration) { q.electionTime = d }
 func (q *Quorum) Stop(member int, now time.Duration) {
 	m := &q.cl.members[member]
 	m.stopped = true
-	m.quit()
+	m.leaveEpoch()
 	q.review(now)
 }
 
@@ -135,7 +136,7 @@ func (q *Quorum) Heal(member int, now time.Duration) {
 		return
 	}
 	if m.outdated || m.servesUntil == 0 {
-		m.quit()
+		m.leaveEpoch()
 	}
 	m.cutOff = false
 	if !m.lags {
@@ -152,13 +153,13 @@ func (q *Quorum) Elect(now time.Duration) {
 		if m := &q.cl.members[i]; m.cutOff {
 			m.outdated = true
 		} else {
-			m.quit()
+			m.leaveEpoch()
 		}
 	}
 	q.review(now)
 }
 
-// review follows every change.
+// review follows every change: it starts or ends an election, and notes whose reports the leader gets.
 func (q *Quorum) review(now time.Duration) {
 	members := q.cl.members
 	isCounted := func(m *member) bool { return m.inTouch() || q.serves(m) && !m.outdated }
@@ -175,6 +176,7 @@ func (q *Quorum) review(now time.Duration) {
 		q.beginEpoch(now)
 	}
 	commits := q.Commits()
+	q.steady = commits && q.due() == Never
 	for i := range members {
 		if m := &members[i]; !commits || !m.inTouch() {
 			m.reportsUntil = min(m.reportsUntil, now)
@@ -188,7 +190,7 @@ func (q *Quorum) beginEpoch(now time.Duration) {
 	cl := q.cl
 	for i := range cl.members {
 		if m := &cl.members[i]; m.inTouch() {
-			m.quit() // It may have served reads without a quorum.
+			m.leaveEpoch() // It may have served reads without a quorum.
 		}
 	}
 	q.leader = (q.lastLeader + 1) % len(cl.members)
@@ -219,7 +221,7 @@ func (q *Quorum) advance(now time.Duration) {
 	}
 	for i := range q.cl.members {
 		if m := &q.cl.members[i]; m.cutOff && m.servesUntil <= now {
-			m.quit()
+			m.leaveEpoch()
 		}
 	}
 	if q.leaderMissedAt() <= now {

@@ -76,9 +76,9 @@ const SideDoor = -1
 // Accept opens a connection to a member. Its first request must be OpConnect.
 func (cl *Cluster) Accept(member int, from netip.Addr, peer Peer) *Conn {
 	if member == SideDoor {
-		return &Conn{peer: peer, member: &cl.admin, identity: identity{cfg: &cl.cfg, address: from, super: true}}
+		return &Conn{peer: peer, member: &cl.admin, identity: identity{cfg: cl.cfg, address: from, super: true}}
 	}
-	return &Conn{peer: peer, member: &cl.members[member], identity: identity{cfg: &cl.cfg, address: from}}
+	return &Conn{peer: peer, member: &cl.members[member], identity: identity{cfg: cl.cfg, address: from}}
 }
 
 // Drop closes c without telling its peer. The session lives on.

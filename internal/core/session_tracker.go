@@ -63,7 +63,8 @@ func (t *sessionTracker) hear(s *Session, m *member, at, now time.Duration) {
 	}
 }
 
-// isReported knows that the leader pings twice a tick, out of step with its expiries.
+// isReported reports whether what m heard at some time has reached the leader by now.
+// The leader asks twice a tick, out of step with its expiries.
 func (t *sessionTracker) isReported(m *member, at, now time.Duration) bool {
 	offset := t.tick / 4
 	return nextTick(at+offset, t.tick/2)-offset <= min(now, m.reportsUntil)

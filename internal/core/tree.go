@@ -102,7 +102,7 @@ func (t *Tree) Clone() *Tree {
 	return &Tree{t.nodes.Clone(), t.ephemerals.Clone(), t.reapable.Clone(), generations.Add(1), t.skew, nil}
 }
 
-// record has the edits from now on added to journal. It leaves the nodes so far as they are, for earlier journals.
+// record adds later edits to journal. It starts a generation, as earlier journals share the present nodes.
 func (t *Tree) record(journal *[]edit) { t.generation, t.journal = generations.Add(1), journal }
 
 func (t *Tree) note(e edit) {

@@ -159,9 +159,6 @@ func (c *Conn) tellMissed(event zk.EventType, n *Node) {
 
 // fire tells m's watchers of ch, each once.
 func (m *member) fire(ch change) {
-	if len(m.watchers) == 0 {
-		return
-	}
 	m.fired++
 	if ch.event == zk.EventNodeChildrenChanged {
 		m.fireAt(watchKey{ch.path, childTable}, ch)

@@ -9,7 +9,8 @@ import (
 	"github.com/zksim/zksim/internal/proto"
 )
 
-const maxTTL = 1<<40 - 1
+// MaxTTL is the longest life of a TTL node, in milliseconds.
+const MaxTTL = 1<<40 - 1
 
 // change is one event that a write causes, for whoever watches.
 type change struct {
@@ -25,13 +26,19 @@ type txn struct {
 	tree     *Tree
 	zxid     int64
 	millis   int64
-	session  int64
-	identity *identity
+	session  int64     // of a client's write
+	identity *identity // likewise
 	noTTL    bool
 	changes  []change
 	edits    []edit // if a member lags
 	// A stored sequence counter sticks at its maximum, but wraps within a multi.
 	wrapped map[string]int32
+}
+
+// restart readies tx for the next write, and keeps its buffers.
+func (tx *txn) restart(tree *Tree, zxid, millis int64) {
+	tx.tree, tx.zxid, tx.millis = tree, zxid, millis
+	tx.changes, tx.edits, tx.wrapped = tx.changes[:0], tx.edits[:0], nil
 }
 
 func (tx *txn) apply(req *proto.Request, reply *proto.Reply) {
@@ -117,7 +124,7 @@ func (tx *txn) checkMode(req *proto.Request, kind Kind) proto.Code {
 		return proto.BadArguments
 	case proto.HasTTL(req.Flags) && tx.noTTL:
 		return proto.Unimplemented
-	case proto.HasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > maxTTL):
+	case proto.HasTTL(req.Flags) != (kind == TTL), kind == TTL && (req.TTL < 1 || req.TTL > MaxTTL):
 		return proto.BadArguments
 	}
 	return proto.OK

@@ -66,7 +66,7 @@ func (c *Cluster) Heal() {
 	c.relays().heal()
 }
 
-// Freeze stops a running member with SIGSTOP, as a long collection would. It
+// Freeze stops a running member with SIGSTOP, as a long garbage collection would. It
 // still accepts connections, and answers nothing.
 func (c *Cluster) Freeze(member int) {
 	c.t.Helper()

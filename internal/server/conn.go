@@ -21,10 +21,10 @@ type Conn struct {
 	core    *core.Conn
 	member  int
 	from    netip.AddrPort
-	session int64   // that it has or asks for
-	stalled *orphan // the request that waits for a quorum
-	fault   *Fault  // injected for the request that is about to be received
-	surplus bool    // it is over a limit on connections
+	session int64           // that it has or asks for
+	stalled *stalledRequest // the request that waits for a quorum
+	fault   *Fault          // injected for the request that is about to be received
+	surplus bool            // it is over a limit on connections
 
 	openedAt, heardAt time.Duration
 	figures           connFigures
@@ -45,10 +45,10 @@ func (c *Conn) OpenedAt() time.Duration { return c.openedAt }
 // HeardAt is when the server last took a request.
 func (c *Conn) HeardAt() time.Duration { return c.heardAt }
 
-// Requests counts those that were answered.
+// Requests is how many requests were answered.
 func (c *Conn) Requests() int64 { return c.figures.received }
 
-// Request is how a client hands one over.
+// Request sends a client's request up the link.
 func (c *Conn) Request(carrier Carrier) {
 	if req := &carrier.Contents().Req; req.Op == proto.OpConnect {
 		c.claim(req.Hello.SessionID)
@@ -85,15 +85,15 @@ func (c *Conn) Screen(m network.Message) {
 
 // Stalls reports whether m would have to wait for a quorum.
 func (c *Conn) Stalls(m network.Message) bool {
-	return c.s.stalled.troubled && m != network.EOF && c.s.stalled.stalls(c, &m.(Carrier).Contents().Req)
+	return c.s.stalled.impaired && m != network.EOF && c.s.stalled.stalls(c, &m.(Carrier).Contents().Req)
 }
 
 // Answers reports whether a request of some kind would be answered now.
 func (c *Conn) Answers(op proto.Op) bool {
-	return !c.s.stalled.troubled || c.s.cluster.Quorum().Answers(c.core, op, true)
+	return !c.s.stalled.impaired || c.s.cluster.Quorum().Answers(c.core, op, true)
 }
 
-// Heartbeat notes one that was never really sent.
+// Heartbeat notes a heartbeat that a fake is taken to have sent.
 func (c *Conn) Heartbeat(at time.Duration) { c.s.cluster.Heartbeat(c.core, at, c.s.loop.Now()) }
 
 // Receive is for network.ServerEnd.
@@ -159,7 +159,7 @@ func (c *Conn) greeted() {
 	}
 }
 
-// answerHeartbeat gives one no more effect than those that a fake does not send.
+// answerHeartbeat only keeps the session alive, as Heartbeat does for a fake.
 // It may have overtaken an event, so it must not tell the client of a zxid.
 func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
 	if !c.s.cluster.Heartbeat(c.core, c.s.loop.Now(), c.s.loop.Now()) {

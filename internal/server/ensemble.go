@@ -13,9 +13,7 @@ import (
 // ErrClosed is for a server that has been closed.
 var ErrClosed = fmt.Errorf("the zkmem server is closed: %w", net.ErrClosed)
 
-const allMembers = -2
-
-// Members needs no lock.
+// Members is the size of the ensemble. It needs no lock.
 func (s *Server) Members() int { return len(s.hosts) - 1 }
 
 // NextMember is for a client that leaves the choice to the server. They take the members in turn.
@@ -58,7 +56,7 @@ func (s *Server) Isolate(member int, how Isolation) {
 		s.stalled.survive = how.Heard && q.Leader() == member
 		q.Isolate(member, s.loop.Now())
 		if how.Frozen {
-			s.hosts[1+member].SetCondition(network.Condition{Stalls: [2]network.Stall{network.Silent, network.Silent}})
+			s.hostOf(member).SetCondition(network.Condition{Stalls: [2]network.Stall{network.Silent, network.Silent}})
 		}
 	})
 }
@@ -67,7 +65,7 @@ func (s *Server) Isolate(member int, how Isolation) {
 func (s *Server) HealMember(member int) {
 	s.changeQuorum(func(q *core.Quorum) {
 		q.Heal(member, s.loop.Now())
-		s.hosts[1+member].SetCondition(network.Condition{})
+		s.hostOf(member).SetCondition(network.Condition{})
 		s.endPauses(AllSessions)
 	})
 }
@@ -85,7 +83,7 @@ func (s *Server) changeQuorum(change func(*core.Quorum)) {
 }
 
 func (s *Server) quorumChanged() {
-	s.stalled.troubled = true
+	s.stalled.impaired = true
 	s.advance()
 }
 
@@ -166,11 +164,11 @@ func (s *Server) stop(member int) {
 // halt stops a member, but leaves its ports alone.
 func (s *Server) halt(member int) {
 	s.cluster.Quorum().Stop(member, s.loop.Now())
-	if host := &s.hosts[1+member]; host.IsStalled() { // A freeze ends with its process.
+	if host := s.hostOf(member); host.IsStalled() { // A freeze ends with its process.
 		s.cluster.Quorum().Heal(member, s.loop.Now())
 		host.SetCondition(network.Condition{})
 	}
-	s.hosts[1+member].Disconnect()
+	s.hostOf(member).Disconnect()
 }
 
 func (s *Server) start(member int) error {

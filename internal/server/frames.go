@@ -60,7 +60,7 @@ func (f *Frames) Decode(p []byte) {
 		size := int(int32(binary.BigEndian.Uint32(p)))
 		end := wire.LengthSize + size
 		if size < 0 || size > f.Conn.s.cfg.MaxPacket {
-			f.notALength(string(p[:wire.LengthSize]))
+			f.answerWord(string(p[:wire.LengthSize]))
 			break
 		}
 		if len(p) < end {
@@ -77,7 +77,8 @@ func (f *Frames) Decode(p []byte) {
 	}
 }
 
-func (f *Frames) notALength(word string) {
+// answerWord takes a length that is out of range for a four-letter word.
+func (f *Frames) answerWord(word string) {
 	text, known := answerFourLetters(f.Conn.s, word, f.Conn.member)
 	if !known || f.greeted {
 		f.reject("the frame's length is out of range")

@@ -37,7 +37,7 @@ func (in *Injector) Hold(f Fault) (*Injection, error) {
 	if f.Effect != 0 || f.Err != nil || f.Delay != 0 {
 		return nil, errors.New("give only an op, a path, a session and a skip")
 	}
-	if err := f.validateAim(); err != nil {
+	if err := f.validateFilter(); err != nil {
 		return nil, err
 	}
 	f.Effect = gated

@@ -162,7 +162,7 @@ type Overview struct {
 	Partitions map[int64]network.Ways // by session, alive or not; zero stands for those yet to be opened
 }
 
-// Member is the state of one.
+// Member is the state of one member.
 type Member struct{ Running, Leader, Isolated, Frozen, Lagging bool }
 
 // Overview describes the server now.
@@ -175,7 +175,7 @@ func (in Inspector) Overview() Overview {
 	for i := range s.Members() {
 		o.Members = append(o.Members, Member{
 			Running: quorum.Running(i), Leader: quorum.Leader() == i, Isolated: quorum.IsCutOff(i),
-			Frozen: s.hosts[1+i].IsStalled(), Lagging: s.cluster.Lags(i),
+			Frozen: s.hostOf(i).IsStalled(), Lagging: s.cluster.Lags(i),
 		})
 	}
 	return o

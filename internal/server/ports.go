@@ -15,6 +15,9 @@ import (
 
 const acceptPause = 10 * time.Millisecond // after a failure, such as too many open files
 
+// allMembers stands for every member in close.
+const allMembers = -2
+
 // Ports has a server's TCP listeners.
 type Ports struct {
 	s         *Server
@@ -29,7 +32,7 @@ type listener struct {
 	addr   net.Addr
 	port   *port.Reservation
 	socket net.Listener // nil while stopped
-	isOwn  bool         // Addr made it
+	isOwn  bool         // Addr made it, and returns it again
 	secure bool
 }
 

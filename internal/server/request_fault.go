@@ -78,7 +78,7 @@ func (f Fault) validate() error {
 	case (f.Effect == Delay) != (f.Delay > 0):
 		return errors.New("a positive Delay and the Effect Delay go together")
 	}
-	return f.validateAim()
+	return f.validateFilter()
 }
 
 // The kinds of request that a fault can hit.
@@ -102,8 +102,8 @@ func CheckOp(op Op) error {
 // HasPath reports whether a request of this kind names a node.
 func HasPath(op Op) bool { return slices.Contains(opsWithPath, op) }
 
-// validateAim refuses a fault that no request could match.
-func (f Fault) validateAim() error {
+// validateFilter refuses a fault that no request could match.
+func (f Fault) validateFilter() error {
 	if err := CheckOp(f.Op); err != nil && f.Op != "" {
 		return err
 	}

@@ -92,7 +92,8 @@ type Resident interface {
 // New returns a running server. It opens no socket and starts no goroutine.
 func New(cfg Config) *Server {
 	cfg.MaxPacket = cmp.Or(cfg.MaxPacket, proto.MaxPacket)
-	s := &Server{cfg: cfg, cluster: core.New(cfg.Config), hosts: make([]network.Host, 1+cfg.Members), residents: make(map[Resident]struct{})}
+	s := &Server{cfg: cfg, hosts: make([]network.Host, 1+cfg.Members), residents: make(map[Resident]struct{})}
+	s.cluster = core.New(&s.cfg.Config)
 	s.loop = loop.New(cfg.Start, s.settled)
 	s.upkeep.Fire = s.advance
 	s.local.Init(s.loop)
@@ -118,6 +119,8 @@ func (s *Server) Cluster() *core.Cluster { return s.cluster }
 // Local is the host of clients that no scheduler steers. It needs no lock.
 func (s *Server) Local() *network.Host { return &s.local }
 
+func (s *Server) hostOf(member int) *network.Host { return &s.hosts[member-core.SideDoor] }
+
 // Injector has the faults that aim at one request. It needs no lock.
 func (s *Server) Injector() *Injector { return &s.injector }
 
@@ -133,7 +136,7 @@ func (s *Server) Inspect() Inspector { return Inspector{s} }
 // SetHooks is for a scheduler, before the first connection.
 func (s *Server) SetHooks(hooks Hooks) { s.hooks = hooks }
 
-// Tap shows see every later exchange, under the lock. see must keep none of its pointers. Tap takes the lock.
+// Tap takes the lock, and has see called with each later exchange. That runs under the lock, and must keep no pointer.
 func (s *Server) Tap(see func(Exchange)) {
 	s.loop.Lock()
 	defer s.loop.Unlock()
@@ -224,7 +227,7 @@ var addresses = func() (all [MaxMembers]string) {
 // Address is a member's among Servers.
 func Address(member int) string { return addresses[member] }
 
-// Servers needs no lock.
+// Servers is the addresses for Dial. It needs no lock.
 func (s *Server) Servers() []string { return slices.Clone(addresses[:lease.Round(s.Members())]) }
 
 // Dial connects in memory.
@@ -270,7 +273,7 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 		s.journal.refused(address, err.Error())
 	}
 	c.core = s.cluster.Accept(member, address.Addr(), (*corePeer)(c))
-	c.Open(from, client, &s.hosts[1+member], c)
+	c.Open(from, client, s.hostOf(member), c)
 	c.CutQuietly(s.partitions.Of(0))
 	s.conns.add(c)
 	return c

@@ -9,13 +9,14 @@ import (
 // stalledRequests are those that wait for their member to be in touch with a quorum.
 type stalledRequests struct {
 	s        *Server
-	troubled bool // the quorum has changed, and may not be whole
+	impaired bool // the quorum has changed, and may not be whole
 	// orphans are writes whose connections closed while they waited.
-	orphans []orphan
+	orphans []stalledRequest
 	survive bool // the next leader is to commit the orphans of this one
 }
 
-type orphan struct {
+// stalledRequest is one, with the leader and the epoch under which it began to wait.
+type stalledRequest struct {
 	conn   *Conn
 	req    proto.Request
 	leader int
@@ -32,18 +33,19 @@ func (st *stalledRequests) stalls(c *Conn, req *proto.Request) bool {
 }
 
 func (st *stalledRequests) hold(c *Conn, m *Message) {
-	c.stalled = &orphan{c, m.Req, st.s.cluster.Quorum().Leader(), st.s.cluster.Quorum().Epoch()}
+	c.stalled = &stalledRequest{c, m.Req, st.s.cluster.Quorum().Leader(), st.s.cluster.Quorum().Epoch()}
 	st.hear(c)
 	c.Hold(true)
 }
 
 // hear is for a connection whose requests wait. They touch its session all the same, as its pings do.
 func (st *stalledRequests) hear(c *Conn) {
-	if st.troubled && c.Session() != nil && c.Carries(network.Up) && !c.Answers(proto.OpMulti) {
+	if st.impaired && c.Session() != nil && c.Carries(network.Up) && !c.Answers(proto.OpMulti) {
 		c.Heartbeat(st.s.loop.Now())
 	}
 }
 
+// abandon keeps, of a connection that closes, the writes that had reached its member.
 func (st *stalledRequests) abandon(c *Conn) {
 	st.hear(c)
 	if c.stalled == nil || c.stalled.leader < 0 || c.Session() == nil {
@@ -64,9 +66,10 @@ func (st *stalledRequests) abandon(c *Conn) {
 	c.stalled = nil
 }
 
-// review follows whatever may have changed the quorum.
+// review follows whatever may have changed the quorum. It commits, keeps or drops each orphan,
+// and releases the connections that need wait no longer.
 func (st *stalledRequests) review() {
-	if !st.troubled {
+	if !st.impaired {
 		return
 	}
 	s, quorum := st.s, st.s.cluster.Quorum()
@@ -76,10 +79,8 @@ func (st *stalledRequests) review() {
 		member := o.conn.member
 		serves, _ := quorum.Serves(member)
 		switch sameEpoch := o.epoch == quorum.Epoch(); {
-		case !quorum.Commits() && (serves || quorum.Leader() < 0):
-			st.orphans = append(st.orphans, o)
-		case sameEpoch && serves && quorum.IsCutOff(member):
-			st.orphans = append(st.orphans, o)
+		case !quorum.Commits() && (serves || quorum.Leader() < 0), sameEpoch && serves && quorum.IsCutOff(member):
+			st.orphans = append(st.orphans, o) // It may still be committed.
 		case sameEpoch && serves, !sameEpoch && st.survive && member == o.leader && quorum.Commits():
 			s.cluster.WriteLate(o.conn.core, &o.req, s.loop.Now())
 		}
@@ -91,5 +92,5 @@ func (st *stalledRequests) review() {
 		}
 		c.Client().LinkChanged()
 	}
-	st.troubled = !quorum.IsWhole()
+	st.impaired = !quorum.IsWhole()
 }

@@ -55,31 +55,31 @@ func Open(ctx context.Context, connect Connect, faults Faults, parent string) (*
 	if err != nil {
 		return nil, err
 	}
-	s := &Target{connect, faults, cleaner, strings.TrimSuffix(parent, "/") + "/compare-" + rand.Text()[:8]}
+	t := &Target{connect, faults, cleaner, strings.TrimSuffix(parent, "/") + "/compare-" + rand.Text()[:8]}
 	if err := cleaner.WithContext(ctx).AddAuth("digest", []byte(cleanerName+":"+cleanerPassword)); err != nil {
 		cleaner.Close()
 		return nil, fmt.Errorf("add a credential: %w", err)
 	}
-	return s, nil
+	return t, nil
 }
 
 // Close ends the target's own session.
-func (s *Target) Close() { s.cleaner.Close() }
+func (t *Target) Close() { t.cleaner.Close() }
 
 // Run gives use a player on an empty root. Afterwards it ends the sessions and
 // removes the root, even if ctx has ended or use panics.
-func (s *Target) Run(ctx context.Context, use func(script.Player) error) (err error) {
-	p := &player{Target: s, view: script.NewView(s.root+"/case", nil)}
+func (t *Target) Run(ctx context.Context, use func(script.Player) error) (err error) {
+	p := &player{Target: t, view: script.NewView(t.root+"/case", nil)}
 	defer func() {
 		var closing sync.WaitGroup
 		for _, a := range p.actors {
 			closing.Go(a.Close)
 		}
 		closing.Wait()
-		err = errors.Join(err, s.clean(context.WithoutCancel(ctx)))
+		err = errors.Join(err, t.clean(context.WithoutCancel(ctx)))
 	}()
-	for _, path := range []string{s.root, s.root + "/case"} {
-		if _, err := s.cleaner.WithContext(ctx).Create(path, nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
+	for _, path := range []string{t.root, t.root + "/case"} {
+		if _, err := t.cleaner.WithContext(ctx).Create(path, nil, 0, zk.WorldACL(zk.PermAll)); err != nil {
 			return fmt.Errorf("create %s: %w", path, err)
 		}
 	}
@@ -90,14 +90,14 @@ func (s *Target) Run(ctx context.Context, use func(script.Player) error) (err er
 	})
 }
 
-func (s *Target) clean(ctx context.Context) error {
+func (t *Target) clean(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	c := s.cleaner.WithContext(ctx)
+	c := t.cleaner.WithContext(ctx)
 	for refusals := 0; ; {
 		_, err := c.Sync("/")
 		if err == nil {
-			err = removeAll(c, s.root)
+			err = removeAll(c, t.root)
 		}
 		if err == nil {
 			return nil
@@ -109,7 +109,7 @@ func (s *Target) clean(ctx context.Context) error {
 			refusals++
 		}
 		if ctx.Err() != nil || refusals > maxRefusals || !transient && !zkclient.LinkFailed(err) {
-			return fmt.Errorf("remove %s: %w", s.root, err)
+			return fmt.Errorf("remove %s: %w", t.root, err)
 		}
 	}
 }
