@@ -21,15 +21,18 @@ func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
 	return f
 }
 
-// quick are the programs whose flaws are found in a moment.
-var quick = []string{"kafka-epoch", "flink-duel", "solr-overseer", "kafka-reregister", "pulsar-unload", "hbase-claim"}
+// The programs whose flaws are found in a moment, and those that CI has time for too.
+var (
+	quick  = []string{"kafka-epoch", "solr-overseer", "kafka-reregister", "hbase-claim"}
+	slower = []string{"flink-duel", "pulsar-unload", "two-phase"}
+)
 
 // With -seeds it compares medians, and with -v prints them.
 func TestBystandersAreShrunkAway(t *testing.T) {
 	for _, set := range sets {
 		for _, p := range set.programs {
 			t.Run(set.name+"/"+p.name, func(t *testing.T) {
-				if *seeds == 0 && !slices.Contains(quick, p.name) {
+				if *seeds == 0 && !slices.Contains(quick, p.name) && (!inCI || !slices.Contains(slower, p.name)) {
 					t.Skip("give -seeds")
 				}
 				var busy, quiet []int

@@ -1,11 +1,42 @@
 package goruntime
 
-import "runtime"
+import (
+	"sync"
+	"weak"
+)
 
-// Ballast puts off the collector by memory that is never touched, until drop is called.
-func Ballast(bytes int) (drop func()) {
-	ballast := make([]byte, bytes)
-	return func() { runtime.KeepAlive(ballast) }
+// BallastBlock is the unit of [Ballast].
+const BallastBlock = 32 << 20
+
+// spareBlocks are those that were dropped, and not yet collected. A new one would have to be
+// cleared, which takes longer than most searches.
+var spareBlocks struct {
+	sync.Mutex
+	all []weak.Pointer[[BallastBlock]byte]
+}
+
+// Ballast puts off the collector by blocks of memory that nothing uses, until drop is called.
+func Ballast(blocks int) (drop func()) {
+	spareBlocks.Lock()
+	defer spareBlocks.Unlock()
+	var ballast []*[BallastBlock]byte
+	for len(ballast) < blocks {
+		if len(spareBlocks.all) == 0 {
+			ballast = append(ballast, new([BallastBlock]byte))
+			continue
+		}
+		if block := spareBlocks.all[0].Value(); block != nil {
+			ballast = append(ballast, block)
+		}
+		spareBlocks.all = spareBlocks.all[1:]
+	}
+	return func() {
+		spareBlocks.Lock()
+		defer spareBlocks.Unlock()
+		for _, block := range ballast {
+			spareBlocks.all = append(spareBlocks.all, weak.Make(block))
+		}
+	}
 }
 
 // GrowStack gives a new goroutine room while that is cheap. Left to grow by

@@ -29,7 +29,7 @@ func (s *SingleProcessor) Enter() {
 		return
 	}
 	runtimeTurn.Lock()
-	processors, drop := runtime.GOMAXPROCS(1), Ballast(2*garbageLimit)
+	processors, drop := runtime.GOMAXPROCS(1), Ballast(2*garbageLimit/BallastBlock)
 	runtime.GC()
 	s.restore = func() {
 		runtime.GOMAXPROCS(processors)

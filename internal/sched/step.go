@@ -75,10 +75,11 @@ type Option struct {
 // Choice is a step that was taken.
 type Choice struct {
 	Step
-	Pick  int32 // which option, counted on from the plainest; -1 for none of them
-	At    time.Duration
-	Site  network.Site
-	Shape uint32 // of the message and the options, to notice a replay that strays
+	Pick      int32 // which option, counted on from the plainest; -1 for none of them
+	HadRivals bool  // there was more than one option
+	At        time.Duration
+	Site      network.Site
+	Shape     uint32 // of the message and the options, to notice a replay that strays
 }
 
 // Repeats reports whether c is the same step as other. Sites may differ by random data.

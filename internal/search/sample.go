@@ -9,8 +9,6 @@ import (
 	"github.com/zksim/zksim/internal/sched"
 )
 
-const ballast = 32 << 20
-
 // planner shares the runs of a random search among its guides. With two, one run in three has one server.
 type planner struct {
 	guides  []*guide.Guide
@@ -76,7 +74,7 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 	q.makeRun(rn, first)
 	if s.cfg.Workers > 1 || first.outcome.Dialled {
 		// Runs leave so little alive that the collector would stop the search every few milliseconds.
-		defer goruntime.Ballast(ballast)()
+		defer goruntime.Ballast(1)()
 	}
 	var workers sync.WaitGroup
 	for range s.cfg.Workers - 1 {

@@ -91,8 +91,8 @@ func (sh *shrinker) repeat(passes ...func()) {
 func (sh *shrinker) exhausted() bool { return sh.spent > stepBudget || time.Now().After(sh.deadline) }
 
 func (sh *shrinker) keep(o *sched.Outcome) {
-	const plainTail = 200
-	choices, lastFault, lastDeparture := sh.shown(o), 0, 0
+	const plainTail, forcedTail = 200, 20 // steps that are the plainest; that are the only ones possible
+	choices, lastFault, lastDeparture, lastFork := sh.shown(o), 0, 0, 0
 	for i, c := range choices {
 		if c.Kind == sched.StepFault {
 			lastFault = i
@@ -100,8 +100,11 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 		if c.Pick != 0 {
 			lastDeparture = i
 		}
+		if c.Pick != 0 || c.HadRivals {
+			lastFork = i
+		}
 	}
-	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail)]
+	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail, lastFork+forcedTail)]
 	sh.job.Seed, sh.job.Retirements = o.Seed, o.Retirements
 	sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	if !sh.livelock {

@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,11 +16,22 @@ func with(s scenarios.Scenario, opts ...sim.Option) []sim.Option {
 
 func usesStockClient(s scenarios.Scenario) bool { return strings.HasPrefix(s.Name, "go-zookeeper") }
 
+// inFull is for CI, and for printing figures. Otherwise the searches are short, so that go test stays quick.
+func inFull() bool { return os.Getenv("CI") == "true" || testing.Verbose() }
+
 // ZKSIM_RUNS and ZKSIM_SEED turn this into a long search.
 func TestRecipesPass(t *testing.T) {
 	for _, s := range scenarios.All() {
+		opts := with(s)
+		switch {
+		case inFull():
+		case strings.HasPrefix(s.Name, "shipped-"):
+			opts = with(s, sim.Runs(6))
+		default:
+			opts = with(s, sim.Runs(150))
+		}
 		if !s.Flawed {
-			t.Run(s.Name, func(t *testing.T) { sim.Check(t, s.Run, with(s)...) })
+			t.Run(s.Name, func(t *testing.T) { sim.Check(t, s.Run, opts...) })
 		}
 	}
 }
@@ -48,6 +60,9 @@ func TestFlawsAreFoundWithEverySeed(t *testing.T) {
 				seeds, runsAllowed = 2, 20_000
 			} else if s.Name == "watch-before-exists" {
 				runsAllowed, stepsAllowed = 100, 20
+			}
+			if !inFull() {
+				seeds = 1 + seeds/10
 			}
 			var runs, steps []int
 			for seed := range uint64(seeds) {
