@@ -92,7 +92,7 @@ func TestLossesAreCountedAsTheProcessFeelsThem(t *testing.T) {
 }
 
 // ladder has its top reached only if b's call is first in each of so many rounds.
-func ladder(rungs int, named func(rung int) bool) sim.Scenario {
+func ladder(rungs int) sim.Scenario {
 	return func(w *sim.World) {
 		height := 0
 		for _, name := range []string{"a", "b", "c"} {
@@ -107,17 +107,15 @@ func ladder(rungs int, named func(rung int) bool) sim.Scenario {
 			})
 		}
 		for rung := 1; rung <= rungs; rung++ {
-			if named(rung) {
-				w.Sometimes(fmt.Sprint("rung ", rung), func() bool { return height >= rung })
-			}
+			w.Sometimes(fmt.Sprint("rung ", rung), func() bool { return height >= rung })
 		}
 	}
 }
 
 func TestTheSearchIsDrawnTowardsConditions(t *testing.T) {
 	const rungs = 14 // One uniform run in five million gets there.
-	for seed := range uint64(3) {
-		result := sim.Explore(t, ladder(rungs, func(int) bool { return true }), noFaults, sim.Seed(seed))
+	for seed := range uint64(inCIOr(3, 1)) {
+		result := sim.Explore(t, ladder(rungs), noFaults, sim.Seed(seed))
 		if result.Failure != nil || len(result.Coverage.Sometimes) != rungs || result.Coverage.Sometimes[rungs-1].Runs < 100 {
 			t.Fatal(result.Failure, result.Coverage.Table())
 		}

@@ -97,7 +97,7 @@ func toldOutside(w *sim.World) {
 func TestTheDefaultSearchFindsWhatOnlyAnEnsembleShows(t *testing.T) {
 	for name, scenario := range map[string]sim.Scenario{"stale sync": staleSync, "session events": trustsSessionEvents, "told outside": toldOutside} {
 		t.Run(name, func(t *testing.T) {
-			for seed := range uint64(3) {
+			for seed := range uint64(inCIOr(3, 1)) {
 				f := mustFail(t, scenario, sim.Seed(seed))
 				wantIs(t, f, errBug)
 				wantIs(t, mustFail(t, scenario, sim.Replay(f.Token)), errBug)

@@ -19,6 +19,14 @@ var (
 	noFaults = sim.Faults(0)
 )
 
+// inCIOr is the number of seeds or runs for CI, or else a smaller one that keeps go test quick.
+func inCIOr(full, quick int) int {
+	if os.Getenv("CI") == "true" {
+		return full
+	}
+	return quick
+}
+
 // alone is a scenario of one process, named a.
 func alone(run func(*sim.World, *sim.Process) error) sim.Scenario {
 	return func(w *sim.World) { w.Go("a", func(p *sim.Process) error { return run(w, p) }) }
@@ -54,6 +62,13 @@ func wantText(t *testing.T, text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
+	}
+}
+
+func wantNoText(t *testing.T, text, unwanted string) {
+	t.Helper()
+	if strings.Contains(text, unwanted) {
+		t.Errorf("%q is in:\n%s", unwanted, text)
 	}
 }
 

@@ -18,10 +18,13 @@ import (
 func TestEveryRunReplays(t *testing.T) {
 	everyFault := sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Failover, sim.Pause, sim.Expire)
 	for _, s := range scenarios.All() {
+		if strings.HasPrefix(s.Name, "shipped-") { // It differs from another only in its options.
+			continue
+		}
 		variants := map[string][]sim.Option{
-			"fake":     {sim.Runs(60), everyFault},
-			"ensemble": {sim.Runs(30), everyFault, sim.Ensemble(3)},
-			"stock":    {sim.Runs(4), sim.StockClient()},
+			"fake":     {sim.Runs(inCIOr(60, 20)), everyFault},
+			"ensemble": {sim.Runs(inCIOr(30, 10)), everyFault, sim.Ensemble(3)},
+			"stock":    {sim.Runs(inCIOr(4, 2)), sim.StockClient()},
 		}
 		if strings.HasPrefix(s.Name, "go-zookeeper") {
 			variants = map[string][]sim.Option{"stock": {sim.Runs(20), everyFault, sim.StuckAfter(10 * time.Minute)}}

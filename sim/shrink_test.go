@@ -22,13 +22,6 @@ func chatter(w *sim.World) {
 	})
 }
 
-func wantNoText(t *testing.T, text, unwanted string) {
-	t.Helper()
-	if strings.Contains(text, unwanted) {
-		t.Errorf("%q is in:\n%s", unwanted, text)
-	}
-}
-
 func TestProcessesAndRoundsWithNoPartAreLeftOut(t *testing.T) {
 	scenario := func(w *sim.World) {
 		chatter(w)
