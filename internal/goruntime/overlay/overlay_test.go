@@ -33,3 +33,11 @@ func TestTheInstalledGoIsRecognised(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+// The go command would drop it in silence, and other code than the user's would be tested.
+func TestAnOverlayInGOFLAGSIsRefused(t *testing.T) {
+	t.Setenv("GOFLAGS", "-overlay=mine.json")
+	if _, err := Prepare(); err == nil || !strings.Contains(err.Error(), "GOFLAGS has -overlay") {
+		t.Fatal(err)
+	}
+}

@@ -21,8 +21,8 @@ type Toolchain struct {
 // Prepare finds the Go that the go command would use here, and writes the overlay
 // for it unless that has been done.
 func Prepare() (*Toolchain, error) {
-	var found struct{ GOROOT, GOVERSION, GOMODCACHE string }
-	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE")
+	var found struct{ GOROOT, GOVERSION, GOMODCACHE, GOFLAGS string }
+	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOFLAGS")
 	query.Stderr = os.Stderr
 	out, err := query.Output()
 	if errors.Is(err, exec.ErrNotFound) {
@@ -33,6 +33,9 @@ func Prepare() (*Toolchain, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("go env: %w", err)
+	}
+	if strings.Contains(found.GOFLAGS, "-overlay=") {
+		return nil, errors.New("GOFLAGS has -overlay, which the simulator needs for its own: the go command takes only one")
 	}
 	texts, err := files(found.GOROOT, found.GOVERSION)
 	if err != nil {
