@@ -56,7 +56,7 @@ func TestACrashedProcessDoesNotPanic(t *testing.T) {
 						return err
 					}
 					defer conn.Close()
-					defer conn.Sync("/") //nolint:errcheck // A call from beyond the crash is the point.
+					defer conn.Sync("/") //nolint:errcheck // The point is a call after the crash.
 					for i := 0; i < 3 && err == nil; i++ {
 						_, err = conn.Sync("/")
 					}

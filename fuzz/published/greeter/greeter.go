@@ -18,8 +18,8 @@ const (
 	port = ":8080"
 )
 
-// Serve has a flaw. It takes a node that exists for the work of a create whose
-// reply was lost, but after a quick restart it is that of the last life's session.
+// Serve has a flaw. If its node exists, it assumes that it made the node and the
+// reply was lost. After a quick restart, that node belongs to the earlier session.
 func Serve(servers []string) error {
 	return serve(servers, func(conn *zk.Conn, address string, events <-chan zk.Event) {
 		for event := range events {
