@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -18,7 +19,11 @@ import (
 
 // The command line can still override these.
 func init() {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	checks := "20"
+	if os.Getenv("CI") == "true" {
+		checks = "100"
+	}
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", checks), flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 }

@@ -35,7 +35,7 @@ func TestOverTLS(t *testing.T) {
 
 // dialTLS connects in memory, with no TLS if settings is nil.
 func dialTLS(t *testing.T, srv *zkmem.Server, settings *tls.Config) (zkclient.Client, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
 	opts := []zkclient.Option{zkclient.WithDialer(srv.Dial)}
 	if settings != nil {

@@ -82,6 +82,21 @@ func overTLS(dial zk.Dialer, settings *tls.Config) zk.Dialer {
 	}
 }
 
+// patiently pauses after a refusal, so that go-zookeeper rides out a brief stop without sleeping
+// for a second. It dials nothing once ctx has ended, as the ports are no longer the server's.
+func patiently(ctx context.Context, dial zk.Dialer) zk.Dialer {
+	return func(network, address string, timeout time.Duration) (net.Conn, error) {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		conn, err := dial(network, address, timeout)
+		if err != nil {
+			time.Sleep(20 * time.Millisecond)
+		}
+		return conn, err
+	}
+}
+
 // stress is one server's life under load.
 type stress struct {
 	t          *testing.T
@@ -205,15 +220,13 @@ func (s *stress) wantKept(c zkclient.Conn, node string, latest ack) {
 func (s *stress) write(ctx context.Context, via transport, node string, started func()) (latest ack) {
 	defer started()
 	const buffer = 4 << 10
-	conn, _, err := zk.Connect(slices.Repeat(via.addrs, 3), time.Second,
-		zk.WithDialer(via.dial), quietLog, zk.WithMaxBufferSize(buffer), zk.WithMaxConnBufferSize(buffer))
+	conn, _, err := zk.Connect(slices.Repeat(via.addrs, 12/len(via.addrs)), time.Second,
+		zk.WithDialer(patiently(ctx, via.dial)), quietLog, zk.WithMaxBufferSize(buffer), zk.WithMaxConnBufferSize(buffer))
 	if err != nil {
 		s.t.Error(err)
 		return ack{}
 	}
-	var closing sync.WaitGroup
-	defer closing.Wait()
-	closing.Go(func() { <-ctx.Done(); conn.Close() })
+	context.AfterFunc(ctx, conn.Close)
 	for n := 1; ctx.Err() == nil; n++ {
 		own, era := node+"/own-"+strconv.Itoa(n), s.era.Load()
 		_, err := conn.Multi(
@@ -240,9 +253,8 @@ func (s *stress) write(ctx context.Context, via transport, node string, started 
 func (s *stress) misbehave(ctx context.Context, random *rand.Rand) {
 	for ctx.Err() == nil {
 		via := oneOf(random, s.transports...)
-		conn, err := via.dial("tcp", oneOf(random, via.addrs...), time.Second)
+		conn, err := patiently(ctx, via.dial)("tcp", oneOf(random, via.addrs...), time.Second)
 		if err != nil {
-			time.Sleep(time.Millisecond) // The member is stopped.
 			continue
 		}
 		s.figures.add("rogue connections")

@@ -125,19 +125,24 @@ func TestFaultsSpareOtherSessions(t *testing.T) {
 
 func TestPartitionHoldsARequestUntilHeal(t *testing.T) {
 	srv := zkmem.Start(t)
-	env := zktest.New(t, zktest.Servers(srv.Addr()))
+	env := zktest.New(t, zktest.Servers(srv.Addr()), zktest.SessionTimeout(time.Minute))
 	c := env.Client()
 	env.Partition(c.SessionID())
-	ctx, cancel := context.WithTimeout(t.Context(), tick)
-	defer cancel()
-	if _, err := c.WithContext(ctx).Create(env.Path("late"), nil, 0, open); !errors.Is(err, context.DeadlineExceeded) {
+	created := make(chan error, 1)
+	go func() {
+		_, err := c.Create(env.Path("late"), nil, 0, open)
+		created <- err
+	}()
+	select {
+	case err := <-created:
 		t.Fatalf("a create through a partition: %v", err)
+	case <-time.After(tick): // On a slow machine this proves less, but cannot fail.
 	}
 	if strings.Contains(srv.Tree(), "late") {
 		t.Fatal("the request crossed the partition")
 	}
 	env.Heal(c.SessionID())
-	must(t, srv.WaitForNode(t.Context(), env.Path("late")))
+	must(t, <-created)
 }
 
 func TestRemovesOnlyItsOwnRoot(t *testing.T) {
