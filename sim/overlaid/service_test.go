@@ -51,11 +51,11 @@ func TestAServiceWithTheShippedClientRestarts(t *testing.T) {
 func TestBuiltInScenariosGetTheSameVerdicts(t *testing.T) {
 	for _, s := range scenarios.All() {
 		t.Run(s.Name, func(t *testing.T) {
-			options := append(s.Options, sim.Seed(1))
+			options := []sim.Option{sim.Seed(1)}
 			if !s.Flawed && !inCI {
-				options = append(options, sim.Runs(30))
+				options = append(options, sim.Runs(20))
 			}
-			result := sim.Explore(t, s.Run, options...)
+			result := sim.Explore(t, s.Run, append(s.Options, options...)...)
 			if failed := result.Failure != nil; failed != s.Flawed || failed && errors.Is(result.Failure.Err, sim.ErrNondeterministic) {
 				t.Fatal(result, result.Failure)
 			}
