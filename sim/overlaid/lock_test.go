@@ -206,17 +206,16 @@ func TestAStepWaitsForAWorkerOutsideTheRun(t *testing.T) {
 	}), noFaults)
 }
 
-var lazyWorker = sync.OnceValue(func() chan int {
-	work := make(chan int)
-	go func() {
-		for {
-			<-work
-		}
-	}()
-	return work
-})
-
 func TestAWorkerThatAnEarlierRunStartedIsNamed(t *testing.T) {
+	lazyWorker := sync.OnceValue(func() chan int {
+		work := make(chan int)
+		go func() {
+			for {
+				<-work
+			}
+		}()
+		return work
+	})
 	f := mustFail(t, alone(func(_ *sim.World, p *sim.Process) error {
 		call(p)
 		lazyWorker() <- 1
