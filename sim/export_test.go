@@ -12,6 +12,9 @@ import (
 // Unreduced makes Exhaustive try every order, even those that make no difference.
 func Unreduced() Option { return func(c *config) { c.Unreduced = true } }
 
+// Unshrunk reports a failure as it was found.
+func Unshrunk() Option { return func(c *config) { c.Unshrunk = true } }
+
 // Impatient shortens the real time for which a step may hang.
 func Impatient(t *testing.T) {
 	blocked, busy := goruntime.BlockedLimit, goruntime.BusyLimit

@@ -62,6 +62,19 @@ func (a *atlas) add(from *Attempt, sightings []sighting) {
 			a.addAfterFault(onward, damage)
 		}
 	}
+	if from.parent == nil && from.number == 0 {
+		a.noteLastRounds(sightings)
+	}
+}
+
+// noteLastRounds is for the first run. A loop's next round often mends what a fault has done, and the last has no next.
+func (a *atlas) noteLastRounds(sightings []sighting) {
+	for i, s := range slices.Backward(sightings) {
+		if p := a.tiers[normal].byKey[s.turn]; p != nil && p.mostRepeats > 1 && p.last == nil {
+			p.last = new(s.spot)
+			p.last.rival = rivalOf(a.rng, sightings[i:])
+		}
+	}
 }
 
 func (a *atlas) addAfterFault(onward []sighting, damage form.Hash) {
@@ -129,6 +142,9 @@ func (a *atlas) pick() (best *place, at *spot) {
 		}
 	}
 	t.tries++
+	if best.last != nil && a.rng.IntN(3) == 0 {
+		at = best.last
+	}
 	return best, at
 }
 

@@ -30,7 +30,8 @@ type place struct {
 	tries  int
 
 	spots []spot
-	seen  int // since it was last tried
+	last  *spot // the last time that a run with no fault came here, if it came more than once
+	seen  int   // since it was last tried
 
 	latest               *Attempt // to come here
 	repeats, mostRepeats int      // in its run, and in any
