@@ -62,7 +62,7 @@ func (a *atlas) add(from *Attempt, sightings []sighting) {
 			a.addAfterFault(onward, damage)
 		}
 	}
-	if from.parent == nil && from.number == 0 {
+	if from.isFirst() {
 		a.noteLastRounds(sightings)
 	}
 }

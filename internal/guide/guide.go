@@ -34,6 +34,9 @@ type Attempt struct {
 	strike strike
 }
 
+// isFirst is true of the attempt that has no fault, and that the others are planned from.
+func (a *Attempt) isFirst() bool { return a.parent == nil && a.number == 0 }
+
 // Job is j with what a has drawn for the whole run.
 func (a *Attempt) Job(j sched.Job) sched.Job {
 	j.Seed, j.Setting.Members, j.Setting.Layout = a.seed, a.guide.cfg.Members, a.layout
@@ -118,7 +121,7 @@ func (g *Guide) planFresh() *Attempt {
 func Learn(c *Chooser) {
 	a := c.chain[len(c.chain)-1]
 	g := a.guide
-	if a.parent == nil && a.number == 0 {
+	if a.isFirst() {
 		g.moments = slices.Clone(c.random.seen)
 		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))
 		g.duration = c.tracker.latest
