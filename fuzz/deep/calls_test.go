@@ -2,6 +2,7 @@ package deep
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/go-zookeeper/zk"
@@ -91,4 +92,31 @@ func stayRegistered(p *sim.Process, path string) error {
 			<-gone
 		}
 	}
+}
+
+// await waits for a watch. A crash fires it too, and must end the process there.
+func await(p *sim.Process, watch <-chan zk.Event) {
+	<-watch
+	if !alive(p) {
+		runtime.Goexit()
+	}
+}
+
+// awaitOwnership calls claim until the ephemeral node at path belongs to p's session.
+func awaitOwnership(p *sim.Process, path string, claim func() error) (session int64, gone <-chan zk.Event) {
+	for c := p.Client(); ; {
+		_ = claim()
+		_, stat, gone, err := getW(c, path)
+		if err != nil {
+			continue
+		} else if stat.EphemeralOwner == c.SessionID() {
+			return stat.EphemeralOwner, gone
+		}
+		await(p, gone)
+	}
+}
+
+// ownEphemeral creates an ephemeral node at path, once any other session's has gone.
+func ownEphemeral(p *sim.Process, path string) (session int64, gone <-chan zk.Event) {
+	return awaitOwnership(p, path, func() error { return create(p.Client(), path, "", zk.FlagEphemeral) })
 }

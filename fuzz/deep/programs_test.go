@@ -23,9 +23,12 @@ var tuned = []program{
 	{"flink-duel", flinkDuel, 1, 1, 10 * sec, "livelock", 689},
 	{"solr-overseer", solrOverseer, 1, 1, 10 * sec, "two replicas", 347},
 	{"patroni-sync", patroniSync, 3, 1, 0, "promoted", 2871},
+	{"pulsar-unload", pulsarUnload, 1, 1, 10 * sec, "does not own", 179},
+	{"clickhouse-insert", clickhouseInsert, 1, 1, 10 * sec, "on no replica", 944},
 	{"kafka-reregister", kafkaReregister, 1, 2, 10 * sec, "not registered", 6795},
 	{"lease-reply", leaseReply, 1, 2, 0, "two primaries", 7368},
 	{"two-phase", twoPhase, 1, 2, 10 * sec, "committed", 4368},
+	{"druid-move", druidMove, 1, 2, 10 * sec, "last copy", 5147},
 	{"kafka-isr", kafkaISR, 1, 3, 30 * sec, "lacks", 14989},
 	{"lock-release", lockRelease, 1, 4, 0, "no process can move", 20000},
 }
