@@ -3,14 +3,13 @@ package overlaid
 
 import (
 	"errors"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/sched"
 	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/simtest"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -20,10 +19,12 @@ var (
 	open     = zk.WorldACL(zk.PermAll)
 	errBug   = errors.New("the planted bug")
 	noFaults = sim.Faults(0)
-)
 
-// inCI gives the long searches all their runs.
-var inCI = os.Getenv("CI") == "true"
+	inCIOr   = simtest.InCIOr
+	alone    = simtest.Alone
+	wantIs   = simtest.WantIs
+	wantText = simtest.WantText
+)
 
 func bugIf(broken bool) error {
 	if broken {
@@ -32,40 +33,17 @@ func bugIf(broken bool) error {
 	return nil
 }
 
-// alone is a scenario of one process, named a.
-func alone(run func(*sim.World, *sim.Process) error) sim.Scenario {
-	return func(w *sim.World) { w.Go("a", func(p *sim.Process) error { return run(w, p) }) }
-}
-
 // call makes one request, whatever comes of it.
 func call(p *sim.Process) { _, _, _ = p.Client().Exists("/") }
 
+// mustFail wants a failure that repeats, as every one does under the overlay.
 func mustFail(t *testing.T, s sim.Scenario, opts ...sim.Option) *sim.Failure {
 	t.Helper()
-	result := sim.Explore(t, s, append([]sim.Option{sim.Seed(1)}, opts...)...)
-	if result.Failure == nil {
-		t.Fatalf("no failure in %v", result)
+	f := simtest.MustFail(t, s, opts...)
+	if errors.Is(f.Err, sim.ErrNondeterministic) {
+		t.Fatal(f)
 	}
-	if errors.Is(result.Failure.Err, sim.ErrNondeterministic) {
-		t.Fatal(result.Failure)
-	}
-	return result.Failure
-}
-
-func wantIs(t *testing.T, f *sim.Failure, target error) {
-	t.Helper()
-	if !errors.Is(f.Err, target) {
-		t.Fatalf("want %q, got %v", target, f)
-	}
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
+	return f
 }
 
 func replayEach(t *testing.T, s sim.Scenario, runs int) {

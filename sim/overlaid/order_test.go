@@ -78,11 +78,7 @@ func TestFindsABugThatNeedsOneCaseAndOrder(t *testing.T) {
 func TestEveryRunReplays(t *testing.T) {
 	// The notes are in the error, which a replay must repeat.
 	scenario := leftToChance(func(notes map[string]string) error { return errors.New(fmt.Sprint(notes)) })
-	runs := 500
-	if inCI {
-		runs = 3000
-	}
-	replayEach(t, scenario, runs)
+	replayEach(t, scenario, inCIOr(3000, 500))
 }
 
 func TestInvariantsAreCheckedAfterEveryTimer(t *testing.T) {

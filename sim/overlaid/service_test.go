@@ -52,7 +52,7 @@ func TestBuiltInScenariosGetTheSameVerdicts(t *testing.T) {
 	for _, s := range scenarios.All() {
 		t.Run(s.Name, func(t *testing.T) {
 			options := []sim.Option{sim.Seed(1)}
-			if !s.Flawed && !inCI {
+			if !s.Flawed && os.Getenv("CI") != "true" {
 				options = append(options, sim.Runs(20))
 			}
 			result := sim.Explore(t, s.Run, append(s.Options, options...)...)
