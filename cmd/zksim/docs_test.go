@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,7 +22,7 @@ func withoutSpace(text string) string { return strings.Join(strings.Fields(text)
 func manual(t *testing.T) map[string]string {
 	names, _ := fs.Glob(repository, "docs/*.md")
 	pages := make(map[string]string)
-	for _, name := range append(names, "README.md") {
+	for _, name := range append(names, "README.md", "CHANGELOG.md") {
 		text, err := fs.ReadFile(repository, name)
 		if err != nil {
 			t.Fatal(err)
@@ -109,11 +110,27 @@ func TestEachPublicPackageOpensWithAnExampleThatIsCompiled(t *testing.T) {
 	}
 }
 
+// anchorsOf are those that a forge gives a page's headings.
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*?)\r?$`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {
-	for name, page := range manual(t) {
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[#)]`).FindAllStringSubmatch(page, -1) {
-			if _, err := fs.Stat(repository, path.Join(path.Dir(name), link[1])); err != nil {
+	pages := manual(t)
+	for name, page := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(page, -1) {
+			target, anchor := name, link[2]
+			if link[1] != "" {
+				target = path.Join(path.Dir(name), link[1])
+			}
+			if _, err := fs.Stat(repository, target); err != nil {
 				t.Errorf("%s: %v", name, err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(pages[target]), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", name, target, anchor)
 			}
 		}
 	}
