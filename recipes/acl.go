@@ -73,7 +73,7 @@ func (s aclSource) recent(l link, dir string) ([]zk.ACL, error) {
 func inheritedACL(l link, parent string) ([]zk.ACL, error) {
 	acl, _, err := l.GetACL(parent)
 	switch {
-	case errors.Is(err, zk.ErrNoAuth) && l.anonymous: // Where it may create, so may the world.
+	case errors.Is(err, zk.ErrNoAuth) && l.anonymous: // It could not use a node that it may not read.
 		return openACL, nil
 	case errors.Is(err, zk.ErrNoAuth):
 		return nil, errHiddenACL(parent)
@@ -105,16 +105,15 @@ func errHiddenACL(parent string) error {
 type aclGuess []zk.ACL
 
 // createWithGuess calls create for nodes under r's path, and reads their ACL meanwhile.
-// The caller must then correct the guess. A client with no credentials does not
-// read, since where it may create, so may the world.
+// The caller must then correct the guess.
 func createWithGuess(r *recipe, l link, create func(acl []zk.ACL)) aclGuess {
 	acl := r.acl.known(l, r.path)
-	if acl == nil {
-		acl = openACL
-	}
-	if !r.acl.mayChange(l) {
+	if acl != nil && !r.acl.mayChange(l) {
 		create(acl)
 		return nil
+	}
+	if acl == nil {
+		acl = openACL
 	}
 	r.client.Overlap(
 		func() { create(acl) },

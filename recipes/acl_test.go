@@ -82,6 +82,19 @@ func TestNodesUnderAProtectedParentInheritItsACL(t *testing.T) {
 	}, zktest.Digest("ann:secret"))
 }
 
+func TestAClientWithNoCredentialsPassesOnAnIPEntry(t *testing.T) {
+	local := []zk.ACL{{Perms: zk.PermAll, Scheme: "ip", ID: "127.0.0.0/8"}}
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		got(c.Create("/app", nil, 0, local)).must(t)
+		for name, use := range everyRecipe() {
+			got(c.Create("/app/"+name, nil, 0, local)).must(t)
+			wantErr(t, use(t.Context(), c, "/app/"+name), nil)
+		}
+		wantACLBelow(t, c, "/app", local)
+	})
+}
+
 func TestNodesStayOpenWhereTheWorldMayCreate(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		ann := as(t, srv.Connect(), "ann")

@@ -25,7 +25,7 @@ func TestARegularLocksInOneRoundTripWithTheSameHold(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		c, admin := regular(t, srv, mutex), srv.Connect()
 		var hold *recipes.Hold
-		wantEqual(t, "cost", measure(srv, func() { hold = mutex.hold(t, c) }), cost{roundTrip, 2, 1})
+		wantEqual(t, "cost", measure(srv, func() { hold = mutex.hold(t, c) }), cost{roundTrip, 3, 1}) // A new Mutex reads the ACL too.
 		own := got(recipes.NewMutex(admin, "/lock").Contenders(t.Context())).must(t)[0]
 		wantEqual(t, "fence", hold.Fence(), own.Fence)
 		wantErr(t, admin.Delete(own.Node, -1), nil)
@@ -50,7 +50,7 @@ func TestARegularWaitsForANewcomer(t *testing.T) {
 func TestAWrongPredictionCostsTwoReadsOnce(t *testing.T) {
 	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
 		c := regular(t, srv, mutex)
-		for _, reads := range []int{4, 2, 2} {
+		for _, reads := range []int{5, 3, 3} {
 			unlock(t, mutex.hold(t, srv.Connect()))
 			wantEqual(t, "cost", measure(srv, func() { unlock(t, mutex.hold(t, c)) }), cost{3 * roundTrip, reads, 2})
 		}
