@@ -14,7 +14,7 @@ type program struct {
 	faults      int           // the fewest that it is meant to take
 	serviceTime time.Duration // for which faults strike its services
 	says        string        // in the error
-	before      int           // runs to find it, by the search with no feedback; see docs/search.md
+	before      int           // runs to find it, by the search with no feedback; see docs/guided-search.md
 }
 
 // tuned are the programs that the search was developed on.
@@ -24,7 +24,7 @@ var tuned = []program{
 	{"solr-overseer", solrOverseer, 1, 1, 10 * sec, "two replicas", 347},
 	{"patroni-sync", patroniSync, 3, 1, 0, "promoted", 2871},
 	{"pulsar-unload", pulsarUnload, 1, 1, 10 * sec, "does not own", 179},
-	{"clickhouse-insert", clickhouseInsert, 1, 1, 10 * sec, "on no replica", 944},
+	{"clickhouse-insert", clickhouseInsert, 1, 1, 11400 * ms, "on no replica", 944},
 	{"kafka-reregister", kafkaReregister, 1, 2, 10 * sec, "not registered", 6795},
 	{"lease-reply", leaseReply, 1, 2, 0, "two primaries", 7368},
 	{"two-phase", twoPhase, 1, 2, 10 * sec, "committed", 4368},
