@@ -100,11 +100,14 @@ func (g *Guide) Plan() *Attempt {
 
 // freshShare is the part of the runs that start afresh, with faults that are planned blindly. They find what
 // the places do not show, which is above all the order of steps. So it grows with the choice of steps.
+// It also grows in a long search, where the places have had their chance.
 func (g *Guide) freshShare() float64 {
+	const most, growsFrom, growsFor = 0.6, 1000.0, 2000.0 // a share; runs
 	if g.cfg.Budget == 0 {
-		return 0.6
+		return most
 	}
-	return 0.1 + 0.4*g.contention
+	first := 0.1 + 0.4*g.contention
+	return first + (most-first)*min(max(float64(g.planned)-growsFrom, 0)/growsFor, 1)
 }
 
 func (g *Guide) planFresh() *Attempt {
