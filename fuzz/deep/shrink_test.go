@@ -24,7 +24,7 @@ func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
 // The programs whose flaws are found in a moment, and those that CI has time for too.
 var (
 	quick  = []string{"kafka-epoch", "solr-overseer", "kafka-reregister", "hbase-claim"}
-	slower = []string{"flink-duel", "pulsar-unload", "two-phase"}
+	slower = []string{"flink-duel", "pulsar-unload", "two-phase", "milvus-ddl"}
 )
 
 // With -seeds it compares medians, and with -v prints them.

@@ -97,9 +97,9 @@ func (c *Config) kindsFor(members int) []sched.Fault {
 }
 
 // newGuide gives each shard a seed of its own.
-func (c *Config) newGuide(members int) *guide.Guide {
+func (c *Config) newGuide(members, mostFaults int) *guide.Guide {
 	return guide.New(guide.Config{
-		Seed: c.Seed + sched.Mix(uint64(c.Shard-1)), Members: members, Budget: c.Budget, Kinds: c.kindsFor(members), StepLimit: c.Setting.StepLimit,
+		Seed: c.Seed + sched.Mix(uint64(c.Shard-1)), Members: members, Budget: min(c.Budget, mostFaults), Kinds: c.kindsFor(members), StepLimit: c.Setting.StepLimit,
 	})
 }
 

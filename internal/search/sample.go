@@ -17,9 +17,9 @@ type planner struct {
 
 func newPlanner(cfg *Config) *planner {
 	if cfg.mixed {
-		return &planner{guides: []*guide.Guide{cfg.newGuide(1), cfg.newGuide(cfg.Setting.Members)}}
+		return &planner{guides: []*guide.Guide{cfg.newGuide(1, cfg.Budget), cfg.newGuide(cfg.Setting.Members, cfg.Budget)}}
 	}
-	return &planner{guides: []*guide.Guide{cfg.newGuide(cfg.Setting.Members)}}
+	return &planner{guides: []*guide.Guide{cfg.newGuide(cfg.Setting.Members, cfg.Budget)}}
 }
 
 func (p *planner) plan() *guide.Attempt {

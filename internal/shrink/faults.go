@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/fake"
-	"github.com/zksim/zksim/internal/guide"
 	"github.com/zksim/zksim/internal/sched"
 )
 
@@ -13,18 +12,6 @@ func (sh *shrinker) tryOneServer() {
 	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.exhausted() {
 		j.Setting.Members, j.Setting.Layout = 1, 0
 		sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
-	}
-}
-
-// findOnOneServer looks for the same failure by other faults, since those on members cannot be kept.
-func (sh *shrinker) findOnOneServer() {
-	const runs = 300
-	single, chooser := sh.NewGuide(1), guide.NewChooser()
-	for i := 0; i < runs && sh.best.Members > 1 && sh.spent < stepBudget/4 && !sh.exhausted(); i++ {
-		attempt := single.Plan()
-		chooser.Follow(attempt)
-		sh.consider(sh.runWith(attempt.Job(sh.job), chooser))
-		guide.Learn(chooser)
 	}
 }
 

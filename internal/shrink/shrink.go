@@ -23,7 +23,7 @@ const (
 type Options struct {
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
-	NewGuide         func(members int) *guide.Guide
+	NewGuide         func(members, mostFaults int) *guide.Guide
 }
 
 // script is the choices of a run, or some of them.
@@ -56,7 +56,12 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best
-	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.disconnectInstead, sh.strikeEarlier, sh.dropActors, sh.dropChunks, sh.simplifyFaults, sh.regroup)
+	sh.polish()
+	polished := sh.best
+	sh.findEarlier()
+	if sh.best != polished {
+		sh.polish()
+	}
 	if len(sh.job.Retirements) > 0 && !retire.isFaithful(sh.best) {
 		sh.keep(checked)
 	}
@@ -70,6 +75,10 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 		return whole.Clone()
 	}
 	return found
+}
+
+func (sh *shrinker) polish() {
+	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.disconnectInstead, sh.strikeEarlier, sh.dropActors, sh.dropChunks, sh.simplifyFaults, sh.regroup)
 }
 
 // Patience is how long to wait before calling a variant of a run stuck. A day
