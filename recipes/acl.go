@@ -105,20 +105,26 @@ func errHiddenACL(parent string) error {
 type aclGuess []zk.ACL
 
 // createWithGuess calls create for nodes under r's path, and reads their ACL meanwhile.
-// The caller must then correct the guess.
-func createWithGuess(r *recipe, l link, create func(acl []zk.ACL)) aclGuess {
+// It returns create's error. The caller must then correct the guess.
+func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGuess, error) {
 	acl := r.acl.known(l, r.path)
 	if acl != nil && !r.acl.mayChange(l) {
-		create(acl)
-		return nil
+		return nil, create(acl)
 	}
 	if acl == nil {
 		acl = openACL
 	}
-	r.client.Overlap(
-		func() { create(acl) },
-		func() { _, _ = r.acl.current(l, r.path) }) // correct reports its error.
-	return acl
+	var isMissing atomic.Bool // A fake makes one call after the other, and so can spare a read that must fail.
+	return acl, overlap(r.client, func() error {
+		err := create(acl)
+		isMissing.Store(errors.Is(err, zk.ErrNoNode))
+		return err
+	}, func() error {
+		if !isMissing.Load() {
+			_, _ = r.acl.current(l, r.path) // correct reports its error.
+		}
+		return nil
+	})
 }
 
 // correct sets the ACL of the named children if g was wrong, in the same round

@@ -106,8 +106,8 @@ func (c *claim) createNodes(l link) error {
 	}
 	c.id = c.client.UniqueID()
 	var err error
-	c.guessedACL = createWithGuess(c.recipe, l, func(acl []zk.ACL) {
-		err = multiWithRiders(l, []any{
+	c.guessedACL, err = createWithGuess(c.recipe, l, func(acl []zk.ACL) error {
+		return multiWithRiders(l, []any{
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
 			createOp(c.token(), c.contenderData(), zk.FlagEphemeral, acl),
 		}, c.alsoOnClaim)

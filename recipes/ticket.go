@@ -173,11 +173,12 @@ func (t *ticket) join(l link) error {
 // create makes one attempt at t's node.
 func (t *ticket) create(l link) error {
 	var err error
-	t.guessedACL = createWithGuess(t.recipe, l, func(acl []zk.ACL) {
-		var created string
-		if created, err = l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl); err == nil {
+	t.guessedACL, err = createWithGuess(t.recipe, l, func(acl []zk.ACL) error {
+		created, err := l.Create(t.child(t.stem), t.data, zk.FlagEphemeralSequential, acl)
+		if err == nil {
 			t.name, t.emptyParents = created[len(t.path)+1:], false
 		}
+		return err
 	})
 	t.unsure = l.inDoubt(err)
 	return err

@@ -126,7 +126,7 @@ func TestExplorerTriesEachOrderThatCanDiffer(t *testing.T) {
 }
 
 func randomRuns(t *testing.T, cfg *Config, each func(y *toy, order string)) {
-	g, c := cfg.newGuide(1), guide.NewChooser()
+	g, c := cfg.newGuide(1, cfg.Budget), guide.NewChooser()
 	for index := range 500 {
 		c.Follow(g.Plan())
 		y := newToy(2, 1, 1)

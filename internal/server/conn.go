@@ -21,7 +21,8 @@ type Conn struct {
 	core    *core.Conn
 	member  int
 	from    netip.AddrPort
-	session int64           // that it has or asks for
+	session int64 // that it has or asks for
+	siblings
 	stalled *stalledRequest // the request that waits for a quorum
 	fault   *Fault          // injected for the request that is about to be received
 	surplus bool            // it is over a limit on connections

@@ -81,7 +81,7 @@ func (in Inspector) sessions() (sessions []Session) {
 	s := in.s
 	for _, live := range s.cluster.Sessions() {
 		session := Session{ID: live.ID, Timeout: live.Timeout}
-		for _, c := range s.conns.bySession[live.ID] {
+		for _, c := range s.conns.of(live.ID) {
 			if !c.ServerClosed() && c.Session() != nil {
 				session.Connected, session.Member = true, c.member
 			}

@@ -100,7 +100,7 @@ func New(cfg Config) *Server {
 	for i := range s.hosts {
 		s.hosts[i].Init(s.loop)
 	}
-	s.conns.bySession = make(map[int64][]*Conn)
+	s.conns.newest = make(map[int64]*Conn)
 	s.quota.cfg, s.stalled.s = &s.cfg, s
 	s.injector.loop, s.waits.s, s.ports.s = s.loop, s, s
 	s.journal = journal{log: cfg.Log, recording: cfg.Record, members: make([]traffic, cfg.Members)}

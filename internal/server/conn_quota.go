@@ -1,39 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"net/netip"
-	"slices"
 )
-
-// connIndex has every connection that either end has open.
-type connIndex struct {
-	bySession map[int64][]*Conn
-	opened    int
-}
-
-func (x *connIndex) add(c *Conn) { x.bySession[c.session] = append(x.bySession[c.session], c) }
-
-func (x *connIndex) remove(c *Conn) {
-	rest := slices.DeleteFunc(x.bySession[c.session], func(other *Conn) bool { return other == c })
-	if len(rest) == 0 {
-		delete(x.bySession, c.session)
-	} else {
-		x.bySession[c.session] = rest
-	}
-}
-
-// of returns a copy, so the caller may close them.
-func (x *connIndex) of(session int64) []*Conn {
-	if session != AllSessions {
-		return slices.Clone(x.bySession[session])
-	}
-	all := slices.Concat(slices.Collect(maps.Values(x.bySession))...)
-	slices.SortFunc(all, func(a, b *Conn) int { return cmp.Compare(a.Serial(), b.Serial()) })
-	return all
-}
 
 // connQuota keeps open connections within maxCnxns and maxClientCnxns. It counts nothing if there is no limit.
 type connQuota struct {
