@@ -1,7 +1,6 @@
 package recipes
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,53 +97,4 @@ func isMasked(entry zk.ACL) bool {
 
 func errHiddenACL(parent string) error {
 	return fmt.Errorf("%w to read the whole ACL of %.200q, which a new node inherits: use WithACL, or other credentials", zk.ErrNoAuth, parent)
-}
-
-// aclGuess is the ACL with which a contender made its nodes, so as not to wait
-// a round trip for the right one. It is nil if there is nothing to correct.
-type aclGuess []zk.ACL
-
-// createWithGuess calls create for nodes under r's path, and reads their ACL meanwhile.
-// It returns create's error. The caller must then correct the guess.
-func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGuess, error) {
-	acl := r.acl.known(l, r.path)
-	if acl != nil && !r.acl.mayChange(l) {
-		return nil, create(acl)
-	}
-	if acl == nil {
-		acl = openACL
-	}
-	var isMissing atomic.Bool // A fake makes one call after the other, and so can spare a read that must fail.
-	return acl, overlap(r.client, func() error {
-		err := create(acl)
-		isMissing.Store(errors.Is(err, zk.ErrNoNode))
-		return err
-	}, func() error {
-		if !isMissing.Load() {
-			_, _ = r.acl.current(l, r.path) // correct reports its error.
-		}
-		return nil
-	})
-}
-
-// correct sets the ACL of the named children if g was wrong, in the same round
-// trip as the calls of meanwhile.
-func (g aclGuess) correct(r *recipe, l link, meanwhile func(), names ...string) error {
-	if g == nil || len(names) == 0 {
-		meanwhile()
-		return nil
-	}
-	acl, err := r.acl.recent(l, r.path)
-	if ignore(err, zk.ErrNoNode) != nil {
-		return err
-	}
-	if err != nil || slices.Equal(acl, g) {
-		meanwhile()
-		return nil
-	}
-	var restErr error
-	r.client.Overlap(
-		func() { _, err = l.SetACL(r.child(names[0]), acl, -1) },
-		func() { restErr = g.correct(r, l, meanwhile, names[1:]...) })
-	return cmp.Or(ignore(err, zk.ErrNoNode), restErr)
 }

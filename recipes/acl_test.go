@@ -132,7 +132,41 @@ func TestAMaskedACLIsNotCopied(t *testing.T) {
 	}
 }
 
-func TestALockOnAPathThatExistsPaysNoRoundTripForItsACL(t *testing.T) {
+func TestAClientWithCredentialsReadsAnUnknownACLBeforeItCreates(t *testing.T) {
+	for name, use := range everyRecipe() {
+		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+			ann := as(t, srv.Connect(), "ann")
+			got(ann.Create("/app", nil, 0, onlyAnn)).must(t)
+			wantErr(t, use(t.Context(), ann, "/app"), nil)
+			if slices.ContainsFunc(srv.Calls(), func(call zkmem.Call) bool { return call.Op == zkmem.OpSetACL }) {
+				t.Errorf("%s had to correct an ACL", name)
+			}
+			wantACLBelow(t, ann, "/app", onlyAnn)
+		})
+	}
+}
+
+func TestALockFollowsAChangeOfItsACLWithoutTheAdminPermission(t *testing.T) {
+	local := []zk.ACL{{Perms: zk.PermAll &^ zk.PermAdmin, Scheme: "ip", ID: "127.0.0.1"}}
+	wider := append([]zk.ACL{{Perms: zk.PermAll, Scheme: "ip", ID: "192.0.2.1"}}, local...)
+	for _, kind := range lockKinds {
+		t.Run(kind.name, func(t *testing.T) {
+			everywhere(t, func(t *testing.T, env *zktest.Env) {
+				ann, node := env.Client(), env.Path("lock")
+				l := kind.make(ann, node)
+				for _, acl := range [][]zk.ACL{local, wider} {
+					got(ann.Create(node, nil, 0, acl)).must(t)
+					hold := got(l.Lock(t.Context())).must(t)
+					wantACLBelow(t, ann, node, acl)
+					unlock(t, hold)
+					wantErr(t, ann.Delete(node, -1), nil)
+				}
+			}, zktest.Digest("ann:secret"))
+		})
+	}
+}
+
+func TestOnlyAClientsFirstLockOnAPathPaysARoundTripForItsACL(t *testing.T) {
 	eachLock(t, func(t *testing.T, srv *zkmem.Server, kind lockKind) {
 		dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
 			return distant(srv.Dial(network, address, timeout))
@@ -146,6 +180,8 @@ func TestALockOnAPathThatExistsPaysNoRoundTripForItsACL(t *testing.T) {
 			unlock(t, got(kind.make(ann, "/lock", opts...).Lock(t.Context())).must(t))
 			return time.Since(start)
 		}
+		took()
+		took() // From now on it predicts its node's name, with either ACL.
 		wantEqual(t, "the time with an inherited ACL", took(), took(recipes.WithACL(onlyAnn)))
 	})
 }

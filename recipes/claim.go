@@ -66,6 +66,9 @@ func (c *claim) try(l link) (*Hold, error) {
 	aclErr := c.guessedACL.correct(c.recipe, l, func() {
 		c.client.Overlap(func() { c.holder, err = l.watchNode(c.child(holderName)) }, readRest)
 	}, holderName, tokenPrefix+c.id)
+	if errors.Is(aclErr, errWrongACL) {
+		return nil, cmp.Or(c.discard(l), errAgain)
+	}
 	if err := cmp.Or(aclErr, err, ignore(readErr, zk.ErrNoNode)); err != nil {
 		return nil, err
 	}
@@ -107,12 +110,13 @@ func (c *claim) createNodes(l link) error {
 	c.id = c.client.UniqueID()
 	var err error
 	c.guessedACL, err = createWithGuess(c.recipe, l, func(acl []zk.ACL) error {
-		return multiWithRiders(l, []any{
+		err := multiWithRiders(l, []any{
 			createOp(c.child(holderName), []byte(c.id), zk.FlagEphemeral, acl),
 			createOp(c.token(), c.contenderData(), zk.FlagEphemeral, acl),
 		}, c.alsoOnClaim)
+		c.unsure = l.inDoubt(err)
+		return err
 	})
-	c.unsure = l.inDoubt(err)
 	if err == nil || c.unsure {
 		return err
 	}

@@ -93,6 +93,9 @@ func (t *ticket) joinAndList(l link) ([]string, error) {
 	if seen != nil {
 		t.own, err = seen.own, cmp.Or(err, seen.err())
 	}
+	if errors.Is(err, errWrongACL) {
+		return nil, cmp.Or(t.discard(l), errAgain)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -178,9 +181,9 @@ func (t *ticket) create(l link) error {
 		if err == nil {
 			t.name, t.emptyParents = created[len(t.path)+1:], false
 		}
+		t.unsure = l.inDoubt(err)
 		return err
 	})
-	t.unsure = l.inDoubt(err)
 	return err
 }
 

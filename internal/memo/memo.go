@@ -16,6 +16,7 @@ type Memo struct {
 	Watches watch.Table
 	Lasting NodeSet  // nodes that the server will never reap
 	Adders  sync.Map // the additions under way, by counter
+	ACLs    ACLs
 
 	// NextCreate, if the client can tell, returns a channel that is closed when it next
 	// sends a create. A call made from then on follows that one, without awaiting its reply.
@@ -26,8 +27,18 @@ type Memo struct {
 	Logger *slog.Logger
 }
 
-// maxNodes bounds a NodeSet, and Sequences. Forgetting a node costs only calls.
+// maxNodes bounds a NodeSet, and a byParent. Forgetting a node costs only calls.
 const maxNodes = 1024
+
+// byParent has a value for each path that was used lately.
+type byParent[V any] map[string]V
+
+func (m *byParent[V]) put(parent string, value V) {
+	if _, known := (*m)[parent]; *m == nil || !known && len(*m) == maxNodes {
+		*m = make(byParent[V])
+	}
+	(*m)[parent] = value
+}
 
 // NodeSet has the nodes that were added last. A node that is made again is another node.
 type NodeSet struct {

@@ -5,7 +5,7 @@ import "sync"
 // Sequences predicts the number of a client's next sequential node under each parent.
 type Sequences struct {
 	mu     sync.Mutex
-	latest map[string]sequence
+	latest byParent[sequence]
 }
 
 type sequence struct {
@@ -18,10 +18,7 @@ func (s *Sequences) Note(parent string, number int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before, known := s.latest[parent]
-	if s.latest == nil || !known && len(s.latest) == maxNodes {
-		s.latest = make(map[string]sequence)
-	}
-	s.latest[parent] = sequence{number, known && number == before.number+1}
+	s.latest.put(parent, sequence{number, known && number == before.number+1})
 }
 
 // Next is the likely number of the next. It is not ok while others use the parent too.
