@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
-	"time"
 )
 
 // The statuses that a shell gives for a command that it cannot start.
@@ -19,16 +18,14 @@ const (
 	statusNotFound      = 127
 )
 
-// outputPatience bounds the wait for a pipe that some process out of our reach keeps open.
-const outputPatience = 5 * time.Second
-
 // Command is what to run.
 type Command struct {
 	Args []string
 	// Env is added to this process's. No other running command may have its last entry, which marks this one's descendants.
-	Env            []string
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
+	Env   []string
+	Stdin io.Reader // nil for none
+	// Stdout and Stderr are files, so that Run need not wait for a descendant that keeps one open.
+	Stdout, Stderr *os.File
 	// Signals are passed on. It may be nil.
 	Signals <-chan os.Signal
 	// Interactive leaves the command in this process's group, where it can use the terminal.
@@ -59,7 +56,7 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (status int, err error)
 	defer runtime.UnlockOSThread()
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Env, cmd.SysProcAttr = append(os.Environ(), c.Env...), attributes(c.Interactive)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.Stdin, c.Stdout, c.Stderr, outputPatience
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr
 	switch err := s.start(cmd); {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		return statusNotFound, err
