@@ -1,6 +1,7 @@
 package goruntime
 
 import (
+	"runtime/debug"
 	"sync"
 	"weak"
 )
@@ -16,7 +17,9 @@ var spareBlocks struct {
 }
 
 // Ballast puts off the collector by blocks of memory that nothing uses, until drop is called.
+// It takes at most a quarter of GOMEMLIMIT, near which the collector would run without a break.
 func Ballast(blocks int) (drop func()) {
+	blocks = int(min(int64(blocks), debug.SetMemoryLimit(-1)/4/BallastBlock))
 	spareBlocks.Lock()
 	defer spareBlocks.Unlock()
 	var ballast []*[BallastBlock]byte
@@ -36,6 +39,7 @@ func Ballast(blocks int) (drop func()) {
 		for _, block := range ballast {
 			spareBlocks.all = append(spareBlocks.all, weak.Make(block))
 		}
+		ballast = nil
 	}
 }
 

@@ -2,6 +2,7 @@ package goruntime
 
 import (
 	"runtime"
+	"runtime/debug"
 	"testing"
 )
 
@@ -22,5 +23,26 @@ func TestBallastIsUsedAgainUntilItIsCollected(t *testing.T) {
 	runtime.GC()
 	if left := memory().HeapAlloc; left >= BallastBlock {
 		t.Errorf("%d bytes are left", left)
+	}
+}
+
+// A goroutine that a run has left behind keeps its search alive, and with that the function.
+func TestDroppedBallastIsCollectedWhileDropIsKept(t *testing.T) {
+	drop := Ballast(2)
+	drop()
+	runtime.GC()
+	if left := memory().HeapAlloc; left >= BallastBlock {
+		t.Errorf("%d bytes are left", left)
+	}
+	runtime.KeepAlive(drop)
+}
+
+func TestBallastLeavesRoomUnderAMemoryLimit(t *testing.T) {
+	const limit = 4 * BallastBlock
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
+	defer Ballast(4)()
+	runtime.GC()
+	if used := memory().HeapAlloc; used > limit/2 {
+		t.Errorf("the heap has %d bytes, under a limit of %d", used, limit)
 	}
 }
