@@ -1,7 +1,6 @@
 package testmain
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"runtime/debug"
@@ -10,11 +9,7 @@ import (
 )
 
 // buildArguments are those that the go command was given, as far as they change a build.
-func buildArguments() ([]string, error) {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return nil, errors.New("the tests were not built by the go command")
-	}
+func buildArguments(info *debug.BuildInfo) ([]string, error) {
 	args := recordedFlags(info.Settings)
 	if pattern := testFlag("fuzz"); pattern != "" {
 		args = append(args, "-fuzz="+pattern)

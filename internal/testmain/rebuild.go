@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/zksim/zksim/internal/goruntime/overlay"
@@ -31,11 +32,15 @@ func Rebuild() error {
 		os.Exit(0)
 	}
 	flag.Parse()
-	args, err := buildArguments()
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return errors.New("the tests were not built by the go command")
+	}
+	args, err := buildArguments(info)
 	if err != nil {
 		return err
 	}
-	binary, err := cachedPath(args)
+	binary, err := cachedPath(info, args)
 	if err != nil {
 		return err
 	}
@@ -46,15 +51,16 @@ func Rebuild() error {
 	return execInPlace(binary, append(os.Environ(), rebuilt+"=1"))
 }
 
-// cachedPath has one file for each package and set of arguments.
-func cachedPath(args []string) (string, error) {
+// cachedPath has one file for each package and way to build it, so that tests which
+// run at once, on two Gos or with other GOFLAGS, never start each other's build.
+func cachedPath(info *debug.BuildInfo, args []string) (string, error) {
 	cache, cacheErr := os.UserCacheDir()
 	self, selfErr := os.Executable()
 	dir, dirErr := os.Getwd()
 	if err := errors.Join(cacheErr, selfErr, dirErr); err != nil {
 		return "", err
 	}
-	digest := sha256.Sum256(fmt.Append(nil, dir, args))
+	digest := sha256.Sum256(fmt.Append(nil, dir, args, info.GoVersion, info.Settings, os.Getenv("GOFLAGS")))
 	return filepath.Join(cache, "zksim", "tests", fmt.Sprintf("%x%s", digest[:8], filepath.Ext(self))), nil
 }
 

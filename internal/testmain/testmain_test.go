@@ -150,6 +150,14 @@ func TestRunning(t *testing.T) {
 			wantText(t, f.with("ZKSIM_SHARDS="+count).run(t, 2, overlaid), "ZKSIM_SHARDS", "not a number")
 		}
 	})
+	// A test may start its own binary at any time, as os.Args[0].
+	t.Run("a build with other GOFLAGS does not take its place", func(t *testing.T) {
+		out := f.with("GOFLAGS=-tags=extra").run(t, 0, plain, "-test.run=Overlaid|Tagged", "-test.v")
+		wantText(t, out, "--- PASS: TestTagged")
+		if listed := f.run(t, 0, overlaid, "-test.list=Tagged"); listed != "" {
+			t.Errorf("the first build now has %s", listed)
+		}
+	})
 	// As when a file is saved while go test is starting, and the edit is then undone.
 	t.Run("the build follows the source", func(t *testing.T) {
 		f.write(t, "new_test.go", "package fixture\nfunc init() { linked = `edited` }\n")
