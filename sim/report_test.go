@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -61,6 +63,33 @@ func TestAStuckReportSaysWhoWaitsForWhat(t *testing.T) {
 	wantText(t, mustFail(t, builtIn(t, "watch-before-exists")).String(),
 		"has returned", "waits at zoo_queue_lock.go:", "can never fire", "(ephemeral, session of ", "holds the lock")
 	wantText(t, mustFail(t, builtIn(t, "wait-for-self")).String(), "the node is its own", "which loses create: created /lock/owner")
+}
+
+func TestIDsThatDifferHaveShortNamesThatDiffer(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		w.Service("a", func(p *sim.Process) error {
+			_, _ = p.Client().Create("/"+p.Client().UniqueID(), nil, 0, open)
+			if names, _, _ := p.Client().Children("/"); len(names) > 2 {
+				return errBug
+			}
+			return nil
+		})
+	}, sim.Faults(1, sim.Crash))
+	wantText(t, f.Tree, "/<a1>\n", "/<a1'>\n")
+}
+
+func TestARecipesOverlappedCallsHaveTheUsersLine(t *testing.T) {
+	f := mustFail(t, alone(func(_ *sim.World, p *sim.Process) error {
+		for range 2 {
+			_ = recipes.NewMutex(p.Client(), "/lock").Do(p.Context(), func(context.Context, *recipes.Hold) error { return nil })
+		}
+		return errBug
+	}), noFaults, sim.StockClient())
+	for _, step := range f.Trace {
+		if step.Kind == sim.StepRequest && (!strings.HasPrefix(step.Source, "report_test.go:") || strings.Contains(step.Source, " or ")) {
+			t.Errorf("%s is from %q", step.Text, step.Source)
+		}
+	}
 }
 
 func TestALongTraceShowsEveryFault(t *testing.T) {

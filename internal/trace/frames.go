@@ -85,7 +85,16 @@ func stockCaller(all []goruntime.Goroutine) string {
 	callers := slices.DeleteFunc(all, func(g goruntime.Goroutine) bool {
 		return !slices.ContainsFunc(g.Frames(), func(f goruntime.Frame) bool { return zksteer.AwaitsStockReply(f.Function) })
 	})
-	return strings.Join(sources(callers), " or ")
+	return strings.Join(sources(slices.DeleteFunc(callers, overlapsForLibrary)), " or ")
+}
+
+// overlapsForLibrary is true of a goroutine that Client.Overlap has started, with none of the
+// user's code in it. The goroutine that called Overlap waits for it, and has the better line.
+func overlapsForLibrary(g goruntime.Goroutine) bool {
+	frames := g.Frames()
+	isOwn := func(f goruntime.Frame) bool { return !isPlumbing(f) && !isLibrary(f) }
+	creator := frames[len(frames)-1]
+	return isIn(creator, module+"zkmem/zkclient.(*adapter).Overlap") && !slices.ContainsFunc(frames, isOwn)
 }
 
 // stacksText shows the goroutines that run the user's code, or if there are

@@ -174,7 +174,7 @@ func (r *Recorder) NumberOf(choice int) int {
 
 // fill puts the trace in report, in a form that is the same for each replay.
 func (r *Recorder) fill(report *Report) {
-	ids := shortIDs{owners: r.owners, random: make(map[string]string)}
+	ids := newShortIDs(r.owners)
 	steps, folded := foldRepeats(r.steps, report.Err)
 	report.Steps = steps
 	for i := range report.Steps {
