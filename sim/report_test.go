@@ -65,6 +65,21 @@ func TestAStuckReportSaysWhoWaitsForWhat(t *testing.T) {
 	wantText(t, mustFail(t, builtIn(t, "wait-for-self")).String(), "the node is its own", "which loses create: created /lock/owner")
 }
 
+func TestAStuckReportSaysThatAServiceHasReturned(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		w.Service("a", func(p *sim.Process) error {
+			_, _, err := p.Client().Exists("/b")
+			return err
+		})
+		w.Go("b", func(p *sim.Process) error {
+			_, _ = p.Client().Create("/b", nil, 0, open)
+			<-p.Context().Done()
+			return nil
+		})
+	}, noFaults)
+	wantText(t, f.Details, "a has returned.\nb waits at report_test.go:")
+}
+
 func TestIDsThatDifferHaveShortNamesThatDiffer(t *testing.T) {
 	f := mustFail(t, func(w *sim.World) {
 		w.Service("a", func(p *sim.Process) error {

@@ -25,11 +25,15 @@ func whoWaits(scene sched.Scene, livelock bool) string {
 		if p.Retired {
 			continue
 		}
+		waitsAt := sources(scene.Goroutines(i))
+		if p.Started && len(waitsAt) == 0 { // A service counts as running after it has returned.
+			p.Running = false
+		}
 		if p.Crashed || !p.Running {
 			fmt.Fprintf(&text, "%s %s.\n", OneLine(p.Name), fate(p))
 			continue
 		}
-		fmt.Fprintf(&text, "%s waits at %s.\n", OneLine(p.Name), strings.Join(sources(scene.Goroutines(i)), " and "))
+		fmt.Fprintf(&text, "%s waits at %s.\n", OneLine(p.Name), strings.Join(waitsAt, " and "))
 		if places := sources(slices.DeleteFunc(scene.Goroutines(i), waitsInside)); len(places) > 0 {
 			fmt.Fprintf(&text, "  At %s it waits on a channel that was made outside this run, as in a package variable.\n", strings.Join(places, " and "))
 		}
