@@ -23,7 +23,7 @@ func Seed(seed uint64) Option { return func(c *config) { c.Seed = seed } }
 // Faults allows at most budget faults in a run, of the given kinds. No kinds
 // means the default ones: Disconnect, Delay, Partition, Crash and, on an ensemble,
 // Failover, Isolate, Depose and Freeze. The default budget is 2, and the highest 1000.
-// Unless it is 0, in some random runs messages and a member's lag also take a few milliseconds.
+// Unless it is 0, in some random runs messages and a member's lag also take up to 200 ms.
 func Faults(budget int, kinds ...Fault) Option {
 	return func(c *config) { c.Budget, c.Kinds = budget, slices.Clone(kinds) }
 }
