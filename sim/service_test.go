@@ -1,12 +1,14 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -101,4 +103,34 @@ func TestNoFaultAimsAtADriver(t *testing.T) {
 	}
 	mustFail(t, func(w *sim.World) { w.Go("a", get) })
 	sim.Check(t, func(w *sim.World) { w.Driver("a", get) }, sim.Runs(200), sim.Ensemble(1))
+}
+
+func TestAServiceOnTheStockClientLeavesNothingBehindAfterACrash(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		w.Service("a", func(p *sim.Process) error {
+			for p.Context().Err() == nil {
+				_ = recipes.NewMutex(p.Client(), "/job").Do(p.Context(), func(context.Context, *recipes.Hold) error {
+					p.Sleep(time.Second)
+					return nil
+				})
+			}
+			return nil
+		})
+	}, sim.StockClient(), sim.Faults(1, sim.Crash), sim.Seed(1), sim.Runs(100), sim.ServiceTime(time.Second))
+}
+
+func TestTheWaitForAnEventualCheckIsNotStuck(t *testing.T) {
+	for _, want := range []error{nil, errBug} {
+		result := sim.Explore(t, func(w *sim.World) {
+			w.Service("a", func(p *sim.Process) error {
+				_, _, _ = p.Client().Exists("/")
+				<-p.Context().Done()
+				return nil
+			})
+			w.Eventually(func() error { return want })
+		}, noFaults, sim.Runs(3), sim.StuckAfter(5*time.Second))
+		if f := result.Failure; (f == nil) != (want == nil) || f != nil && !errors.Is(f.Err, want) {
+			t.Errorf("a check that gives %v: %v", want, f)
+		}
+	}
 }

@@ -73,14 +73,14 @@ func (c *clock) pass(limit time.Duration) {
 	if wake, ok := c.nextWake(); ok {
 		stuckAt = max(stuckAt, wake) // A sleeper will move, however late.
 	}
-	if deadline := r.ending.nextDeadline(); deadline != loop.Never {
-		stuckAt = max(stuckAt, deadline+r.Setting.StuckAfter)
-	}
-	end := stuckAt
-	if limit > 0 {
-		end = min(end, c.now+limit)
-	}
 	for !c.healDue() && !c.fireDue() {
+		if deadline := r.ending.nextDeadline(); deadline != loop.Never { // Time alone can bring a new one.
+			stuckAt = max(stuckAt, deadline+r.Setting.StuckAfter)
+		}
+		end := stuckAt
+		if limit > 0 {
+			end = min(end, began+limit)
+		}
 		next := c.nextEvent()
 		switch {
 		case next <= c.now:

@@ -35,7 +35,7 @@ func unwind(r *run) {
 // askToEnd gives the processes time to notice that their contexts and clients have ended.
 func askToEnd(r *run, processes []*Process) {
 	if r.Setting.Stock {
-		for _, p := range processes {
+		for _, p := range slices.Concat(processes, r.pastLives) {
 			if p.stock != nil {
 				go p.stock.Close()
 			}
