@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // retriesOnce makes one call always, one only after a lost reply, and one in a driver, which nothing strikes.
@@ -150,4 +151,17 @@ func TestAConditionThatPanicsIsNamed(t *testing.T) {
 		retriesOnce(w)
 		w.Sometimes("led", func() bool { panic("oops") })
 	}).String(), `condition "led": panic: oops`)
+}
+
+// After a whole round of failed attempts, the client asks on a connection of its own whether the server has lost its data.
+func TestTheClientsOwnRequestsAreNoCalls(t *testing.T) {
+	c := sim.Explore(t, alone(func(_ *sim.World, p *sim.Process) error {
+		for _, err := p.Client().Create("/x", nil, 0, open); zkclient.LinkFailed(err); p.Sleep(time.Second) {
+			_, _, err = p.Client().Exists("/x")
+		}
+		return nil
+	}), sim.StockClient(), sim.Seed(1), sim.Runs(300)).Coverage
+	if len(c.Calls) != 2 {
+		t.Errorf("want the create and the exists:\n%s", c.Table())
+	}
 }

@@ -2,7 +2,11 @@
 // the core takes and gives, the fake builds and the wire codec translates.
 package proto
 
-import "github.com/go-zookeeper/zk"
+import (
+	"math"
+
+	"github.com/go-zookeeper/zk"
+)
 
 // MaxPacket is the longest request frame that a server accepts by default (jute.maxbuffer).
 const MaxPacket = 1<<20 - 1
@@ -13,6 +17,9 @@ const (
 	PingXid       = -2
 	SetWatchesXid = -8
 )
+
+// ProbeXid marks what the transport asks for itself, on a connection of its own. To a server it is like any other.
+const ProbeXid = math.MaxInt32
 
 // NoZxid is in the header of a reply or an event that no write stands behind.
 const NoZxid = -1

@@ -104,13 +104,14 @@ func latestZxid(conn net.Conn, timeout time.Duration, credentials []proto.Reques
 	if _, err := Greet(conn, &proto.Handshake{Timeout: int32(timeout.Milliseconds())}); err != nil {
 		return 0, err
 	}
-	defer Call(conn, &proto.Request{Op: proto.OpClose}) //nolint:errcheck // The session would expire.
-	for i := range credentials {
-		if _, err := Call(conn, &credentials[i]); err != nil {
+	defer Call(conn, &proto.Request{Xid: proto.ProbeXid, Op: proto.OpClose}) //nolint:errcheck // The session would expire.
+	for _, credential := range credentials {
+		credential.Xid = proto.ProbeXid
+		if _, err := Call(conn, &credential); err != nil {
 			return 0, err
 		}
 	}
 	check := proto.Request{Op: proto.OpCheck, Path: "/", Version: proto.AnyVersion}
-	reply, err := Call(conn, &proto.Request{Op: proto.OpMulti, Ops: []proto.Request{check}})
+	reply, err := Call(conn, &proto.Request{Xid: proto.ProbeXid, Op: proto.OpMulti, Ops: []proto.Request{check}})
 	return reply.Zxid, err
 }

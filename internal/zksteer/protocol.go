@@ -31,7 +31,7 @@ func (protocol) Traits(d network.Direction, message network.Message) network.Tra
 	op, reply := m.Req.Op, &m.Reply
 	traits := network.Traits{
 		Shape: uint32(op) << 16, IsWrite: op.IsWrite(),
-		IsCall: !m.Background && op != proto.OpEvent && op != proto.OpConnect && op != proto.OpSetWatches,
+		IsCall: !m.Background && m.Req.Xid != proto.ProbeXid && op != proto.OpEvent && op != proto.OpConnect && op != proto.OpSetWatches,
 	}
 	if d == network.Down {
 		traits.Shape = uint32(reply.Op)<<16 ^ uint32(reply.Failure())<<4 ^ uint32(reply.Event)
