@@ -122,6 +122,9 @@ func (c *Config) readEnvironment() (err error) {
 			return fmt.Errorf("ZKSIM_SEED=%q is not a whole number", text)
 		}
 	}
+	// go test caches a pass by the variables that a test reads. sim.Main reads this one too early for that,
+	// and a pass in shards must not stand for a whole search.
+	_ = os.Getenv("ZKSIM_SHARDS")
 	if text := os.Getenv("ZKSIM_SHARD"); text != "" && !c.Exhaustive && c.Shards == 1 {
 		if _, err := fmt.Sscanf(text+"\n", "%d/%d\n", &c.Shard, &c.Shards); err != nil {
 			return fmt.Errorf("ZKSIM_SHARD=%q is not of the form 2/8", text)

@@ -141,6 +141,11 @@ func TestRunning(t *testing.T) {
 			t.Errorf("seeds %v, runs %v", seeds, shares)
 		}
 	})
+	t.Run("go test caches a pass in shards apart from a whole one", func(t *testing.T) {
+		log := filepath.Join(t.TempDir(), "log")
+		f.with("ZKSIM_SHARDS=2").run(t, 0, overlaid, "-test.run=Overlaid", "-test.testlogfile="+log)
+		wantText(t, string(must(os.ReadFile(log))), "getenv ZKSIM_SHARDS\n")
+	})
 	t.Run("one shard's failure is everybody's", func(t *testing.T) {
 		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Shard", "-notes="+t.TempDir(), "-failshard=2/2")
 		wantText(t, out, "this shard fails", "shard 2 of 2")
