@@ -199,3 +199,36 @@ func TestATokenIsStaleOnceOneWhoWasLeftOutMendsTheFailure(t *testing.T) {
 	wantText(t, f.Details, "without them: helper.")
 	wantIs(t, mustFail(t, scenario(true), sim.Replay(f.Token)), sim.ErrStaleToken)
 }
+
+func TestADeadlockAmongServicesThatKeepMovingIsShownWithoutThem(t *testing.T) {
+	deadlock := func(w *sim.World) {
+		w.Go("a", func(p *sim.Process) error {
+			for {
+				if _, err := p.Client().Create("/lock", nil, zk.FlagEphemeral, open); err == nil {
+					return nil
+				}
+				if _, _, gone, err := p.Client().GetW("/lock"); err == nil { // It may be its own.
+					<-gone
+				}
+			}
+		})
+	}
+	crowded := func(w *sim.World) {
+		deadlock(w)
+		for i, name := range []string{"clock", "meter", "probe"} {
+			w.Service(name, func(p *sim.Process) error {
+				for {
+					_, _, _ = p.Client().Exists("/" + name)
+					p.Sleep(time.Duration(700+300*i) * time.Millisecond)
+				}
+			})
+		}
+	}
+	opts := []sim.Option{sim.Faults(1, sim.Disconnect), sim.Ensemble(1), sim.Seed(1), sim.StepLimit(5000)}
+	plain, f := mustFail(t, deadlock, opts...), mustFail(t, crowded, opts...)
+	wantText(t, f.String(), "no process can move", "will not fire: the node is its own", "Left out")
+	if 2*len(f.Trace) > 3*len(plain.Trace) {
+		t.Errorf("%d steps, and %d without the services:\n%v", len(f.Trace), len(plain.Trace), f)
+	}
+	wantText(t, mustFail(t, crowded, sim.Replay(f.Token)).Err.Error(), "no process can move")
+}

@@ -16,9 +16,7 @@ import (
 type ending struct {
 	r *run
 
-	// Guarded by r.mu.
-	hasServices bool
-	checks      []func() error
+	checks []func() error // guarded by r.mu
 
 	provenAt  time.Duration // when the services that have exited will have outlived their last lives
 	calm      bool
@@ -26,14 +24,16 @@ type ending struct {
 	trueSince time.Duration // of all the checks; loop.Never while one is false
 }
 
+func (e *ending) hasServices() bool { return len(e.r.outcome.Services) > 0 }
+
 // workIsDone needs r.mu.
 func (e *ending) workIsDone() bool {
 	isAwaited := func(p *Process) bool { return p.role != service && p.isRunning() }
-	return !slices.ContainsFunc(e.r.processes, isAwaited) && (!e.hasServices || e.r.clock.now >= e.r.Setting.ServiceTime)
+	return !slices.ContainsFunc(e.r.processes, isAwaited) && (!e.hasServices() || e.r.clock.now >= e.r.Setting.ServiceTime)
 }
 
 // allowsFaults needs r.mu.
-func (e *ending) allowsFaults() bool { return !e.calm && (!e.hasServices || !e.workIsDone()) }
+func (e *ending) allowsFaults() bool { return !e.calm && (!e.hasServices() || !e.workIsDone()) }
 
 func (e *ending) isCalm() bool {
 	r := e.r
@@ -102,7 +102,7 @@ func (e *ending) nextDeadline() time.Duration {
 		at = e.passesAt()
 	case e.calm:
 		at = e.calmAt + e.r.Setting.EventuallyWithin
-	case e.hasServices:
+	case e.hasServices():
 		at = max(e.r.Setting.ServiceTime, e.provenAt)
 	}
 	if at <= now {

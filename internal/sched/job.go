@@ -79,6 +79,7 @@ type Outcome struct {
 	Observer        Observer
 
 	Drivers     []int32 // the processes at which no fault aims
+	Services    []int32
 	Strikes     []Strike
 	LostReply   bool // a server took a call, and the caller lived on but never had the reply
 	LostSession bool // that of a process which lived on

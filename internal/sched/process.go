@@ -94,8 +94,10 @@ func addProcess(r *run, name string, role role, body func(*Process) error) {
 	if role == driver {
 		r.outcome.Drivers = append(r.outcome.Drivers, p.who)
 	}
+	if role == service {
+		r.outcome.Services = append(r.outcome.Services, p.who)
+	}
 	r.processes = append(r.processes, p)
-	r.ending.hasServices = r.ending.hasServices || role == service
 	r.mu.Unlock()
 	if r.peers != nil {
 		r.peers.Add(name, p.machine.Host())

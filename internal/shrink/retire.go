@@ -1,6 +1,7 @@
 package shrink
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -16,10 +17,27 @@ import (
 type retirer struct {
 	*shrinker
 	plain, found script // with nobody left out: the plainest run, and the one that the search found
+	// takesDeadlock is set while services are left out of a livelock. Their rounds may be all that kept it from being a deadlock.
+	takesDeadlock bool
 }
 
 func newRetirer(sh *shrinker, found *sched.Outcome) retirer {
-	return retirer{sh, slices.Clone(sh.runWith(sh.job, &follower{limit: 4*len(found.Choices) + 1000}).Choices), found.Choices}
+	plain := sh.runWith(sh.job, &follower{limit: 4*len(found.Choices) + 1000})
+	return retirer{shrinker: sh, plain: slices.Clone(plain.Choices), found: found.Choices}
+}
+
+func (r retirer) failsAlike(o *sched.Outcome) bool {
+	return r.shrinker.failsAlike(o) || r.takesDeadlock && isDeadlock(o.Err)
+}
+
+func isDeadlock(err error) bool {
+	return errors.Is(err, sched.ErrStuck) && !errors.Is(err, sched.ErrLivelock)
+}
+
+// standsFor reports whether a run with processes left out fails as the whole program does.
+func standsFor(reduced, whole *sched.Outcome) bool {
+	return Signature(whole.Err, whole.Names) == Signature(reduced.Err, reduced.Names) ||
+		isDeadlock(reduced.Err) && errors.Is(whole.Err, sched.ErrLivelock)
 }
 
 // processes leaves out those that have no part: all of one role, or else each in turn.
@@ -65,6 +83,8 @@ func (r retirer) retire(group []int32, wakes int) bool {
 	if r.exhausted() || hasSay(group, wakes, r.plain, r.found, r.best.Choices) {
 		return false
 	}
+	isAwaited := func(who int32) bool { return !slices.Contains(r.best.Services, who) }
+	r.takesDeadlock = r.livelock && wakes == 0 && !slices.ContainsFunc(group, isAwaited)
 	j := r.job
 	j.Retirements = slices.Clone(j.Retirements)
 	for _, who := range group {
@@ -82,7 +102,7 @@ func (r retirer) retire(group []int32, wakes int) bool {
 	}
 	// A process that sleeps for good may outlast what it never did before.
 	isPutOff := wakes > 0 && o.Elapsed > r.best.Elapsed
-	if !r.isGain(o) || isPutOff || o.Faults != r.best.Faults {
+	if !r.failsAlike(o) || !r.isPlainer(o) || isPutOff || o.Faults != r.best.Faults {
 		return false
 	}
 	o = o.Clone()
@@ -98,7 +118,7 @@ func (r retirer) retire(group []int32, wakes int) bool {
 func (r retirer) isFaithful(o *sched.Outcome) bool {
 	reduced := r.job
 	reduced.Retirements, reduced.Setting.ServiceTime = o.Retirements, o.ServiceTime
-	failsWhole := func(s script) bool { return r.failsAlike(r.run(withEveryone(reduced, s))) }
+	failsWhole := func(s script) bool { return standsFor(o, r.run(withEveryone(reduced, s))) }
 	if !failsWhole(o.Choices) {
 		return false
 	}
@@ -135,5 +155,5 @@ func FailsWithEveryone(rn *sched.Runner, job sched.Job, o *sched.Outcome) bool {
 		return true
 	}
 	whole := rn.Run(withEveryone(job, o.Choices))
-	return Signature(whole.Err, whole.Names) == Signature(o.Err, o.Names)
+	return standsFor(o, &whole)
 }

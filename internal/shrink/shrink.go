@@ -2,6 +2,7 @@
 package shrink
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -35,18 +36,15 @@ type shrinker struct {
 	job       sched.Job // best's
 	best      *sched.Outcome
 	script    script // best's, less a long tail that is plain
-	signature string
-	livelock  bool
+	signature string // best's
+	livelock  bool   // best is one
 	spent     int
 	deadline  time.Time
 }
 
 // Shrink returns found, or a run of the same job that is plainer.
 func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Options) *sched.Outcome {
-	sh := &shrinker{
-		Options: options, runner: rn, job: job, signature: Signature(found.Err, found.Names),
-		livelock: errors.Is(found.Err, sched.ErrLivelock), deadline: time.Now().Add(timeBudget),
-	}
+	sh := &shrinker{Options: options, runner: rn, job: job, deadline: time.Now().Add(timeBudget)}
 	sh.job.Setting.StuckAfter = Patience(job.Setting, found)
 	sh.keep(found)
 	if sh.MayLeaveEnsemble && found.Members > 1 {
@@ -67,14 +65,20 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	}
 	retire.processes()
 	retire.rounds()
-	if !sh.livelock || sh.best == found {
+	if sh.best == found || !errors.Is(found.Err, sched.ErrLivelock) {
 		return sh.best
 	}
-	sh.job.Setting.StepLimit = job.Setting.StepLimit
-	if whole := sh.runWith(sh.job, &follower{script: sh.script, limit: math.MaxInt}); sh.failsAlike(whole) {
-		return whole.Clone()
+	return cmp.Or(sh.confirmLivelock(job.Setting.StepLimit), found)
+}
+
+// confirmLivelock returns best as it goes under the real step limit, or nil if it only ran for long.
+func (sh *shrinker) confirmLivelock(stepLimit int) *sched.Outcome {
+	sh.job.Setting.StepLimit = stepLimit
+	full := sh.runWith(sh.job, &follower{script: sh.script, limit: math.MaxInt}).Clone()
+	if !sh.failsAlike(full) || !sh.livelock && !FailsWithEveryone(sh.runner, sh.job, full) {
+		return nil
 	}
-	return found
+	return full
 }
 
 func (sh *shrinker) polish() {
@@ -101,7 +105,7 @@ func (sh *shrinker) exhausted() bool { return sh.spent > stepBudget || time.Now(
 
 func (sh *shrinker) keep(o *sched.Outcome) {
 	const plainTail, forcedTail = 200, 20 // steps that are the plainest; that are the only ones possible
-	choices, lastFault, lastDeparture, lastFork := sh.shown(o), 0, 0, 0
+	choices, lastFault, lastDeparture, lastFork := shown(o), 0, 0, 0
 	for i, c := range choices {
 		if c.Kind == sched.StepFault {
 			lastFault = i
@@ -114,6 +118,7 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 		}
 	}
 	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail, lastFork+forcedTail)]
+	sh.signature, sh.livelock = Signature(o.Err, o.Names), errors.Is(o.Err, sched.ErrLivelock)
 	sh.job.Seed, sh.job.Retirements = o.Seed, o.Retirements
 	sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	if !sh.livelock {
@@ -128,8 +133,8 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 }
 
 // shown are the choices that a report has: of a livelock's cycle, only one round.
-func (sh *shrinker) shown(o *sched.Outcome) script {
-	if !sh.livelock {
+func shown(o *sched.Outcome) script {
+	if !errors.Is(o.Err, sched.ErrLivelock) {
 		return o.Choices
 	}
 	start, period := trace.Cycle(o.Choices, func(a, b sched.Choice) bool { return a.Step == b.Step && a.Shape == b.Shape })
@@ -137,8 +142,8 @@ func (sh *shrinker) shown(o *sched.Outcome) script {
 }
 
 // cost orders runs by members, faults, steps, how late the faults come, changes of actor, odd details, and length of token.
-func (sh *shrinker) cost(o *sched.Outcome) []int {
-	choices := sh.shown(o)
+func cost(o *sched.Outcome) []int {
+	choices := shown(o)
 	var lateness, switches, oddities, departures int
 	for i, c := range choices {
 		if isFault(c) {
@@ -190,12 +195,12 @@ func (sh *shrinker) failsAlike(o *sched.Outcome) bool {
 	return o.Err != nil && Signature(o.Err, o.Names) == sh.signature
 }
 
-func (sh *shrinker) isGain(o *sched.Outcome) bool {
-	return sh.failsAlike(o) && slices.Compare(sh.cost(o), sh.cost(sh.best)) < 0
+func (sh *shrinker) isPlainer(o *sched.Outcome) bool {
+	return slices.Compare(cost(o), cost(sh.best)) < 0
 }
 
 func (sh *shrinker) consider(o *sched.Outcome) bool {
-	if !sh.isGain(o) {
+	if !sh.failsAlike(o) || !sh.isPlainer(o) {
 		return false
 	}
 	sh.keep(o.Clone())
