@@ -31,6 +31,9 @@ func Rebuild() error {
 	if os.Getenv(exitAtOnce) != "" {
 		os.Exit(0)
 	}
+	if err := refuseUnrecordedFlags(); err != nil {
+		return err
+	}
 	flag.Parse()
 	info, ok := debug.ReadBuildInfo()
 	if !ok {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -196,6 +197,15 @@ func TestBuilding(t *testing.T) {
 	if os.Getenv("CI") != "true" {
 		return // The rest are variations, and each takes up to two links.
 	}
+	t.Run("flags that would be dropped are refused", func(t *testing.T) {
+		if runtime.GOOS != "linux" {
+			t.Skip("only /proc shows them")
+		}
+		f.write(t, "overlay.json", "{}")
+		wantText(t, f.run(t, 1, "go", "test", "-vet=off", "-run=Overlaid", "-overlay", "overlay.json"), "takes only one")
+		wantText(t, f.run(t, 1, "go", "test", "-vet=off", "-run=Overlaid", "--modfile=go.mod"), "-modfile", "GOFLAGS")
+		f.with("GOFLAGS=-modfile=go.mod").run(t, 0, "go", "test", "-vet=off", "-run=Overlaid", "-args", "-word", "-overlay")
+	})
 	t.Run("coverpkg of the packages that are being tested", func(t *testing.T) { coverAll(t, "./...") })
 	t.Run("coverpkg of another package alone", func(t *testing.T) {
 		wantText(t, goTest(t, "-coverpkg=./helper", "."), "coverage: 100.0% of statements")
