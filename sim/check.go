@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/internal/goruntime"
+	"github.com/zksim/zksim/internal/testmain"
 )
 
 // Check searches as [Explore] does, and fails t with the report and a command
@@ -34,6 +35,7 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}
+		noteMissedConditions(t, cfg, result)
 		return
 	}
 	report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)
@@ -42,6 +44,22 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 		report += "\nreplay:   " + replayCommand(t, f.Token, runtime.FuncForPC(pc).Name())
 	}
 	t.Fatal(report + savePage(t, result))
+}
+
+// noteMissedConditions leaves the verdict on them to Main, which hears from every shard.
+func noteMissedConditions(t *testing.T, cfg *config, result Result) {
+	if cfg.Draw != nil || cfg.Until.Err() != nil {
+		return
+	}
+	check := strings.TrimSpace(t.Name() + " " + cfg.Label)
+	for _, c := range result.Coverage.Sometimes {
+		if c.Runs > 0 {
+			continue
+		}
+		if err := testmain.NoteMissed(cfg.Shard, fmt.Sprintf("%q in %s", c.Name, check)); err != nil {
+			t.Errorf("sim: %v", err)
+		}
+	}
 }
 
 // savePage returns a line that says where the page is, if one was asked for.

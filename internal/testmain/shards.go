@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,7 +22,7 @@ import (
 func Run(m *testing.M) int {
 	os.Unsetenv(rebuilt) // A test may run the go command on tests of its own.
 	text := os.Getenv("ZKSIM_SHARDS")
-	if text == "" || os.Getenv("ZKSIM_SHARD") != "" {
+	if text == "" || text == "1" || os.Getenv("ZKSIM_SHARD") != "" {
 		return m.Run()
 	}
 	count, err := strconv.Atoi(text)
@@ -28,18 +30,27 @@ func Run(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "sim.Main: ZKSIM_SHARDS=%q is not a number from 1 to %d\n", text, maxShards)
 		return 2
 	}
-	return runShards(count)
+	if err := runShards(count); err != nil {
+		fmt.Fprintln(os.Stderr, "sim.Main:", err)
+		return 1
+	}
+	return 0
 }
 
 const maxShards = 1024
 
 // runShards shows the output of the first shard that fails, and stops the rest. If none does, it shows the first's.
-func runShards(count int) int {
+func runShards(count int) error {
 	self, err := os.Executable()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "sim.Main:", err)
-		return 1
+		return err
 	}
+	missed, err := os.CreateTemp("", "zksim-missed")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(missed.Name())
+	defer missed.Close()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	seed := cmp.Or(os.Getenv("ZKSIM_SEED"), strconv.Itoa(rand.N(1_000_000_000)))
@@ -47,6 +58,7 @@ func runShards(count int) int {
 		shards         sync.WaitGroup
 		firstFailure   sync.Once
 		passed, failed []byte
+		failure        error
 	)
 	for i := range count {
 		args := slices.Clone(os.Args[1:])
@@ -54,11 +66,11 @@ func runShards(count int) int {
 			args = slices.DeleteFunc(args, namesFileToWrite.MatchString)
 		}
 		shard := exec.CommandContext(ctx, self, args...)
-		shard.Env = append(os.Environ(), "ZKSIM_SEED="+seed, fmt.Sprintf("ZKSIM_SHARD=%d/%d", i+1, count))
+		shard.Env = append(os.Environ(), "ZKSIM_SEED="+seed, fmt.Sprintf("ZKSIM_SHARD=%d/%d", i+1, count), missedFile+"="+missed.Name())
 		shards.Go(func() {
 			out, err := shard.CombinedOutput()
 			if err != nil {
-				firstFailure.Do(func() { failed = fmt.Appendf(out, "sim.Main: shard %d of %d: %v\n", i+1, count, err) })
+				firstFailure.Do(func() { failed, failure = out, fmt.Errorf("shard %d of %d: %w", i+1, count, err) })
 				stop()
 			} else if i == 0 {
 				passed = out
@@ -66,12 +78,19 @@ func runShards(count int) int {
 		})
 	}
 	shards.Wait()
-	if failed != nil {
+	if failure != nil {
 		os.Stdout.Write(failed)
-		return 1
+		return failure
+	}
+	notes, err := io.ReadAll(missed)
+	if err != nil {
+		return err
+	}
+	if conditions := missedByAll(string(notes), count); len(conditions) > 0 {
+		return fmt.Errorf("no run of any shard reached a condition that some run must: %s", strings.Join(conditions, "; "))
 	}
 	os.Stdout.Write(passed)
-	return 0
+	return nil
 }
 
 var namesFileToWrite = regexp.MustCompile(`^-test\.(testlogfile|\w*profile|gocoverdir|trace)=`)

@@ -147,6 +147,11 @@ func TestRunning(t *testing.T) {
 		f.with("ZKSIM_SHARDS=2").run(t, 0, overlaid, "-test.run=Overlaid", "-test.testlogfile="+log)
 		wantText(t, string(must(os.ReadFile(log))), "getenv ZKSIM_SHARDS\n")
 	})
+	t.Run("some shard must reach a condition", func(t *testing.T) {
+		f.with("ZKSIM_SHARDS=2").run(t, 0, overlaid, "-test.run=Conditions", "-test.count=2", "-word=2/2")
+		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Conditions", "-word=none")
+		wantText(t, out, `no run of any shard reached a condition that some run must: "in one shard" in TestConditions`)
+	})
 	t.Run("one shard's failure is everybody's", func(t *testing.T) {
 		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Shard", "-notes="+t.TempDir(), "-failshard=2/2")
 		wantText(t, out, "this shard fails", "shard 2 of 2")
