@@ -232,3 +232,23 @@ func TestADeadlockAmongServicesThatKeepMovingIsShownWithoutThem(t *testing.T) {
 	}
 	wantText(t, mustFail(t, crowded, sim.Replay(f.Token)).Err.Error(), "no process can move")
 }
+
+func TestAServiceThatNeverGetsToItsPartIsNotLeftOut(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		w.Go("waiter", func(p *sim.Process) error {
+			_, _, ready, err := p.Client().ExistsW("/ready")
+			<-ready
+			return err
+		})
+		w.Service("starter", func(p *sim.Process) error {
+			for {
+				if _, err := p.Client().Create("/no/parent", nil, 0, open); err == nil {
+					_, err = p.Client().Create("/ready", nil, 0, open)
+					return err
+				}
+				p.Sleep(time.Second)
+			}
+		})
+	}, noFaults, sim.Seed(1), sim.StepLimit(1000))
+	wantText(t, f.String(), "livelock", "create /no/parent")
+}

@@ -17,13 +17,14 @@ import (
 type retirer struct {
 	*shrinker
 	plain, found script // with nobody left out: the plainest run, and the one that the search found
+	plainPasses  bool
 	// takesDeadlock is set while services are left out of a livelock. Their rounds may be all that kept it from being a deadlock.
 	takesDeadlock bool
 }
 
 func newRetirer(sh *shrinker, found *sched.Outcome) retirer {
 	plain := sh.runWith(sh.job, &follower{limit: 4*len(found.Choices) + 1000})
-	return retirer{shrinker: sh, plain: slices.Clone(plain.Choices), found: found.Choices}
+	return retirer{shrinker: sh, plain: slices.Clone(plain.Choices), found: found.Choices, plainPasses: plain.Err == nil}
 }
 
 func (r retirer) failsAlike(o *sched.Outcome) bool {
@@ -84,7 +85,8 @@ func (r retirer) retire(group []int32, wakes int) bool {
 		return false
 	}
 	isAwaited := func(who int32) bool { return !slices.Contains(r.best.Services, who) }
-	r.takesDeadlock = r.livelock && wakes == 0 && !slices.ContainsFunc(group, isAwaited)
+	// Only a run that passes shows who ends a wait. Without one, it may be a service that never gets that far.
+	r.takesDeadlock = r.livelock && r.plainPasses && wakes == 0 && !slices.ContainsFunc(group, isAwaited)
 	j := r.job
 	j.Retirements = slices.Clone(j.Retirements)
 	for _, who := range group {
