@@ -89,11 +89,11 @@ func (l *listener) Close() error {
 func (l *listener) withdraw() (backlog []*network.Pipe, wasOpen bool) {
 	l.d.loop.Hold()
 	defer l.d.loop.Release()
+	l.changed.Broadcast() // Even if the end of the run has closed it: that wakes nobody.
 	if !l.isOpen() {
 		return nil, false
 	}
 	delete(l.d.listeners, l.at)
-	l.changed.Broadcast()
 	return l.backlog, true
 }
 

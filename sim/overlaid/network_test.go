@@ -247,3 +247,19 @@ func TestProcessesShareNoConnection(t *testing.T) {
 		}
 	}, noFaults, sim.Runs(3))
 }
+
+func TestAServerThatClosesWithItsContextLeaksNothing(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		w.Service("web", func(p *sim.Process) error {
+			server := &http.Server{Addr: ":80", ReadHeaderTimeout: time.Second}
+			context.AfterFunc(p.Context(), func() { _ = server.Close() })
+			return server.ListenAndServe()
+		})
+		w.Driver("user", func(*sim.Process) error {
+			if reply, err := http.Get("http://web/"); err == nil {
+				return reply.Body.Close()
+			}
+			return nil
+		})
+	}, sim.NoLeaks(), sim.Seed(1), sim.Runs(50))
+}
