@@ -75,7 +75,8 @@ func Progress(report func(Result)) Option {
 }
 
 // StuckAfter sets how much virtual time may pass with no process moving before
-// a run fails with [ErrStuck]. The default is 24 hours.
+// a run fails with [ErrStuck]. The time in which a fault or an exit plays out does
+// not count. The default is 24 hours.
 func StuckAfter(d time.Duration) Option { return func(c *config) { c.Setting.StuckAfter = d } }
 
 // StepLimit sets how many steps a run may take before it fails with

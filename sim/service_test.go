@@ -134,3 +134,34 @@ func TestTheWaitForAnEventualCheckIsNotStuck(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWaitForAFaultToPassIsNotStuck(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		_, _, _ = p.Client().Exists("/")
+		return nil
+	}), sim.StuckAfter(time.Second), sim.Seed(1), sim.Runs(200))
+}
+
+func TestASleepThatBeginsBetweenStepsIsNotStuck(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		_, _, _ = p.Client().Exists("/")
+		time.Sleep(time.Second)
+		p.Sleep(48 * time.Hour)
+		return nil
+	}), noFaults, sim.Runs(1))
+}
+
+func TestAProcessThatIsAddedDuringAnEventualCheckIsAwaited(t *testing.T) {
+	wantIs(t, mustFail(t, func(w *sim.World) {
+		w.Service("a", func(p *sim.Process) error {
+			_, _, _ = p.Client().Exists("/")
+			p.Sleep(time.Minute + time.Second)
+			w.Go("late", func(p *sim.Process) error {
+				p.Sleep(time.Minute)
+				return errBug
+			})
+			return nil
+		})
+		w.Eventually(func() error { return nil })
+	}, noFaults, sim.Runs(1)), errBug)
+}

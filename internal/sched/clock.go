@@ -70,13 +70,8 @@ func (c *clock) pass(limit time.Duration) {
 		c.lingered += limit
 	}
 	began, stuckAt := c.now, c.movedAt+r.Setting.StuckAfter
-	if wake, ok := c.nextWake(); ok {
-		stuckAt = max(stuckAt, wake) // A sleeper will move, however late.
-	}
 	for !c.healDue() && !c.fireDue() {
-		if deadline := r.ending.nextDeadline(); deadline != loop.Never { // Time alone can bring a new one.
-			stuckAt = max(stuckAt, deadline+r.Setting.StuckAfter)
-		}
+		stuckAt = max(stuckAt, c.notStuckBefore()) // Time alone can bring a new sleeper or deadline.
 		end := stuckAt
 		if limit > 0 {
 			end = min(end, began+limit)
@@ -99,6 +94,19 @@ func (c *clock) pass(limit time.Duration) {
 		}
 		r.seeds.forInstant()
 	}
+}
+
+// notStuckBefore allows for the waits that the scheduler knows will end.
+func (c *clock) notStuckBefore() time.Duration {
+	r := c.r
+	at, _ := c.nextWake()
+	if deadline := r.ending.nextDeadline(); deadline != loop.Never {
+		at = max(at, deadline+r.Setting.StuckAfter)
+	}
+	if r.wasUpset() {
+		at = max(at, max(r.troubledAt, r.diedAt)+r.recoveryTime()+r.Setting.StuckAfter)
+	}
+	return at
 }
 
 // nextLook is when to check the invariants again, since the timers of the code

@@ -52,6 +52,7 @@ func bringDown(p *Process) {
 	r := p.r
 	r.losses.settle(p)
 	crash(p)
+	r.anyDied, r.diedAt = true, r.clock.now
 	r.faults.dropAllOf(p.who)
 	if p.role != service {
 		return
@@ -72,7 +73,12 @@ func bringDown(p *Process) {
 func reapExits(r *run) {
 	for r.exited.Swap(false) {
 		for _, p := range r.processes {
-			if p.exitCode != nil && !p.crashed {
+			switch {
+			case p.exitCode == nil || p.system.killed:
+			case p.crashed: // It was only asked to end, as the run is over.
+				p.system.kill()
+				p.system.awaitDeath()
+			default:
 				judgeExit(p)
 				bringDown(p)
 			}

@@ -43,15 +43,14 @@ func (e *ending) isCalm() bool {
 	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) {
 		return false
 	}
-	anyDied := len(r.pastLives) > 0 || slices.ContainsFunc(r.processes, func(p *Process) bool { return p.crashed })
-	return r.outcome.Faults.Total() == 0 && !anyDied || r.zk.Settled()
+	return !r.wasUpset() || r.zk.Settled()
 }
 
 // reached is asked only while the run is idle.
 func (e *ending) reached() bool {
 	switch {
 	case e.calm:
-		return e.r.clock.now >= e.passesAt()
+		return e.r.clock.now >= e.passesAt() && e.isCalm() // A service may since have exited, or added a process.
 	case !e.isCalm():
 		return false
 	case len(e.checks) == 0:
@@ -99,7 +98,7 @@ func (e *ending) nextDeadline() time.Duration {
 	at, now := loop.Never, e.r.clock.now
 	switch {
 	case e.calm && e.trueSince != loop.Never:
-		at = e.passesAt()
+		at = max(e.passesAt(), e.provenAt)
 	case e.calm:
 		at = e.calmAt + e.r.Setting.EventuallyWithin
 	case e.hasServices():

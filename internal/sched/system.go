@@ -80,7 +80,7 @@ func (s *system) Exit(code int) {
 		runtime.Goexit()
 	}
 	s.r.mu.Lock()
-	if p.isAlive() {
+	if p.exitCode == nil && !s.killed {
 		p.exitCode = &code
 		s.r.exited.Store(true)
 	}

@@ -17,6 +17,7 @@ const lastCall = time.Hour
 // deadlocks the bubble, which the runner turns into a failure.
 func unwind(r *run) {
 	processes := decide(r)
+	survivors := slices.DeleteFunc(slices.Clone(processes), func(p *Process) bool { return p.crashed })
 	if r.overlay == nil || r.Setting.NoLeaks && endedWell(r) {
 		askToEnd(r, processes)
 	}
@@ -29,7 +30,7 @@ func unwind(r *run) {
 	if r.Setting.NoLeaks && endedWell(r) {
 		findLeaks(r)
 	}
-	killAll(r)
+	killAll(r, survivors)
 }
 
 // askToEnd gives the processes time to notice that their contexts and clients have ended.
@@ -72,8 +73,7 @@ type cleanup struct {
 }
 
 // killAll ends the processes together, then runs what was given to t.Cleanup, and ends that too.
-func killAll(r *run) {
-	survivors := slices.DeleteFunc(slices.Clone(r.processes), func(p *Process) bool { return p.crashed })
+func killAll(r *run, survivors []*Process) {
 	for done := 0; done < len(r.processes); { // A deferred call may add one.
 		dying := r.processes[done:]
 		for _, p := range dying {

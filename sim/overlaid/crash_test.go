@@ -223,6 +223,18 @@ func TestALeakFailsOnlyIfAskedTo(t *testing.T) {
 	sim.Check(t, leaking(func(p *sim.Process) { <-p.Context().Done() }), sim.NoLeaks(), sim.Runs(100))
 }
 
+func TestAnExitAtTheEndOfARunLeaksNothing(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		w.Service("a", func(p *sim.Process) error {
+			go func() { select {} }()
+			call(p)
+			<-p.Context().Done()
+			os.Exit(1)
+			return nil
+		})
+	}, sim.NoLeaks(), sim.Runs(20))
+}
+
 func TestCleanupsRunWithTheirRun(t *testing.T) {
 	began, cleaned := 0, 0
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
@@ -251,5 +263,7 @@ func TestAnAssertionInACleanupCountsUnlessItsProcessCrashed(t *testing.T) {
 		})
 	}
 	wantText(t, mustFail(t, expects(false)).Err.Error(), "cleanup 1: a call is missing")
+	wantText(t, mustFail(t, expects(false), sim.NoLeaks()).Err.Error(), "cleanup 1: a call is missing")
 	sim.Check(t, expects(true), sim.Runs(100))
+	sim.Check(t, expects(true), sim.Runs(100), sim.NoLeaks())
 }

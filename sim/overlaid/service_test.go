@@ -2,6 +2,7 @@ package overlaid
 
 import (
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"sync"
@@ -98,4 +99,32 @@ func TestAnEventualCheckWaitsForAMutex(t *testing.T) {
 	}
 	sim.Check(t, judging(false), sim.Runs(50))
 	mustFail(t, judging(true))
+}
+
+func TestAServiceThatExitsDuringAnEventualCheckIsFollowedUp(t *testing.T) {
+	exiting := func(times int) sim.Scenario {
+		return func(w *sim.World) {
+			lives := 0
+			w.Service("a", func(p *sim.Process) error {
+				lives++
+				call(p)
+				if lives == 1 {
+					p.Sleep(time.Minute + 5*time.Second)
+				}
+				if lives <= times {
+					os.Exit(1)
+				}
+				return nil
+			})
+			w.Eventually(func() error { return nil })
+			w.Finally(func() error {
+				if sessions := w.Server().Sessions(); len(sessions) != 1 {
+					return fmt.Errorf("%d sessions", len(sessions))
+				}
+				return nil
+			})
+		}
+	}
+	sim.Check(t, exiting(1), noFaults, sim.Runs(20), sim.StuckAfter(time.Second))
+	wantText(t, mustFail(t, exiting(100), noFaults, sim.Runs(1)).Err.Error(), "exited 10 times")
 }
