@@ -41,7 +41,7 @@ func runsToFind(t *testing.T, p program) (runs []int, found int) {
 	return runs, found
 }
 
-// TestRunsToFind prints the table in docs/guided-search.md. Its mean is all runs over all finds, so misses count,
+// TestRunsToFind prints the table in docs/runs-to-find.md. Its mean is all runs over all finds, so misses count,
 // but is at most the limit.
 func TestRunsToFind(t *testing.T) {
 	if *seeds == 0 {

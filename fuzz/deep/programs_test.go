@@ -14,7 +14,7 @@ type program struct {
 	faults      int           // the fewest that it is meant to take
 	serviceTime time.Duration // for which faults strike its services
 	says        string        // in the error
-	before      int           // runs to find it, by the search with no feedback; see docs/guided-search.md
+	before      int           // runs to find it, by the search with no feedback; see docs/runs-to-find.md
 }
 
 // tuned are the programs that the search was developed on.

@@ -48,7 +48,7 @@ func TestTwinsPass(t *testing.T) {
 	}
 }
 
-// With -v this prints the table in docs/guided-search.md.
+// With -v this prints the table in docs/runs-to-find.md.
 func TestFlawsAreFoundWithEverySeed(t *testing.T) {
 	for _, s := range scenarios.All() {
 		if !s.Flawed {
