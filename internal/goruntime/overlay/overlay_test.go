@@ -1,6 +1,8 @@
 package overlay
 
 import (
+	"bytes"
+	"encoding/json"
 	"go/build"
 	"os"
 	"path/filepath"
@@ -39,5 +41,23 @@ func TestAnOverlayInGOFLAGSIsRefused(t *testing.T) {
 	t.Setenv("GOFLAGS", "-overlay=mine.json")
 	if _, err := Prepare(); err == nil || !strings.Contains(err.Error(), "GOFLAGS has -overlay") {
 		t.Fatal(err)
+	}
+}
+
+// A Go in the module cache is reached through a link, which its overlay must name.
+func TestTheOverlayFollowsAMoveOfTheModuleCache(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("GOTOOLCHAIN", "local") // go test has put its own Go first in PATH.
+	for _, moduleCache := range []string{t.TempDir(), filepath.Dir(build.Default.GOROOT)} {
+		t.Setenv("GOMODCACHE", moduleCache)
+		toolchain, err := Prepare()
+		if err != nil {
+			t.Fatal(err)
+		}
+		index, err := os.ReadFile(filepath.Join(toolchain.dir, indexName))
+		root, _ := json.Marshal(filepath.Join(toolchain.goroot, "src"))
+		if err != nil || !bytes.Contains(index, bytes.TrimSuffix(root, []byte(`"`))) {
+			t.Errorf("with the module cache in %s, the overlay is not for %s (%v)", moduleCache, toolchain.goroot, err)
+		}
 	}
 }

@@ -45,10 +45,12 @@ func Prepare() (*Toolchain, error) {
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(fmt.Append(nil, found.GOROOT, texts))
-	t := &Toolchain{dir: filepath.Join(cache, "zksim", fmt.Sprintf("%x", digest[:8])), goroot: found.GOROOT}
 	// The go command overlays nothing in the module cache, where it keeps the toolchains that it downloads.
-	if inside, err := filepath.Rel(found.GOMODCACHE, found.GOROOT); err == nil && filepath.IsLocal(inside) {
+	inside, err := filepath.Rel(found.GOMODCACHE, found.GOROOT)
+	needsLink := err == nil && filepath.IsLocal(inside)
+	digest := sha256.Sum256(fmt.Append(nil, found.GOROOT, needsLink, texts))
+	t := &Toolchain{dir: filepath.Join(cache, "zksim", fmt.Sprintf("%x", digest[:8])), goroot: found.GOROOT}
+	if needsLink {
 		t.goroot = filepath.Join(t.dir, rootLink)
 	}
 	if t.isWritten() {
