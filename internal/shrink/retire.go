@@ -62,7 +62,7 @@ func (r retirer) rounds() {
 	const fewest = 3 // rounds that are worth a line in the report
 	for who := range int32(len(r.best.Names)) {
 		for wakes := 1; wakes+fewest <= wakesOf(r.best, who) && !r.retire([]int32{who}, wakes); {
-			wakes += 1 + wakes/4
+			wakes += 1 + wakes/8
 		}
 	}
 }
