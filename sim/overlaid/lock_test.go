@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os/signal"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -193,6 +196,53 @@ func TestUntidyProgramsPassBesideABusyTest(t *testing.T) {
 		if result := sim.Explore(t, untidy(t), sim.Runs(25)); result.Failure != nil {
 			t.Fatal(result, result.Failure)
 		}
+	}
+}
+
+func TestAChannelOutlivesTheRunThatMadeIt(t *testing.T) {
+	var made []chan struct{} // As a context makes its own, at first use.
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		made = append(made, make(chan struct{}))
+		call(p)
+		return nil
+	}), sim.Runs(200))
+	runtime.GC()
+	for range 2000 { // Plain bubbles take the memory of the runs'.
+		synctest.Test(t, func(*testing.T) {})
+	}
+	for _, c := range made {
+		close(c)
+		select {
+		case <-c:
+		case <-t.Context().Done():
+		}
+	}
+}
+
+func TestAContextFromOutsideCallsNothingOfARunThatIsOver(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var called atomic.Bool
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		context.AfterFunc(ctx, func() { called.Store(true) })
+		call(p)
+		return nil
+	}), sim.Runs(5))
+	cancel()
+	time.Sleep(20 * time.Millisecond)
+	if called.Load() {
+		t.Fatal("a dead process's function ran outside the simulation")
+	}
+}
+
+func TestAProcessLeavesTheTestsSignalsAlone(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		signal.Ignore(syscall.SIGALRM)
+		defer signal.Reset(syscall.SIGTERM)
+		call(p)
+		return nil
+	}), sim.Runs(5))
+	if signal.Ignored(syscall.SIGALRM) {
+		t.Fatal("the test now ignores a signal")
 	}
 }
 

@@ -99,14 +99,17 @@ var owners = []edit{
 	// A goroutine that is killed in Wait takes its lock again, as its deferred calls expect.
 	after("sync/cond.go", "runtime_notifyListWait(&c.notify, t)\n\tc.L.Lock()", "zksim.LeaveIfDead()"),
 	prologue("time/sleep.go", "AfterFunc", "f = zksim.Bind(f)"),
-	prologue("context/context.go", "AfterFunc", "f = zksim.Bind(f)"),
+	prologue("context/context.go", "AfterFunc", "f = zksim.BindForLife(f)"),
 }
 
 // outside lets channels and timers be shared with the rest of the program.
 var outside = []edit{
-	replace("runtime/chan.go", 5, "c.bubble != nil && getg().bubble != c.bubble", "c.bubble != nil && zksimForbids(c.bubble)"),
+	// A channel does not keep its bubble from the collector, so it must itself know that a simulation made it.
+	after("runtime/chan.go", "\telemsize uint16", "zksim bool"),
+	after("runtime/chan.go", "c.bubble = b", "c.zksim = b.zksim != nil"),
+	replace("runtime/chan.go", 5, "c.bubble != nil && getg().bubble != c.bubble", "c.bubble != nil && !c.zksim && zksimForbids(c.bubble)"),
 	replace("runtime/chan.go", 2, "if c.bubble != nil {\n\t\treason", "if c.bubble != nil && c.bubble == gp.bubble {\n\t\treason"),
-	replace("runtime/select.go", 1, "getg().bubble != cas.c.bubble", "zksimForbids(cas.c.bubble)"),
+	replace("runtime/select.go", 1, "getg().bubble != cas.c.bubble", "!cas.c.zksim && zksimForbids(cas.c.bubble)"),
 	replace("runtime/sema.go", 2, "s.g.bubble != nil && getg().bubble != s.g.bubble", "s.g.bubble != nil && zksimForbids(s.g.bubble)"),
 	replace("runtime/time.go", 1, "t.isFake && getg().bubble != c.bubble", "t.isFake && zksimForbids(c.bubble)"),
 	replace("runtime/time.go", 1, "t.isFake && c.bubble != getg().bubble", "t.isFake && zksimForbids(c.bubble)"),
@@ -134,6 +137,7 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 	prologue("os/sys.go", "Hostname", "if h := zksim.OwnHost(); h != nil { return h.Hostname(), nil }"),
 	prologue("os/file.go", "(f *File) Write", "if zksimPrints(f, b) { return len(b), nil }"),
 	prologue("os/signal/signal.go", "Notify", "if zksim.Owned() { return }"),
+	prologue("os/signal/signal.go", "cancel", "if zksim.Owned() { return }"), // Ignore and Reset.
 	prologue("testing/testing.go", "(c *common) log", "if h := zksim.OwnHost(); h != nil { h.TestLog(s); return }"),
 	prologue("testing/testing.go", "(o *outputWriter) Write", "if h := zksim.OwnHost(); h != nil { h.Print(string(p)); return len(p), nil }"),
 	prologue("testing/testing.go", "(c *common) Fail", "if h := zksim.OwnHost(); h != nil { h.TestFail(); return }"),

@@ -89,6 +89,9 @@ func zksimDie(gp *g) {
 	zksimLeaveIfDead()
 }
 
+//go:linkname zksimIsDead internal/synctest.IsDead
+func zksimIsDead(handle unsafe.Pointer) bool { return (*zksimOwner)(handle).dead }
+
 //go:linkname zksimLeaveIfDead internal/synctest.LeaveIfDead
 func zksimLeaveIfDead() {
 	gp := getg()

@@ -20,6 +20,9 @@ func Hooks() any
 //go:linkname Join
 func Join(owner unsafe.Pointer) (alive bool)
 
+//go:linkname IsDead
+func IsDead(owner unsafe.Pointer) bool
+
 //go:linkname Kill
 func Kill(owner unsafe.Pointer) (left bool)
 
@@ -67,6 +70,7 @@ func GroupIsDone(group unsafe.Pointer)
 func Owned() bool { return Owner() != nil }
 
 // Bind has f run as part of the caller's process, or not at all once that has ended.
+// Outside the run f still runs, since a pooled timer may have been reset there.
 func Bind(f func()) func() {
 	owner := Owner()
 	if owner == nil {
@@ -74,6 +78,19 @@ func Bind(f func()) func() {
 	}
 	return func() {
 		if Join(owner) {
+			f()
+		}
+	}
+}
+
+// BindForLife is Bind, but f never outlives the process, as when a test's context ends.
+func BindForLife(f func()) func() {
+	owner := Owner()
+	if owner == nil {
+		return f
+	}
+	return func() {
+		if !IsDead(owner) && Join(owner) {
 			f()
 		}
 	}
