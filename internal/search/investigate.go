@@ -146,7 +146,7 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	}
 	s.cfg.Setting = t.Setting
 	j := s.replayJob(t, true)
-	o, same := s.attempt(rn, j, t)
+	o, same := s.attemptUntilWarm(rn, j, t)
 	s.count(o)
 	switch {
 	case same && shrink.FailsWithEveryone(rn, j, o):
@@ -158,6 +158,26 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	failure := s.failure(o, o)
 	failure.Token = text
 	return failure
+}
+
+// warmUps is how many more tries a replay gets. Each may get past one more lazy initialiser.
+const warmUps = 10
+
+// attemptUntilWarm allows for lazy initialisers, such as encoding/json's. They had run
+// when the token was made, and in a new program they shift the draws of their step.
+// If no try goes the same way, it returns the first.
+func (s *search) attemptUntilWarm(rn *sched.Runner, j sched.Job, t *token) (o *sched.Outcome, same bool) {
+	first, same := s.attempt(rn, j, t)
+	if same || !s.shared.Overlaid() || spoils(first) {
+		return first, same
+	}
+	for range warmUps {
+		again, same := s.attempt(rn, j, t)
+		if same || spoils(again) {
+			return again, same
+		}
+	}
+	return first, false
 }
 
 // failure builds the report on shown, a traced run that was shrunk from found.

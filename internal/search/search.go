@@ -99,8 +99,13 @@ func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
 	if found == nil {
 		return nil
 	}
-	s.spoilt = errors.Is(found.Err, sched.ErrHang) || errors.Is(found.Err, sched.ErrTestFailed)
+	s.spoilt = spoils(found)
 	return found.Clone()
+}
+
+// spoils reports whether a run has hung or failed the test.
+func spoils(o *sched.Outcome) bool {
+	return errors.Is(o.Err, sched.ErrHang) || errors.Is(o.Err, sched.ErrTestFailed)
 }
 
 // retry searches again, now that goroutines which raced within a step take their

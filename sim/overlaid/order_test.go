@@ -81,6 +81,27 @@ func TestEveryRunReplays(t *testing.T) {
 	replayEach(t, scenario, inCIOr(3000, 500))
 }
 
+func TestATokenReplaysBeforeLazyInitialisersHaveRun(t *testing.T) {
+	// Each call stands for a new test binary, where encoding/json, say, has yet to fill its caches.
+	afresh := func() sim.Scenario {
+		var caches [2]sync.Map
+		return alone(func(_ *sim.World, p *sim.Process) error {
+			for i := range caches {
+				caches[i].Store("key", true) // The first use draws a seed.
+				for range rand.N(20) {
+					call(p)
+				}
+				call(p)
+			}
+			return errBug
+		})
+	}
+	f := mustFail(t, afresh(), noFaults, sim.Seed(1))
+	if again := mustFail(t, afresh(), sim.Replay(f.Token)); errors.Is(again.Err, sim.ErrStaleToken) {
+		t.Fatal(again)
+	}
+}
+
 func TestInvariantsAreCheckedAfterEveryTimer(t *testing.T) {
 	wantIs(t, mustFail(t, func(w *sim.World) {
 		var broken atomic.Bool
