@@ -252,3 +252,26 @@ func TestAServiceThatNeverGetsToItsPartIsNotLeftOut(t *testing.T) {
 	}, noFaults, sim.Seed(1), sim.StepLimit(1000))
 	wantText(t, f.String(), "livelock", "create /no/parent")
 }
+
+func TestTheRoundsAfterARestartAreLeftOut(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		lives := 0
+		w.Service("a", func(p *sim.Process) error {
+			lives++
+			if lives > 2 {
+				_, _, _ = p.Client().Exists("/recovery")
+			}
+			for ; ; p.Sleep(time.Second) {
+				_, _ = p.Client().Create("/log-", nil, zk.FlagSequence, open)
+			}
+		})
+		w.Finally(func() error {
+			if lives > 2 {
+				return errBug
+			}
+			return nil
+		})
+	}, sim.Faults(2, sim.Crash), sim.Ensemble(1), sim.Seed(1), sim.ServiceTime(time.Minute))
+	wantText(t, f.String(), "the later rounds of a")
+	wantNoText(t, f.Trace.String(), "wakes after")
+}

@@ -121,6 +121,8 @@ func restart(p *Process, after time.Duration) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	next.wakesLeft--
+	next.retired = next.wakesLeft == 0
 	r.processes[p.who] = next
 	r.options.outdate(next)
 	r.pastLives = append(r.pastLives, p)

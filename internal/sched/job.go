@@ -95,8 +95,8 @@ func (o *Outcome) Clone() *Outcome {
 	return &clone
 }
 
-// Retirement leaves out the rest of a process, for a trace that is shorter. Once it has started or
-// woken from Sleep so many times, it sleeps for good, and the run does not wait for it.
+// Retirement leaves out the rest of a process, for a trace that is shorter. Once it has taken
+// so many steps of the kind StepResume, it sleeps for good, and the run does not wait for it.
 type Retirement struct {
 	Who   int32
 	Wakes int
