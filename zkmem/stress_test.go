@@ -123,6 +123,9 @@ func newStress(t *testing.T, seed uint64, figures *counts) *stress {
 	for i := range stressWriters {
 		makeNode(t, admin, writerNode(i), "0", 0)
 	}
+	// One damaged byte can turn a rogue's addWatch into a sound delete.
+	_, err := admin.SetACL("/", zk.WorldACL(zk.PermAll&^zk.PermDelete), -1)
+	noError(t, err)
 	srv := zkmem.New(zkmem.From(prepared.Snapshot()), zkmem.TLS(nil), zkmem.Tick(50*time.Millisecond), zkmem.Ensemble(1+2*int(seed%2)))
 	var plain []string
 	for i := range srv.Members() {
