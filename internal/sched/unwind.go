@@ -17,16 +17,18 @@ const lastCall = time.Hour
 // deadlocks the bubble, which the runner turns into a failure.
 func unwind(r *run) {
 	processes := decide(r)
-	survivors := slices.DeleteFunc(slices.Clone(processes), func(p *Process) bool { return p.crashed })
-	if r.overlay == nil || r.Setting.NoLeaks && endedWell(r) {
-		askToEnd(r, processes)
-	}
-	r.phase.Store(int32(over))
 	if r.overlay == nil {
+		askToEnd(r, processes)
+		r.phase.Store(int32(over))
 		r.zk.Server().Close()
 		time.Sleep(lastCall)
 		return
 	}
+	survivors := slices.DeleteFunc(slices.Clone(processes), func(p *Process) bool { return p.crashed })
+	if r.Setting.NoLeaks && endedWell(r) {
+		askToEnd(r, processes)
+	}
+	r.phase.Store(int32(over))
 	if r.Setting.NoLeaks && endedWell(r) {
 		findLeaks(r)
 	}
