@@ -26,7 +26,7 @@ func ExampleCompare() {
 	// Output:
 	// [TTL nodes (off unless zookeeper.extendedTypesEnabled): a createTTL /probe flags=5 ttl=3600000
 	//   zkmem:   ok created /probe
-	//   cluster: "unknown error: -6"] true <nil>
+	//   cluster: Unimplemented] true <nil>
 }
 
 func requireEmptyRoot(t *testing.T, env *zktest.Env) {

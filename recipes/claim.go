@@ -152,6 +152,7 @@ func (c *claim) revokeOthers(l link) error {
 func (c *claim) deleteNodes(l link) error {
 	holder := c.child(holderName)
 	gone := multiWithOptional(l, []any{deleteOp(c.token()), deleteOp(holder)}, c.alsoOnRelease)
+	gone = l.unlessGone(gone, c.token())
 	if !errors.Is(gone, zk.ErrNoNode) {
 		return gone
 	}

@@ -55,7 +55,7 @@ func (r *recipe) commit(ctx context.Context, plan func(l link, receipt string) (
 		return err
 	})
 	if err == nil || unsure {
-		_ = r.cleanUp(ctx, func(l link) error { return l.remove(receipt) }) // It has no bearing on the outcome.
+		_ = r.cleanUp(ctx, removing(receipt)) // It has no bearing on the outcome.
 	}
 	if err != nil && unsure {
 		return nil, outcomeUnknown(err)

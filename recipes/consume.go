@@ -17,13 +17,13 @@ const deadLettersName = "dead-letters"
 // ConsumeOption configures [Queue.Consume]. All consumers of a queue should give the same.
 type ConsumeOption func(*retryPolicy)
 
-// WithMaxAttempts sets after how many attempts an item moves to the dead letters. The default is 10.
+// WithMaxAttempts sets after how many attempts an item moves to the dead letters. The default is 20.
 func WithMaxAttempts(attempts int) ConsumeOption {
 	return func(p *retryPolicy) { p.maxAttempts = int64(attempts) }
 }
 
 // WithBackoff sets how long an item waits after its first failure. Each later wait
-// is twice the one before, up to longest. The defaults are 250 ms and 10 minutes.
+// is twice the one before, up to longest. The defaults are 250 ms and 30 minutes.
 func WithBackoff(first, longest time.Duration) ConsumeOption {
 	return func(p *retryPolicy) { p.first, p.longest = first, longest }
 }
@@ -34,7 +34,7 @@ type retryPolicy struct {
 }
 
 func newRetryPolicy(opts []ConsumeOption) (*retryPolicy, error) {
-	p := &retryPolicy{maxAttempts: 10, first: 250 * time.Millisecond, longest: 10 * time.Minute}
+	p := &retryPolicy{maxAttempts: 20, first: 250 * time.Millisecond, longest: 30 * time.Minute}
 	for _, opt := range opts {
 		opt(p)
 	}
@@ -64,6 +64,12 @@ func (p *retryPolicy) remaining(a attempts) time.Duration {
 	return min(delay, time.Until(a.written.Add(delay)))
 }
 
+// suspects reports whether an item may be what kills its consumers. A client handles one such at a
+// time, so that those which only shared a process with it are not given up on too. One death can be chance.
+func (p *retryPolicy) suspects(a attempts) bool {
+	return a.cutShort && a.count >= min(2, p.maxAttempts-1) && a.count < p.maxAttempts
+}
+
 // DeadLetters returns the queue to which Consume moves the items that it gives up on.
 func (q *Queue) DeadLetters() *Queue { return q.deadLetters() }
 
@@ -72,9 +78,10 @@ func (q *Queue) DeadLetters() *Queue { return q.deadLetters() }
 //
 // An item for which handle returns nil is acknowledged, even if ctx has ended:
 // Consume then waits for that, up to a session timeout. An item that fails waits,
-// for longer each time, while others go on. After ten attempts it moves to
-// [Queue.DeadLetters] in one write. An attempt counts also if the consumer panics
-// or dies in it, but not if it fails after ctx has ended.
+// for longer each time, while others go on. After twenty attempts, over three hours
+// or more, it moves to [Queue.DeadLetters] in one write. An attempt counts also if the
+// consumer panics or dies in it, but not if it fails after ctx has ended. Of the items whose
+// consumers keep dying a client handles one at a time, so only the culprit is given up on.
 //
 // Consume returns ctx's error, or fails as Take does.
 func (q *Queue) Consume(ctx context.Context, handle func(context.Context, *Item) error, opts ...ConsumeOption) error {
@@ -165,8 +172,15 @@ func (c consumer) attempt(ctx context.Context, item *Item) (failure error) {
 
 // settle acknowledges an item, releases it or gives up on it. It fails only if other items would fare no better.
 func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
+	if item.isSuspect {
+		defer c.queue.client.Memo().Suspects.End()
+	}
 	if item.hold.released.Load() { // The handler has seen to it.
 		return nil
+	}
+	item.hold.stopRetrying()
+	if errors.Is(failure, errHandlerDied) { // The panic may end the process, so the record shows the attempt as cut short.
+		item.claim.alsoOnRelease = nil
 	}
 	shuttingDown := ctx.Err() != nil && !errors.Is(failure, errHandlerDied)
 	grace := c.queue.client.Status().Timeout

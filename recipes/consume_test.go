@@ -41,7 +41,7 @@ func TestABadItemWaitsLongerEachTimeWhileOthersGoOn(t *testing.T) {
 		put(t, q, "bad", "1", "2")
 		var deliveries []string
 		began := time.Now()
-		err := q.Consume(within(t, time.Hour), func(_ context.Context, item *recipes.Item) error {
+		err := q.Consume(within(t, 12*time.Hour), func(_ context.Context, item *recipes.Item) error {
 			deliveries = append(deliveries, fmt.Sprintf("%s#%d@%v", item.Data, item.Attempt, time.Since(began)))
 			if len(item.Data) == 1 {
 				return nil
@@ -51,7 +51,8 @@ func TestABadItemWaitsLongerEachTimeWhileOthersGoOn(t *testing.T) {
 		})
 		wantErr(t, err, context.DeadlineExceeded)
 		wantEqual(t, "deliveries", strings.Join(deliveries, " "), "bad#1@0s 1#1@0s 2#1@0s bad#2@250ms bad#3@750ms bad#4@1.75s "+
-			"bad#5@3.75s bad#6@7.75s bad#7@15.75s bad#8@31.75s bad#9@1m3.75s bad#10@2m7.75s")
+			"bad#5@3.75s bad#6@7.75s bad#7@15.75s bad#8@31.75s bad#9@1m3.75s bad#10@2m7.75s bad#11@4m15.75s bad#12@8m31.75s "+
+			"bad#13@17m3.75s bad#14@34m7.75s bad#15@1h4m7.75s bad#16@1h34m7.75s bad#17@2h4m7.75s bad#18@2h34m7.75s bad#19@3h4m7.75s bad#20@3h34m7.75s")
 		wantEqual(t, "length", length(t, q), 0)
 		consume(t, q.DeadLetters(), "bad")
 		wantNoAttempts(t, srv)
@@ -83,7 +84,7 @@ func TestAnItemThatKillsItsConsumersMovesToTheDeadLetters(t *testing.T) {
 		q := recipes.NewQueue(srv.Connect(), "/q")
 		put(t, q, "poison")
 		attempts := 0
-		for range 12 {
+		for range 22 {
 			c := srv.Connect()
 			func() {
 				defer func() { _ = recover() }()
@@ -98,7 +99,7 @@ func TestAnItemThatKillsItsConsumersMovesToTheDeadLetters(t *testing.T) {
 				})
 			}()
 		}
-		wantEqual(t, "attempts", attempts, 10)
+		wantEqual(t, "attempts", attempts, 20)
 		wantEqual(t, "length", length(t, q), 0)
 		wantEqual(t, "dead letters", length(t, q.DeadLetters()), 1)
 	})
@@ -211,7 +212,7 @@ func TestADeadLetterIsNoMoreOpenThanItsItem(t *testing.T) {
 			wantErr(t, recipes.CreatePath(t.Context(), stranger, "/q/items"), nil)
 			put(t, recipes.NewQueue(ann, "/q", recipes.WithACL(acl)), "secret")
 			q := recipes.NewQueue(ann, "/q")
-			_ = q.Consume(within(t, time.Hour), func(context.Context, *recipes.Item) error { return errJob })
+			_ = q.Consume(within(t, 12*time.Hour), func(context.Context, *recipes.Item) error { return errJob })
 			_, _, err := stranger.Get("/q/dead-letters/items/item-0000000000")
 			wantErr(t, err, zk.ErrNoAuth)
 			consume(t, q.DeadLetters(), "secret")

@@ -36,10 +36,10 @@ func newContender(node string, data []byte, stat *zk.Stat, err error) (*Contende
 	return &Contender{Node: node, Data: data, Session: stat.EphemeralOwner, Fence: stat.Czxid}, nil
 }
 
-func listContenders(ctx context.Context, r *recipe, capacity int) ([]Contender, error) {
+func listContenders(ctx context.Context, r *recipe) ([]Contender, error) {
 	var all []Contender
 	err := r.read(ctx, func(l link) error {
-		names, err := listLine(l, r.path)
+		names, err := r.listLine(l)
 		if err != nil {
 			return err
 		}
@@ -50,14 +50,15 @@ func listContenders(ctx context.Context, r *recipe, capacity int) ([]Contender, 
 			return err
 		})
 		all = nil
-		allShared := true
+		var present []position
 		for i, c := range read {
 			if c != nil {
-				allShared = allShared && line[i].shared
 				c.Shared = line[i].shared
-				c.Holds = allShared || len(all) < capacity
-				all = append(all, *c)
+				all, present = append(all, *c), append(present, line[i])
 			}
+		}
+		for i := range holders(present) {
+			all[i].Holds = true
 		}
 		return err
 	})

@@ -12,14 +12,16 @@ import (
 // longest. Leadership is a [Hold] on a [Mutex] at the same path, and has that
 // guarantee: it ends before the next leader's begins.
 //
-// It cannot share a path with Curator's LeaderLatch, whose candidates do not wait
-// for it. While one is there, every method fails with [ErrForeignNode], and a
+// It cannot share a path with Curator's LeaderLatch or kazoo's Election, whose candidates
+// do not wait for it. While one is there, every method fails with [ErrForeignNode], and a
 // leader's hold ends with that cause.
 type Election struct{ recipe }
 
 // NewElection returns the election at path.
 func NewElection(c zkclient.Client, path string, opts ...Option) *Election {
-	return &Election{newRecipe(c, path, opts)}
+	e := &Election{newRecipe(c, path, opts)}
+	e.isElection = true
+	return e
 }
 
 // Campaign blocks until the caller leads. data, such as its address, is what
@@ -37,14 +39,14 @@ func (e *Election) Campaign(ctx context.Context, data []byte) (*Hold, error) {
 	t := ticket{recipe: &e.recipe, marker: exclusiveMarker, data: data}
 	var (
 		won  link
-		line watch
+		line watches
 	)
 	hold, err := t.acquire(ctx, func(t *ticket, l link, names []string) (err error) {
 		if err := awaitFirst(t, l, names); err != nil {
 			return err
 		}
 		won = l
-		_, line, err = watchLine(l, e.path)
+		_, line, err = e.watchLine(l)
 		return err
 	})
 	if err != nil {
@@ -66,13 +68,13 @@ func (e *Election) Lead(ctx context.Context, data []byte, lead func(context.Cont
 
 // endOnForeignNode ends a leader's hold if a foreign contender comes, which will
 // take itself for the leader. The line was last read through l.
-func (e *Election) endOnForeignNode(hold *Hold, l link, line watch) {
+func (e *Election) endOnForeignNode(hold *Hold, l link, line watches) {
 	l.ctx = hold.ctx
 	for {
-		_ = l.await(&line) // A reconnect, like an event, means reading again.
+		_ = l.await(&line[0], &line[1]) // A reconnect, like an event, means reading again.
 		err := e.retry(hold.ctx, func(next link) (err error) {
 			l = next
-			_, line, err = watchLine(l, e.path)
+			_, line, err = e.watchLine(l)
 			return err
 		})
 		if err != nil {
@@ -86,7 +88,7 @@ func (e *Election) endOnForeignNode(hold *Hold, l link, line watch) {
 // heard yet, or may have died: only its own hold says that it leads.
 func (e *Election) Leader(ctx context.Context) (leader *Contender, err error) {
 	err = e.read(ctx, func(l link) error {
-		names, err := listLine(l, e.path)
+		names, err := e.listLine(l)
 		if err == nil {
 			leader, err = e.first(names, func(node string) (*Contender, error) { return readContender(l, node) })
 		}
@@ -119,19 +121,19 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[*Contender, error] {
 // watchLeader reads the leader, and watches both its node and the line.
 func (e *Election) watchLeader(l link) (leader *Contender, w watches, err error) {
 	var names []string
-	if names, w[0], err = watchLine(l, e.path); err != nil {
+	if names, w, err = e.watchLine(l); err != nil {
 		return nil, w, err
 	}
 	leader, err = e.first(names, func(node string) (_ *Contender, err error) {
-		w[1], err = l.watchNode(node)
-		return newContender(node, w[1].data, w[1].stat, err)
+		w[2], err = l.watchNode(node)
+		return newContender(node, w[2].data, w[2].stat, err)
 	})
 	return leader, w, err
 }
 
 // Contenders returns the leader, if any, and then the other candidates in order.
 func (e *Election) Contenders(ctx context.Context) ([]Contender, error) {
-	return listContenders(ctx, &e.recipe, 1)
+	return listContenders(ctx, &e.recipe)
 }
 
 func (e *Election) first(names []string, read func(node string) (*Contender, error)) (*Contender, error) {

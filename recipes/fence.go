@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/zksim/zksim/internal/permission"
 )
 
 // Multi is a fenced write: it applies all of ops, which are as for zk.Conn's
@@ -45,7 +43,7 @@ func (h *Hold) multi(ctx context.Context, ops []any) (results []zk.MultiResponse
 		if h.ctx.Err() != nil || ctx.Err() != nil {
 			return context.Canceled
 		}
-		l.Conn, l.ctx = permission.Naming(h.client.WithContext(ctx)), ctx
+		l.conn, l.ctx = h.newConn(ctx, waiting), ctx
 		results, err = l.Multi(fenced...)
 		if l.inDoubt(err) {
 			doubt = err
@@ -87,7 +85,7 @@ func (h *Hold) endError() error {
 	return ErrReleased
 }
 
-// checkMulti refuses a multi that would get no answer that can be read.
+// checkMulti refuses a multi that would get no answer that can be read, or that a cluster could not log.
 func checkMulti(ops []any, chroot string) error {
 	const framing = 32 // more than a request or an operation adds to its fields
 	size := framing
@@ -98,7 +96,7 @@ func checkMulti(ops []any, chroot string) error {
 			if op.Flags > zk.FlagEphemeralSequential {
 				return fmt.Errorf("%w: go-zookeeper cannot make a container or TTL node in a multi", zk.ErrInvalidFlags)
 			}
-			size += len(op.Path) + len(op.Data) + aclSize(op.Acl)
+			size += len(op.Path) + len(op.Data) + storedACLSize(op.Acl)
 		case *zk.SetDataRequest:
 			size += len(op.Path) + len(op.Data)
 		case *zk.DeleteRequest:

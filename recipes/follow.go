@@ -41,8 +41,8 @@ func sameNode(a, b *zk.Stat) bool { return a.Czxid == b.Czxid && a.Ctime == b.Ct
 // state differs from what it returned last.
 type reader[T any] func(link) (state T, differs bool, w watches, err error)
 
-// watches are what a reader waits for. The second may be zero.
-type watches [2]watch
+// watches are what a reader waits for. Some may be zero.
+type watches [3]watch
 
 var errStopped = errors.New("the loop has ended")
 
@@ -63,7 +63,7 @@ func follow[T any](ctx context.Context, r *recipe, newReader func() reader[T]) i
 					return errStopped
 				}
 				first = false
-				if err := l.await(&w[0], &w[1]); err != nil {
+				if err := l.await(&w[0], &w[1], &w[2]); err != nil {
 					return err
 				}
 			}

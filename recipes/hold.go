@@ -19,6 +19,10 @@ type Hold struct {
 	nodes       []string         // all exist as long as the hold; the first has a unique name, and the holder's data
 	deleteNodes func(link) error // removes the hold's nodes; zk.ErrNoNode if they were gone
 	released    atomic.Bool
+
+	// For whoever has set released, after the server has refused an earlier release.
+	stopCleanUp func()
+	wasRefused  bool
 }
 
 // lease is a session's lease, as zkclient.Client gives it.
@@ -38,7 +42,7 @@ func openLease(r *recipe, l link, session int64) (lease, error) {
 		if cause := context.Cause(ctx); zkclient.LinkFailed(cause) {
 			return lease{}, cause
 		}
-		if _, err := l.Sync(r.path); err != nil {
+		if err := l.Sync(r.path); err != nil {
 			return lease{}, err
 		}
 	}
@@ -73,7 +77,9 @@ func (h *Hold) Fence() int64 { return h.fence }
 // Unlock ends the hold and then removes its node. It returns [ErrLost] if the
 // hold had ended already, and [ErrReleased] on a second call. If ctx ends first,
 // the node is removed in the background.
-// After zk.ErrNoAuth the node stays, and Unlock may be called again.
+//
+// If the server refuses, as with zk.ErrNoAuth, Unlock returns that. It goes on trying in
+// the background until the node or the session has gone, and may also be called again.
 func (h *Hold) Unlock(ctx context.Context) error {
 	return h.wrap("unlock", h.release(ctx, h.deleteNodes))
 }
@@ -89,25 +95,34 @@ func (h *Hold) release(ctx context.Context, deleteNodes func(link) error) error 
 func (h *Hold) endAndDelete(ctx context.Context, deleteNodes func(link) error) error {
 	ctx, stop := h.endForCleanUp(ctx)
 	defer stop()
-	unsure := false
-	err := h.cleanUp(ctx, func(l link) error {
-		err := deleteNodes(l)
+	h.stopRetrying()
+	unsure := h.wasRefused // A retry may have got through.
+	stopCleanUp, err := h.startCleanUp(ctx, func(l link) error {
+		err := l.unlessGone(deleteNodes(l), h.nodes...)
 		if unsure {
 			return ignore(err, zk.ErrNoNode)
 		}
 		unsure = l.inDoubt(err)
 		return err
 	})
-	if errors.Is(err, zk.ErrNoAuth) {
-		h.released.Store(false) // The node stays until the ACL is mended and the call made again.
+	if isRefusal(err) {
+		h.stopCleanUp, h.wasRefused = stopCleanUp, true
+		h.released.Store(false)
 	}
 	return err
+}
+
+// stopRetrying takes a release that was refused back from the background.
+func (h *Hold) stopRetrying() {
+	if h.stopCleanUp != nil {
+		h.stopCleanUp()
+	}
 }
 
 // releaseError is what to report for a release whose calls ended with err.
 func (h *Hold) releaseError(err error) error {
 	switch {
-	case h.wasLost() && errors.Is(err, zk.ErrNoAuth):
+	case h.wasLost() && isRefusal(err):
 		return errors.Join(h.endError(), err)
 	case h.wasLost():
 		return h.endError()

@@ -9,8 +9,6 @@ import (
 	"slices"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Item is a task that a consumer has claimed. Nobody else gets it until Release,
@@ -25,6 +23,8 @@ type Item struct {
 	claim  claim
 	hold   *Hold
 	inbox  *inbox
+
+	isSuspect bool // it has the client's turn for those
 }
 
 func (i *Item) take(l link) (err error) {
@@ -55,7 +55,7 @@ func (i *Item) hasOwnACL(l link) bool {
 // isStuck reports whether the item's own ACL has kept its claim from being removed.
 func (i *Item) isStuck(ctx context.Context) (stuck bool) {
 	_ = i.queue.retry(ctx, func(l link) error { // If that cannot be told, the refusal is reported.
-		claimed, err := isThere(l, i.claim.token())
+		claimed, err := isThere(l, i.hold.nodes[0])
 		stuck = claimed && i.hasOwnACL(l)
 		return err
 	})
@@ -98,6 +98,9 @@ func (i *Item) Release(ctx context.Context) error {
 // if the reply is lost with the session, or if ctx ends first; in that case it
 // goes on in the background.
 //
+// After zk.ErrNoAuth the item goes back. After any other refusal, or if it cannot go back,
+// the claim stays, and Ack goes on trying in the background as [Hold.Unlock] does.
+//
 // So that a shutdown does not undo finished work, it waits a second longer for the
 // server if ctx is cancelled, or had ended before the call.
 func (i *Item) Ack(ctx context.Context) error {
@@ -118,18 +121,22 @@ func (i *Item) finish(ctx context.Context, also ...any) error {
 	}
 	giveBack := i.thenOffer(i.claim.discard)
 	var (
-		unsure  bool
-		refusal error // why the item was not removed, once that is known
+		unsure  = h.wasRefused
+		verdict error // why the item is not to be removed, once that is known
 	)
 	err := h.endAndDelete(ctx, func(l link) error {
-		if refusal == nil && h.mayExist() {
+		if verdict == nil && h.mayExist() {
 			err := i.remove(l, &unsure, also)
-			if err == nil || zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err()) {
+			if !errors.Is(err, ErrLost) && !errors.Is(err, errReplyAndSessionLost) && !errors.Is(err, zk.ErrNoAuth) {
 				return err
 			}
-			refusal = err
+			verdict = settledError{err}
 		}
-		return cmp.Or(giveBack(l), refusal)
+		err := giveBack(l)
+		if isRefusal(err) && errors.Is(verdict, zk.ErrNoAuth) { // Once the ACL is mended, the item can go after all.
+			verdict = nil
+		}
+		return cmp.Or(err, verdict)
 	})
 	interrupted := ctx.Err() != nil && errors.Is(err, ctx.Err()) || errors.Is(err, zk.ErrClosing)
 	switch {

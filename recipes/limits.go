@@ -45,6 +45,19 @@ func aclSize(acl []zk.ACL) (size int) {
 	return size
 }
 
+// storedACLSize allows for the identities that the server puts in place of an "auth" entry. They
+// can make a transaction several times as long as its request, and too long for a follower to read.
+func storedACLSize(acl []zk.ACL) int {
+	const identities = 512
+	size := aclSize(acl)
+	for _, entry := range acl {
+		if entry.Scheme == "auth" {
+			size += identities
+		}
+	}
+	return size
+}
+
 // checkPath applies the server's rules, which are stricter than go-zookeeper's.
 func checkPath(p string) error {
 	switch {

@@ -16,7 +16,7 @@ var errAgain = errors.New("read again")
 // link is a client during one connection. Watches are trusted only for that
 // long, since behind zkclient.Wrap an event can be lost over two reconnects.
 type link struct {
-	zkclient.Conn
+	*conn
 	ctx       context.Context
 	session   int64
 	changed   <-chan struct{}
@@ -24,20 +24,15 @@ type link struct {
 	watches   *clientwatch.Table
 }
 
-// refusedSession is true of a failed link whose connection may well be up.
-func refusedSession(err error) bool {
-	return errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved)
-}
-
 // inDoubt reports whether a write that returned err may have been applied all the same.
 func (l link) inDoubt(err error) bool {
-	if err == nil || errors.Is(err, zk.ErrNoServer) { // That call was never sent.
+	if err == nil || errors.Is(err, zk.ErrNoServer) || zkclient.ServerBusy(err) { // Such a call was never taken up.
 		return false
 	}
 	return zkclient.LinkFailed(err) || errors.Is(err, l.ctx.Err())
 }
 
-func (l link) pause() {
+func (l link) awaitNextStatus() {
 	select {
 	case <-l.changed:
 	case <-l.ctx.Done():
@@ -58,7 +53,16 @@ func (l link) check() error {
 }
 
 // remove deletes a node that may be gone already.
-func (l link) remove(path string) error { return ignore(l.Delete(path, -1), zk.ErrNoNode) }
+func (l link) remove(path string) error {
+	return ignore(l.unlessGone(l.Delete(path, -1), path), zk.ErrNoNode)
+}
+
+// countChild gives dir a child for an instant.
+func (l link) countChild(dir string) error {
+	child := dir + "/" + idPrefix
+	_, err := l.Multi(createOp(child, nil, zk.FlagPersistent, openACL), deleteOp(child))
+	return err
+}
 
 // list returns the children of a node that may be missing.
 func (l link) list(path string) ([]string, error) {

@@ -44,7 +44,7 @@ func (m *Membership) maintain(hold *Hold, member Member) {
 		} else if change.listed != nil {
 			close(change.listed)
 		}
-		m.err = m.group.retry(context.Background(), func(l link) error { return l.remove(hold.nodes[0]) })
+		m.err = m.group.cleanUp(context.Background(), removing(hold.nodes[0]))
 		hold = next
 	}
 }

@@ -47,7 +47,7 @@ func (m *Mutex) Do(ctx context.Context, job func(context.Context, *Hold) error) 
 
 // Contenders returns the holder, if any, and then the waiters in order.
 func (m *Mutex) Contenders(ctx context.Context) ([]Contender, error) {
-	return listContenders(ctx, &m.recipe, 1)
+	return listContenders(ctx, &m.recipe)
 }
 
 func lock(ctx context.Context, r *recipe, marker string, await waitFunc) (*Hold, error) {

@@ -87,7 +87,7 @@ func (r *recipe) makeNode(l link, node string, flags int32) error {
 		return err
 	}
 	if flags == zk.FlagContainer {
-		_, err = l.CreateContainer(node, nil, flags, acl)
+		err = l.CreateContainer(node, acl)
 	} else {
 		_, err = l.Create(node, []byte{}, flags, acl)
 	}
@@ -120,8 +120,11 @@ func (r *recipe) makeChroot(l link) error {
 // came. It keeps one that has had no child, so give the last a child for an instant.
 func (r *recipe) abandonPath(l link) error {
 	for dir := r.path; dir != "/"; dir = path.Dir(dir) {
-		child := dir + "/" + idPrefix
-		if _, err := l.Multi(createOp(child, nil, zk.FlagEphemeral, openACL), deleteOp(child)); !errors.Is(err, zk.ErrNoNode) {
+		err := l.countChild(dir)
+		if isRefusal(err) { // The container blocks nobody.
+			return nil
+		}
+		if !errors.Is(err, zk.ErrNoNode) {
 			return err
 		}
 	}

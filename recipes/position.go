@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,6 +15,7 @@ const (
 	exclusiveMarker = "-lock-"
 	sharedMarker    = "-read-lock-"
 	entrantMarker   = "-at-lock-" // at a DoubleBarrier
+	permitsMarker   = "-of-"      // and a semaphore's number, before exclusiveMarker
 	sequenceDigits  = 10
 
 	kazooExclusiveMarker = "__lock__"
@@ -49,6 +51,30 @@ func parsePosition(name string) (position, bool) {
 	shared := strings.HasSuffix(stem, sharedMarker) || strings.HasSuffix(stem, kazooSharedMarker)
 	contends := shared || strings.HasSuffix(stem, exclusiveMarker[1:]) || strings.HasSuffix(stem, kazooExclusiveMarker)
 	return position{name, sequence, shared}, ok && contends
+}
+
+// permits is among how many holders p is willing to be. A name with no number is of an exclusive
+// lock, or of a reader, which shares only with readers.
+func (p position) permits() int {
+	stem, ok := strings.CutSuffix(p.name[:len(p.name)-sequenceDigits], exclusiveMarker)
+	start := strings.LastIndex(stem, permitsMarker)
+	if !ok || start < 0 {
+		return 1
+	}
+	permits, _ := strconv.Atoi(stem[start+len(permitsMarker):])
+	return max(permits, 1)
+}
+
+// holders is how many at the head of a sorted line have nobody to wait for.
+func holders(line []position) int {
+	limit, allShared := math.MaxInt, true
+	for ahead, p := range line {
+		limit, allShared = min(limit, p.permits()), allShared && p.shared
+		if ahead >= limit && !allShared {
+			return ahead
+		}
+	}
+	return len(line)
 }
 
 // sortedContenders returns the contenders among names, first to last.

@@ -3,8 +3,8 @@ package recipes
 import (
 	"context"
 	"errors"
-	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 
@@ -14,8 +14,6 @@ import (
 const (
 	itemsName  = "items"
 	itemPrefix = "item-"
-	// lastItem is where a queue is sealed. It leaves numbers for puts under way.
-	lastItem = math.MaxInt32 - 1<<20
 )
 
 // Queue is a first-in, first-out queue of tasks for any number of producers and
@@ -34,6 +32,7 @@ type Queue struct {
 	threshold         int64
 	takers, consumers *takerPool // for Take and for Consume, which passes over items that must wait
 	deadLetters       func() *Queue
+	unsealedVersion   atomic.Int32 // of the items' parent, as last seen
 }
 
 // NewQueue returns the queue at path, which is made when it is first needed and then stays.
@@ -88,21 +87,23 @@ func (q *Queue) put(ctx context.Context, data []byte) error {
 	dir := q.itemsDir()
 	for {
 		results, err := q.addItem(ctx, data)
+		var mend func(link) error
 		switch {
 		case errors.Is(err, zk.ErrNoNode):
-			if err := q.retry(ctx, func(l link) error { return q.makePath(l, dir, zk.FlagPersistent) }); err != nil {
-				return err
-			}
-			continue
-		case errors.Is(err, zk.ErrBadVersion), errors.Is(err, zk.ErrNodeExists):
-			return ErrSequenceOverflow
+			mend = func(l link) error { return q.makePath(l, dir, zk.FlagPersistent) }
+		case errors.Is(err, zk.ErrBadVersion):
+			mend = q.checkUnsealed
+		case errors.Is(err, zk.ErrNodeExists):
+			mend = q.skipNumber
 		case err == nil && len(results) > 0 && itemNumber(results[1].String[len(dir)+1:]) >= lastItem:
-			_ = q.cleanUp(ctx, func(l link) error { // The item is in, and the next Put would try again.
-				_, err := l.Set(dir, []byte("sealed"), -1)
-				return err
-			})
+			q.seal(ctx)
+			return nil
+		default:
+			return err
 		}
-		return err
+		if err := q.retry(ctx, mend); err != nil {
+			return err
+		}
 	}
 }
 
@@ -110,8 +111,7 @@ func (q *Queue) addItem(ctx context.Context, data []byte) ([]zk.MultiResponse, e
 	dir := q.itemsDir()
 	return q.commit(ctx, func(l link, receipt string) ([]any, error) {
 		acl, err := q.acl.current(l, dir)
-		unsealed := &zk.CheckVersionRequest{Path: dir, Version: 0}
-		return []any{unsealed, createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl), receiptOp(receipt, acl)}, err
+		return []any{q.unsealedOp(), createOp(dir+"/"+itemPrefix, data, zk.FlagSequence, acl), receiptOp(receipt, acl)}, err
 	})
 }
 

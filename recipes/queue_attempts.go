@@ -12,10 +12,11 @@ const attemptsName = "attempts"
 // attempts is the record of how often Consume has claimed an item. It is kept
 // beside the items, since a child of the item would make an older Ack fail.
 type attempts struct {
-	count   int64
-	zxid    int64 // of the record's last write; zero if there is no record
-	version int32
-	written time.Time // by the server's clock
+	count    int64
+	zxid     int64 // of the record's last write; zero if there is no record
+	version  int32
+	written  time.Time // by the server's clock
+	cutShort bool      // the last claim ended with no write to the record, as when its consumer dies
 }
 
 func (q *Queue) attemptsPath(number int64) string {
@@ -31,7 +32,7 @@ func (q *Queue) readAttempts(l link, number int64, item *zk.Stat) (attempts, err
 	a := attempts{zxid: stat.Mzxid, version: stat.Version, written: time.UnixMilli(stat.Mtime)}
 	if stat.Mzxid >= item.Czxid { // Else it is of an earlier item with the same number.
 		count, _ := parseCount(data) // Whoever wrote something else has reset it.
-		a.count = max(count, 0)
+		a.count, a.cutShort = max(count, 0), stat.Mzxid < item.Pzxid
 	}
 	return a, nil
 }

@@ -78,9 +78,19 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 		p.wait = policy.remaining(p.attempts)
 		if p.wait > 0 && p.attempts.zxid != c.waitedFor {
 			p.state, p.waitedFor = itemDelayed, p.attempts.zxid
+		} else if policy.suspects(p.attempts) {
+			p = p.behind(q.client.Memo().Suspects.Busy())
 		}
 	}
 	return p, err
+}
+
+// behind has a suspect wait for the end of another's turn, if there is one.
+func (p probe) behind(turnEnded <-chan zk.Event) probe {
+	if turnEnded != nil {
+		p.state, p.claim = itemClaimed, &watch{events: turnEnded}
+	}
+	return p
 }
 
 // setAside moves a candidate that is not free to where it belongs.

@@ -79,6 +79,7 @@ type take struct {
 	chosen  probe
 	skipped []probe // the free items before that one, which are for those ahead in line
 	item    *Item   // nil until one is chosen
+	hasTurn bool    // the client's, for a suspect
 }
 
 // errItemRefused marks a refusal that concerns one item, and not the queue.
@@ -91,9 +92,11 @@ func (t *take) run(ctx context.Context) (*Item, error) {
 		t.line.ticket.withdraw(ctx)
 	}
 	if err == nil {
+		t.item.isSuspect = t.hasTurn
 		t.awaitSkipped(ctx)
 		return t.item, nil
 	}
+	defer t.endTurn()
 	if t.item == nil {
 		return nil, err
 	}
@@ -139,8 +142,31 @@ func (t *take) claimNext(l link) error {
 	}
 }
 
+// chooseInTurn is choose that takes the client's turn for a suspect, or passes it over.
+func (t *take) chooseInTurn(l link) error {
+	t.endTurn()
+	for {
+		if err := t.choose(l); err != nil || t.policy == nil || !t.policy.suspects(t.chosen.attempts) {
+			return err
+		}
+		turnEnded := t.queue.client.Memo().Suspects.TryTake()
+		t.hasTurn = turnEnded == nil
+		if t.hasTurn {
+			return nil
+		}
+		t.backlog.setAside(t.chosen.behind(turnEnded))
+	}
+}
+
+func (t *take) endTurn() {
+	if t.hasTurn {
+		t.queue.client.Memo().Suspects.End()
+		t.hasTurn = false
+	}
+}
+
 func (t *take) prepareClaim(l link) error {
-	if err := t.choose(l); err != nil {
+	if err := t.chooseInTurn(l); err != nil {
 		return err
 	}
 	node, err := t.queue.beside(l, t.queue.itemPath(t.chosen.number))

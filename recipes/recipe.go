@@ -12,7 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/permission"
+	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/reconnect"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -52,12 +53,13 @@ func (r *recipe) contenderData() []byte {
 
 // recipe is what every recipe is made from.
 type recipe struct {
-	client  zkclient.Client
-	path    string
-	acl     aclSource
-	data    []byte
-	logger  *slog.Logger // nil for silence
-	invalid error        // what is wrong with the arguments
+	client     zkclient.Client
+	path       string
+	acl        aclSource
+	data       []byte
+	logger     *slog.Logger // nil for silence
+	isElection bool
+	invalid    error // what is wrong with the arguments
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
@@ -120,8 +122,9 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 	if r.invalid != nil {
 		return r.invalid
 	}
-	conn := permission.Naming(r.client.WithContext(ctx))
-	for {
+	conn := r.newConn(ctx, ctx)
+	var backoff reconnect.Backoff
+	for interruptions := 0; ; {
 		status, err := zkclient.AwaitSession(ctx, r.client)
 		if err != nil {
 			return err
@@ -131,10 +134,14 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		case err == nil:
 			return nil
 		case errors.Is(err, errAgain):
-		case zkclient.LinkFailed(err):
+		case proto.TroubleOf(err) == proto.Disconnected:
 			r.log(slog.LevelInfo, "retrying", errorAttr(err))
-			if !refusedSession(err) {
-				l.pause() // The status may trail the error.
+			l.awaitNextStatus() // The status may trail the error.
+		case proto.TroubleOf(err) == proto.Interrupted:
+			r.log(slog.LevelInfo, "retrying", errorAttr(err))
+			interruptions++
+			if interruptions > 1 {
+				reconnect.Pause(ctx, l.changed, backoff.Next(status.Timeout/10, r.client.UniqueID()))
 			}
 		default:
 			return err
@@ -150,13 +157,4 @@ func (r *recipe) read(ctx context.Context, attempt func(link) error) error {
 		}
 		return attempt(l)
 	})
-}
-
-// cleanUp is retry for a clean-up, which goes on in the background if ctx ends.
-func (r *recipe) cleanUp(ctx context.Context, attempt func(link) error) error {
-	err := r.retry(ctx, attempt)
-	if err != nil && errors.Is(err, ctx.Err()) {
-		go r.retry(context.Background(), attempt) //nolint:errcheck // Nobody is left to tell, and the node goes with its session.
-	}
-	return err
 }

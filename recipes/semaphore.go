@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/go-zookeeper/zk"
@@ -11,8 +12,8 @@ import (
 )
 
 // Semaphore is a fair lock for up to a given number of holders. Its guarantee
-// ends where [Mutex]'s does. The number is not checked: all who use a path must
-// give the same one.
+// ends where [Mutex]'s does. If those who use a path give different numbers, no
+// holder's is exceeded. Any other lock there counts as a semaphore of one.
 //
 // A release wakes only the first waiter, who wakes the next on entering. So a
 // waiter that dies holds up those behind it until its session expires.
@@ -43,20 +44,25 @@ func (s *Semaphore) Do(ctx context.Context, job func(context.Context, *Hold) err
 
 // Contenders returns the holders and then the waiters, in order.
 func (s *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
-	return listContenders(ctx, &s.recipe, s.permits)
+	return listContenders(ctx, &s.recipe)
 }
 
-// marker names the number of permits, so that "zksim locks" can tell who holds.
-func (s *Semaphore) marker() string { return "-of-" + strconv.Itoa(s.permits) + exclusiveMarker }
+// marker names the number of permits, so that others keep to it too.
+func (s *Semaphore) marker() string { return permitsMarker + strconv.Itoa(s.permits) + exclusiveMarker }
+
+// waitersAhead is how many wait before t. It is negative if t may hold.
+func waitersAhead(t *ticket, line []position) int {
+	ahead, _ := slices.BinarySearchFunc(line, t.position, bySequence)
+	return ahead - holders(append(line[:ahead:ahead], t.position))
+}
 
 // enter takes a permit if one is free, and tells the next in line by writing
 // to its own node. Whoever joins later sees it among the holders.
 func (s *Semaphore) enter(t *ticket, l link, names []string) error {
-	view := t.viewOf(names)
-	if view.ahead >= s.permits {
+	if waitersAhead(t, sortedContenders(names)) >= 0 {
 		return ErrLocked
 	}
-	if !view.hasSuccessor {
+	if !t.viewOf(names).hasSuccessor {
 		return nil
 	}
 	_, err := l.Set(t.own.path, t.data, -1)
@@ -75,17 +81,17 @@ func (s *Semaphore) awaitPermit(t *ticket, l link, names []string) error {
 			return err
 		}
 		var w watch
-		view := t.viewOf(names)
-		if view.ahead > s.permits {
-			if w, err = l.watchNode(t.child(view.near.name)); err != nil {
+		isFirst := waitersAhead(t, sortedContenders(names)) == 0
+		if !isFirst {
+			if w, err = l.watchNode(t.child(t.viewOf(names).near.name)); err != nil {
 				return err
 			}
 		}
-		if entered := w.stat != nil && w.stat.Version > 0; entered || view.ahead == s.permits {
+		if entered := w.stat != nil && w.stat.Version > 0; entered || isFirst {
 			if names, w, err = l.watchChildren(t.path); err != nil {
 				return err
 			}
-			if t.viewOf(names).ahead < s.permits {
+			if waitersAhead(t, sortedContenders(names)) < 0 {
 				continue
 			}
 		}

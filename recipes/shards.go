@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -29,8 +30,8 @@ const (
 // member that leaves or dies gives up only its own shards, and one that joins takes
 // only its share. A dead member keeps its shards until its session expires.
 //
-// Members that give different lists of shards, as in a rolling change, spread each
-// list among themselves. A shard on both lists still has one owner.
+// Members may give different lists of shards, as in a rolling change. Each shard then goes
+// to a member that lists it, and nobody has much more than its share of those that they have in common.
 type Shards struct {
 	recipe
 	names []string // sorted
@@ -78,9 +79,15 @@ func (s *Shards) lockPath(shard string) string { return s.child(ownersName) + "/
 //
 // Give each process a name of its own. One that restarts under the same name before
 // its old session has expired gets the same shards back, and no others move.
+//
+// Run fails at once with [ErrTooLarge] if its client's session could not hold every shard.
 func (s *Shards) Run(ctx context.Context, member string, own func(ctx context.Context, shard string, hold *Hold) error) error {
-	err := checkMemberName(member)
+	if err := cmp.Or(s.invalid, checkMemberName(member)); err != nil {
+		return s.wrap("share out", err)
+	}
+	giveUpRoom, err := s.keepRoomForAll()
 	if err == nil {
+		defer giveUpRoom()
 		err = s.retry(ctx, s.makeNodes)
 	}
 	if err != nil {
@@ -109,6 +116,24 @@ func (s *Shards) Run(ctx context.Context, member string, own func(ctx context.Co
 		m.follow(running, assigned)
 	}
 	return cmp.Or(ctx.Err(), context.Cause(running))
+}
+
+// keepRoomForAll is for the day on which the caller is the only member.
+func (s *Shards) keepRoomForAll() (giveUp func(), err error) {
+	const (
+		limit    = maxSessionSize * 9 / 10 // The rest is for the client's other recipes.
+		idLength = 32
+		lockName = len("/") + len(idPrefix) + idLength + len(exclusiveMarker) + sequenceDigits
+	)
+	ledger, size := &s.client.Memo().Ephemerals, 0
+	for _, name := range s.names {
+		size += ledger.SizeOf(s.lockPath(name)) + lockName
+	}
+	if !ledger.Promise(size, limit) {
+		return nil, fmt.Errorf("%w: to own all %d shards a session needs %d bytes of ephemeral paths, and the Shards on one client may have %d; "+
+			"split them over several paths, each with a client of its own", ErrTooLarge, len(s.names), size, limit)
+	}
+	return func() { ledger.Unpromise(size) }, nil
 }
 
 // makeNodes makes the plan's node and the locks', which would otherwise be containers.
@@ -141,9 +166,19 @@ func (s *Shards) makeNodes(l link) error {
 // watchShare yields the member's shards, and keeps the plan in step with the group.
 func (s *Shards) watchShare(ctx context.Context, member string) iter.Seq2[[]string, error] {
 	return follow(ctx, &s.group.recipe, func() reader[[]string] {
+		who := planned{path.Base(s.group.path), member}
+		others := &otherLists{recipe: &s.recipe, own: who.list}
 		return func(l link) ([]string, bool, watches, error) {
-			current, w, err := s.settlePlan(l)
-			return current[member], true, w, err
+			own, w, err := s.settlePlan(l)
+			if err != nil {
+				return nil, false, w, err
+			}
+			plans, changed, err := others.read(l)
+			if err != nil {
+				return nil, false, w, err
+			}
+			plans[who.list], w[2] = own, changed
+			return shareAmongLists(plans, who), true, w, nil
 		}
 	})
 }
@@ -160,7 +195,7 @@ func (s *Shards) settlePlan(l link) (_ plan, w watches, err error) {
 			return nil, w, err
 		}
 		stored := decodePlan(w[0].data)
-		wanted := stored.rebalance(s.names, slices.Collect(maps.Keys(latestNodes(nodes))))
+		wanted := stored.rebalance(s.names, memberNames(nodes))
 		if maps.EqualFunc(stored, wanted, slices.Equal) {
 			return wanted, w, nil
 		}

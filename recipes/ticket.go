@@ -134,7 +134,7 @@ func (t *ticket) listPeers(l link, own string) ([]string, error) {
 	if strings.HasPrefix(t.marker, memberMarker) {
 		return []string{own}, nil
 	}
-	return listLine(l, t.path)
+	return t.listLine(l)
 }
 
 // await blocks until one of two watches has fired. It fails if t must start again.

@@ -23,7 +23,7 @@ type watch struct {
 // watchNode reads a node and watches it in one call, so that no deletion can
 // fall between the two. A missing node counts as one that has just been deleted.
 func (l link) watchNode(path string) (watch, error) {
-	data, stat, shared, err := l.watches.GetW(l.Conn, path)
+	data, stat, shared, err := l.watches.GetW(l.conn, path)
 	switch {
 	case errors.Is(err, zk.ErrNoNode):
 		return watch{path: path, triggered: true, gone: true}, nil
@@ -44,7 +44,7 @@ func (l link) watchPath(path string) (watch, error) {
 
 // watchList lists a node and watches the list.
 func (l link) watchList(path string) ([]string, watch, error) {
-	names, stat, shared, err := l.watches.ChildrenW(l.Conn, path)
+	names, stat, shared, err := l.watches.ChildrenW(l.conn, path)
 	if err != nil {
 		return nil, watch{path: path}, err
 	}
@@ -62,7 +62,7 @@ func (l link) watchChildren(path string) ([]string, watch, error) {
 
 // watchMissing watches a node that was missing a moment ago. If it is there now, the watch has fired.
 func (l link) watchMissing(path string) (watch, error) {
-	shared, err := l.watches.AwaitCreation(l.Conn, path)
+	shared, err := l.watches.AwaitCreation(l.conn, path)
 	if err != nil {
 		return watch{path: path, triggered: true}, ignore(err, zk.ErrNodeExists)
 	}

@@ -39,4 +39,7 @@ const (
 	// Freeze stops a server as a long collection would: it accepts connections
 	// and answers nothing.
 	Freeze Fault = sched.Freeze
+	// Overload has all servers answer some requests with zkclient.ErrThrottled, or take
+	// seconds over each write, or both. It is off by default: a stock server never throttles.
+	Overload Fault = sched.Overload
 )

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zksim/zksim/internal/realzk"
 	"github.com/zksim/zksim/zkmem"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 func TestWithOurOwnSettings(t *testing.T) {
@@ -131,7 +132,7 @@ func TestBadConfigs(t *testing.T) {
 func TestConfigHasZooKeepersDefaults(t *testing.T) {
 	srv := zkmem.Start(t, zkmem.FromConfig(readConfig(t, "dataDir=/none")))
 	_, err := srv.Connect().CreateTTL("/n", nil, zk.FlagTTL, zk.WorldACL(zk.PermAll), time.Hour)
-	wantEqual(t, "a TTL node", fmt.Sprint(err), "unknown error: -6")
+	wantError(t, err, zkclient.ErrUnimplemented)
 	wantLines(t, srv.Addr(), "srvr", "Mode: standalone")
 	wantLines(t, srv.Addr(), "ruok", "ruok is not executed because it is not in the whitelist.")
 

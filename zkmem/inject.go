@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Effect is what an injected fault does to a request.
@@ -24,12 +24,13 @@ const (
 	ExpireSession Effect = server.ExpireSession
 )
 
-// Errors for [Fault.Err] that go-zookeeper has no value for. Its calls return one that reads "unknown error: -125".
+// Errors for [Fault.Err] that go-zookeeper has no value for. Package zkclient has these and the rest.
 var (
-	ErrQuotaExceeded      = proto.QuotaExceeded.Err()
-	ErrAuthRequired       = proto.AuthRequired.Err() // The connection is closed after it.
-	ErrNewConfigNoQuorum  = proto.NewConfigNoQuorum.Err()
-	ErrReconfigInProgress = proto.ReconfigInProgress.Err()
+	ErrThrottled          = zkclient.ErrThrottled
+	ErrQuotaExceeded      = zkclient.ErrQuotaExceeded
+	ErrAuthRequired       = zkclient.ErrAuthRequired // The connection is closed after it.
+	ErrNewConfigNoQuorum  = zkclient.ErrNewConfigNoQuorum
+	ErrReconfigInProgress = zkclient.ErrReconfigInProgress
 )
 
 // Fault says which request to hit and how. A zero Op, Path or Session matches

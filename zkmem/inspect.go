@@ -88,3 +88,7 @@ func (s *Server) SetSequence(path string, next int32) error {
 	}
 	return nil
 }
+
+// Harm says what a client has done that a real cluster would not survive, or is nil. That is
+// a session with so many ephemeral nodes that their paths exceed twice jute.maxbuffer.
+func (s *Server) Harm() error { return s.inner().Inspect().Harm() }

@@ -161,11 +161,9 @@ func TestRequireAuth(t *testing.T) {
 func TestInjectedErrorsOfFeaturesThatAreLeftOut(t *testing.T) {
 	bothDoors(t, func(t *testing.T, r *rig) {
 		c := r.client()
-		for want, err := range map[int]error{
-			-125: zkmem.ErrQuotaExceeded, -13: zkmem.ErrNewConfigNoQuorum, -14: zkmem.ErrReconfigInProgress, -124: zkmem.ErrAuthRequired,
-		} {
+		for _, err := range []error{zkmem.ErrQuotaExceeded, zkmem.ErrNewConfigNoQuorum, zkmem.ErrReconfigInProgress, zkmem.ErrAuthRequired} {
 			r.Inject(zkmem.Fault{Op: zkmem.OpCreate, Effect: zkmem.ReturnError, Err: err})
-			wantEqual(t, "the error", fmt.Sprint(creating(c, "/n")()), fmt.Sprint("unknown error: ", want))
+			wantError(t, creating(c, "/n")(), err)
 			pause(5 * time.Second)
 		}
 		r.wantTree("")

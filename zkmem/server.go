@@ -57,7 +57,7 @@ type TB interface {
 }
 
 // Start is [New] for a test. When the test ends the server is closed, and the
-// test fails if a fault that it injected never fired.
+// test fails if a fault that it injected never fired, or on [Server.Harm].
 func Start(t TB, opts ...Option) *Server {
 	s := New(opts...)
 	t.Cleanup(func() {
@@ -65,6 +65,9 @@ func Start(t TB, opts ...Option) *Server {
 		s.Close()
 		for _, unfired := range s.inner().Injector().Unfired() {
 			t.Errorf("zkmem: no request matched %s", unfired)
+		}
+		if err := s.Harm(); err != nil {
+			t.Errorf("zkmem: %v", err)
 		}
 	})
 	return s

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/fuzz"
+	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/internal/trial"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
@@ -27,7 +28,8 @@ func newConformCommand() *cobra.Command {
 		Short: "Compare your own cluster with zkmem, and try the recipes on it",
 		Long: `Make the same calls on a cluster and on zkmem, and print each difference. Then run
 recipes.Mutex and recipes.Queue on the cluster under link faults, and check that
-there are never two holders and that no item is lost.
+there are never two holders and that no item is lost. Last, warn of session
+timeouts under which a lease is not safe.
 
 It writes only under a fresh root of its own, and removes that when it ends, also
 on Ctrl-C. Faults are made on its own connections, so other clients see none.
@@ -65,6 +67,7 @@ func (f *conformFlags) conform(cmd *cobra.Command, _ []string) (err error) {
 		{"calls", func() (string, error) { return compareCalls(ctx, env, out) }},
 		{"mutex", func() (string, error) { return trial.Mutex(ctx, env, f.duration) }},
 		{"queue", func() (string, error) { return trial.Queue(ctx, env, f.duration) }},
+		{"timeouts", func() (string, error) { return checkTimeouts(ctx, env, &transport.Dialer{TLS: f.tls}, out) }},
 	} {
 		switch summary, err := check.run(); {
 		case ctx.Err() != nil:
@@ -72,7 +75,7 @@ func (f *conformFlags) conform(cmd *cobra.Command, _ []string) (err error) {
 		case err != nil:
 			fmt.Fprintf(out, "FAIL  %s: %v\n", check.name, err)
 			failed = append(failed, check.name)
-		default:
+		case summary != "":
 			fmt.Fprintf(out, "ok    %s: %s\n", check.name, summary)
 		}
 	}
@@ -80,6 +83,16 @@ func (f *conformFlags) conform(cmd *cobra.Command, _ []string) (err error) {
 		return fmt.Errorf("failed: %s", strings.Join(failed, ", "))
 	}
 	return nil
+}
+
+// checkTimeouts has no summary if it has printed a warning.
+func checkTimeouts(ctx context.Context, env *zktest.Env, dialer *transport.Dialer, out io.Writer) (string, error) {
+	summary, warnings, err := trial.Timeouts(ctx, env, dialer)
+	for _, warning := range warnings {
+		fmt.Fprintln(out, "warn  timeouts:", warning)
+		summary = ""
+	}
+	return summary, err
 }
 
 func compareCalls(ctx context.Context, env *zktest.Env, out io.Writer) (string, error) {

@@ -72,6 +72,9 @@ func (f *execFlags) exec(cmd *cobra.Command, command []string) error {
 			log.Warn("no request matched the fault", "fault", faults[i])
 		}
 	}
+	if err == nil && srv.Harm() != nil { // The log has the details.
+		return errors.New("the command has built a session whose end would take a real cluster down")
+	}
 	return err
 }
 

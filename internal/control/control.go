@@ -98,6 +98,7 @@ func (a *api) routes() http.Handler {
 		"/api/members/{id}/{action}":  {"POST": a.act(actions.actOnMember)},
 		"/api/sessions":               {"GET": get(status.listSessions)},
 		"/api/sessions/{id}/{action}": {"POST": a.act(actions.actOnSession)},
+		"/api/overload":               {"POST": actions.setOverload},
 		"/api/faults":                 {"GET": get(faults.list), "POST": faults.inject},
 		"/api/faults/{id}":            {"GET": get(faults.show, "wait"), "DELETE": a.act(faults.remove)},
 		"/api/faults/{id}/release":    {"POST": a.act(faults.release)},

@@ -21,6 +21,8 @@ type statusJSON struct {
 	Members     []memberJSON    `json:"members"`
 	Sessions    []sessionJSON   `json:"sessions"`
 	Partitions  []partitionJSON `json:"partitions"`
+	Overload    overloadJSON    `json:"overload,omitzero"`
+	Harm        string          `json:"harm,omitempty"`
 }
 
 type memberJSON struct {
@@ -55,6 +57,10 @@ func (a statusAPI) show(*http.Request) (statusJSON, error) {
 	status := statusJSON{
 		Servers: strings.Join(a.servers, ","), Revision: fmt.Sprint(o.Zxid, ".", actions), Nodes: o.Nodes, Connections: a.srv.Connections(),
 		Members: a.describeMembers(o), Sessions: []sessionJSON{}, Partitions: []partitionJSON{},
+	}
+	status.Overload = describeOverload(o.Overload)
+	if harm := a.srv.Harm(); harm != nil {
+		status.Harm = harm.Error()
 	}
 	for _, s := range o.Sessions {
 		status.Sessions = append(status.Sessions, describeSession(s))

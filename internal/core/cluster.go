@@ -14,6 +14,9 @@ import (
 
 // Cluster is one server, or an ensemble as its clients see it.
 type Cluster struct {
+	// Harmed is told of what a client has done that a real cluster would not survive.
+	Harmed func(error)
+
 	cfg  *Config
 	tree *Tree // with every write applied
 	zxid int64
@@ -31,7 +34,7 @@ type Cluster struct {
 // New returns a cluster that is serving a fresh tree. It keeps cfg, which must not change.
 func New(cfg *Config) *Cluster {
 	cl := &Cluster{
-		cfg: cfg, tree: NewTree(), members: make([]member, cfg.Members),
+		Harmed: func(error) {}, cfg: cfg, tree: NewTree(), members: make([]member, cfg.Members),
 		sessions:    newSessionTracker(cfg.Tick),
 		lastSession: 1<<56 | (cfg.Start.UnixMilli()&(1<<40-1))<<16,
 	}
@@ -136,6 +139,7 @@ func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now ti
 		tx.changes = tx.changes[:0]
 	}
 	if changed := len(tx.changes) > 0 || req.Op == proto.OpSetACL && reply.Err == proto.OK; changed {
+		cl.weigh(c.session)
 		cl.commit(before, nil)
 	}
 	c.member.catchUp() // A session sees its own writes.

@@ -27,6 +27,7 @@ type Config struct {
 
 	MinTimeout, MaxTimeout time.Duration     // of a session; zero for the default
 	SweepInterval          time.Duration     // for containers and TTL nodes; zero for a tick
+	MaxPacket              int               // jute.maxbuffer; zero for the default
 	SASLUsers              map[string]string // their passwords
 	X509                   bool
 	RequiredAuth           []string // schemes, of which a client needs an identity in one

@@ -23,6 +23,9 @@ type Session struct {
 	heardBy *member
 	heardAt time.Duration
 
+	closeSize int // at least that of its ephemeral nodes
+	oversized bool
+
 	conn   *Conn // the latest
 	pinned bool
 	ended  bool

@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/memo"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/reconnect"
 	"github.com/zksim/zksim/internal/server"
 )
 
@@ -26,20 +27,17 @@ const DefaultSessionTimeout = 10 * time.Second
 
 // connection is the connection loop of a zkclient.Connect, as a state machine under the loop's lock.
 type connection struct {
-	s        *server.Server
-	loop     *loop.Loop
-	home     Home
-	keeper   lease.Keeper
-	asked    time.Duration // the session timeout
-	expected time.Duration // the same as granted, or before that a guess
+	s      *server.Server
+	loop   *loop.Loop
+	home   Home
+	keeper lease.Keeper
+	asked  time.Duration // the session timeout
+	policy reconnect.Policy
 
 	link     *server.Conn // nil between attempts
 	attached bool         // the handshake on link has succeeded
 	member   int
-	failures int  // addresses given up since the last handshake or pause
-	paused   bool // a whole round has failed since the last handshake or probe
 	password []byte
-	lastZxid int64
 
 	credentials []proto.Request
 	watches     watchChannels
@@ -52,21 +50,23 @@ type connection struct {
 	heartbeats
 	// timeout is whichever applies: the end of the wait for a heartbeat's
 	// answer, for a handshake's, between two rounds, or in Close.
-	timeout loop.Timer
-	lapse   loop.Timer
+	timeout  loop.Timer
+	lapse    loop.Timer
+	nextBeat loop.Timer
 }
 
 func newConnection(s *server.Server, member int, timeout time.Duration) *connection {
 	f := &connection{s: s, loop: s.Loop(), asked: min(timeout, math.MaxInt32*time.Millisecond), member: member}
-	f.keeper, f.expected = lease.NewKeeper(f.loop.Start()), lease.LikelyTimeout(f.asked)
-	f.timeout.Fire, f.lapse.Fire = f.timedOut, f.leaseDue
+	f.keeper, f.policy = lease.NewKeeper(f.loop.Start()), reconnect.New(s.Members(), f.asked)
+	f.timeout.Fire, f.lapse.Fire, f.nextBeat.Fire = f.timedOut, f.leaseDue, f.sendHeartbeat
 	f.settleIn(Home{Host: s.Local()})
 	if s.Closed() {
 		f.keeper.Close()
 		return f
 	}
 	s.AddResident(f)
-	f.dial()
+	f.announce(zk.StateConnecting)
+	f.attempt()
 	return f
 }
 
@@ -75,10 +75,12 @@ func (f *connection) settleIn(home Home) {
 	retryAt := f.timeout.At()
 	f.loop.Clear(&f.timeout)
 	f.loop.Clear(&f.lapse)
+	f.loop.Clear(&f.nextBeat)
 	f.home = home
 	f.lapse = home.Host.Timer(f.lapse.Fire, f)
 	f.lapse.IgnoresPause = true
 	f.timeout = home.Host.Timer(f.timeout.Fire, f)
+	f.nextBeat = home.Host.Timer(f.nextBeat.Fire, f)
 	if f.link == nil {
 		f.loop.Set(&f.timeout, retryAt)
 	} else {
@@ -89,14 +91,16 @@ func (f *connection) settleIn(home Home) {
 // DescribeTimer is for loop.Describer.
 func (f *connection) DescribeTimer(t *loop.Timer) string {
 	switch {
+	case t == &f.nextBeat:
+		return ""
+	case t == &f.lapse && f.keeper.Wanted() != nil && !f.hears:
+		return "has waited in vain for a lease"
 	case t == &f.lapse && f.keeper.Wanted() != nil:
 		return "sends a heartbeat, for the lease that it waits for"
 	case t == &f.lapse:
 		return "its lease lapses"
 	case f.link == nil:
 		return "tries the servers again"
-	case f.isAnsweredAlone():
-		return "sends a heartbeat, which a leader with no quorum answers"
 	case !f.attached:
 		return "gets no answer to its handshake, and tries the next server"
 	}
@@ -115,18 +119,6 @@ func (f *connection) announce(state zk.State) {
 	f.keeper.Announce(state, server.Address(max(f.member, 0)))
 }
 
-// dial makes the next attempt, after a pause if every address has had its turn.
-func (f *connection) dial() {
-	f.announce(zk.StateConnecting)
-	if f.failures >= lease.Round(f.s.Members()) {
-		f.failures, f.paused = 0, true
-		f.unsent.failAll(zk.ErrNoServer)
-		f.loop.Set(&f.timeout, f.loop.Now()+retryPause)
-	} else {
-		f.attempt()
-	}
-}
-
 func (f *connection) attempt() {
 	if !f.s.Cluster().Quorum().Running(f.member) {
 		f.redial()
@@ -137,17 +129,23 @@ func (f *connection) attempt() {
 	f.keeper.Dialling(f.loop.Now())
 	f.announce(zk.StateConnected)
 	f.sendOwn(proto.Request{Op: proto.OpConnect, Hello: &proto.Handshake{
-		LastZxid: f.lastZxid, Timeout: int32(f.asked.Milliseconds()), SessionID: f.keeper.Session(), Password: f.password,
+		LastZxid: f.policy.LastZxid(), Timeout: int32(f.asked.Milliseconds()), SessionID: f.keeper.Session(), Password: f.password,
 	}})
 	f.LinkChanged()
 }
 
+// redial makes the next attempt, after a pause if every address has had its turn.
 func (f *connection) redial() {
-	f.failures++
 	if f.member != core.SideDoor {
 		f.member = f.s.MemberAfter(f.member)
 	}
-	f.dial()
+	f.announce(zk.StateConnecting)
+	if f.policy.Failed() {
+		f.unsent.failAll(zk.ErrNoServer)
+		f.loop.Set(&f.timeout, f.loop.Now()+retryPause)
+	} else {
+		f.attempt()
+	}
 }
 
 // sendOwn sends a request that no caller waits for.
@@ -199,19 +197,18 @@ func (f *connection) lose(err error) {
 	}
 	f.hangUp()
 	f.announce(zk.StateDisconnected)
+	f.endHeartbeat(false)
 	f.pending.failAll(err)
 	f.redial()
 }
 
 func (f *connection) timedOut() {
-	switch {
-	case f.link == nil:
+	if f.link == nil {
 		f.attempt()
-	case !f.keeper.Closed() && f.isAnsweredAlone():
-		f.answerAlone()
-	default:
-		f.lose(zk.ErrConnectionClosed)
+		return
 	}
+	f.policy.TimedOut()
+	f.lose(zk.ErrConnectionClosed)
 }
 
 // stopCalls ends the leases, and only then fails the calls.
@@ -235,5 +232,6 @@ func (f *connection) ShutDown() {
 	f.hangUp()
 	f.loop.Clear(&f.timeout)
 	f.loop.Clear(&f.lapse)
+	f.loop.Clear(&f.nextBeat)
 	f.s.RemoveResident(f)
 }

@@ -5,26 +5,24 @@ import (
 
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
 )
 
-// heartbeats stands in for a fake's pings and heartbeats. None is ever sent: while a
-// link lets them through they are taken as made, and when it stops doing so the
-// time of the last one is worked out. An idle client thus has no timer, a
-// virtual day passes at no cost, and synctest can see a deadlock.
+// heartbeats stands in for a fake's pings and heartbeats. While all is well none is sent: they
+// are taken as made, and when that ends the time of the last one is worked out. An idle client
+// thus has no timer, a virtual day passes at no cost, and synctest can see a deadlock.
+// In trouble it sends its heartbeats, as the real client does.
 type heartbeats struct {
 	attachedAt time.Duration
 	heardAt    time.Duration // when the client last had a reply
-	pinned     *core.Session // set while heartbeats reach the server
-	hears      bool          // their replies come back, too
-	stalled    *heartbeat    // the next one, while attached and not hearing
-}
+	pinned     *core.Session // set while pings reach the server
+	hears      bool          // heartbeats would be answered at once, and are assumed
 
-// heartbeat is one that gets no answer until the link heals. Its time may be yet to come.
-type heartbeat struct {
-	trip  lease.Trip
-	stamp lease.Stamp
+	beating bool // one is under way
+	trip    lease.Trip
+	beganAt time.Duration
 }
 
 // LinkChanged brings the heartbeats and the timers in line with the state of the link.
@@ -33,31 +31,14 @@ func (f *connection) LinkChanged() {
 	if l == nil {
 		return
 	}
-	reaches := f.isHeard() && l.Answers(proto.OpMulti) && !l.Session().Ended()
+	reaches := f.attached && l.Reaches() && l.Answers(proto.OpMulti) && !l.Session().Ended()
+	f.keeper.TimeWrites(f.policy.TimesWrites())
 	f.keeper.Advance(f.loop.Now())
 	f.setReaches(reaches)
-	f.setHears(reaches && l.Stall(network.Down) == network.Flowing)
+	isPrompt := reaches && l.Stall(network.Up) == network.Flowing && l.Stall(network.Down) == network.Flowing && !f.s.IsOverloaded()
+	f.setHears(isPrompt && f.keeper.CanAssume())
 	f.watchLease()
 	f.watchLink()
-}
-
-func (f *connection) isHeard() bool {
-	return f.attached && !f.link.ServerClosed() && f.link.Stall(network.Up) == network.Flowing
-}
-
-// isAnsweredAlone is true if the next heartbeat is a Sync, and its member a leader
-// with no quorum. Such heartbeats are played out one by one.
-func (f *connection) isAnsweredAlone() bool {
-	l := f.link
-	return f.stalled != nil && f.stalled.trip == lease.Sync && f.isHeard() && l.Stall(network.Down) == network.Flowing &&
-		l.Answers(proto.OpSync) && !l.Answers(proto.OpMulti)
-}
-
-func (f *connection) answerAlone() {
-	f.link.Heartbeat(f.loop.Now())
-	f.keeper.Answered(lease.Sync, f.stalled.stamp, f.loop.Now())
-	f.stalled = nil
-	f.LinkChanged()
 }
 
 func (f *connection) setReaches(reaches bool) {
@@ -68,9 +49,6 @@ func (f *connection) setReaches(reaches bool) {
 		cluster.Pin(f.pinned)
 	case !reaches && f.pinned != nil:
 		lastSent := max(f.link.HeardAt(), f.lastPing(), f.keeper.LastHeartbeat())
-		if f.hasHeartbeatOut() {
-			lastSent = max(lastSent, f.stalled.stamp.Sent)
-		}
 		// A follower may have had time to report only the one before.
 		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()-lease.HeartbeatInterval(f.keeper.Timeout())))
 		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()))
@@ -81,31 +59,63 @@ func (f *connection) setReaches(reaches bool) {
 }
 
 func (f *connection) setHears(hears bool) {
-	now := f.loop.Now()
-	if hears && f.hasHeartbeatOut() {
-		f.keeper.Answered(f.stalled.trip, f.stalled.stamp, now)
+	if hears == f.hears {
+		return
 	}
-	if hears != f.hears {
-		f.hears = hears
-		f.keeper.AssumeHeartbeats(hears, now)
-	}
-	switch {
-	case hears || !f.attached:
-		f.stalled = nil
-	case !f.hasHeartbeatOut():
-		trip, due := f.keeper.NextHeartbeat()
-		stamp := f.keeper.Stamp(now)
-		stamp.Sent = max(due, now)
-		f.stalled = &heartbeat{trip, stamp}
+	f.hears = hears
+	f.keeper.AssumeHeartbeats(hears, f.loop.Now())
+	if hears {
+		f.policy.Committed(0)
+		f.keeper.TimeWrites(false)
 	}
 }
 
-func (f *connection) hasHeartbeatOut() bool {
-	return f.stalled != nil && f.stalled.stamp.Sent <= f.loop.Now()
+func (f *connection) sendHeartbeat() {
+	now := f.loop.Now()
+	f.keeper.Advance(now)
+	if f.keeper.HeartbeatDue() <= now {
+		beat := f.keeper.BeginHeartbeat(now)
+		f.beating, f.trip, f.beganAt = true, beat.Trip, now
+		if beat.Echo {
+			f.sendInBackground(lease.EchoRequest())
+		}
+		f.sendInBackground(beat.Trip.Request())
+	}
+	f.LinkChanged()
+}
+
+func (f *connection) sendInBackground(req proto.Request) {
+	m := newCall()
+	m.Req, m.Sent, m.finished, m.Background = req, f.loop.Now(), true, true
+	f.link.Request(m)
+}
+
+func (f *connection) endHeartbeat(answered bool) {
+	if !f.beating {
+		return
+	}
+	f.beating = false
+	f.keeper.EndHeartbeat(answered, f.loop.Now())
+	if answered {
+		f.noteAnswer(f.trip, f.beganAt)
+	}
+}
+
+func (f *connection) noteAnswer(trip lease.Trip, sentAt time.Duration) {
+	if trip == lease.Commit {
+		f.policy.Committed(f.loop.Now() - sentAt)
+	}
 }
 
 // watchLease follows each use of the keeper.
-func (f *connection) watchLease() { f.loop.Set(&f.lapse, f.keeper.WakeAt()) }
+func (f *connection) watchLease() {
+	f.loop.Set(&f.lapse, f.keeper.WakeAt())
+	due := loop.Never
+	if f.attached {
+		due = max(f.keeper.HeartbeatDue(), f.loop.Now())
+	}
+	f.loop.Set(&f.nextBeat, due)
+}
 
 func (f *connection) leaseDue() {
 	f.keeper.Advance(f.loop.Now())
@@ -117,14 +127,10 @@ func (f *connection) watchLink() {
 	l := f.link
 	switch {
 	case f.keeper.Closed(): // Close has set the timer.
-	case f.isAnsweredAlone():
-		f.loop.Set(&f.timeout, f.stalled.stamp.Sent)
-	case f.stalled != nil && !l.Answers(proto.OpMulti): // A real client's reads would wait behind its heartbeat.
-		f.loop.Set(&f.timeout, f.stalled.stamp.Sent+lease.Patience(f.keeper.Timeout()))
-	case f.stalled != nil:
-		f.loop.Set(&f.timeout, max(f.stalled.stamp.Sent, f.heardAt)+lease.Patience(f.keeper.Timeout()))
+	case f.attached && f.beating:
+		f.loop.Set(&f.timeout, max(f.beganAt, f.heardAt)+f.policy.Patience())
 	case !f.attached && (l.Stall(network.Up) != network.Flowing || l.Stall(network.Down) != network.Flowing):
-		f.loop.Set(&f.timeout, l.OpenedAt()+lease.HandshakeTimeout(f.expected, lease.Round(f.s.Members())))
+		f.loop.Set(&f.timeout, l.OpenedAt()+f.policy.HandshakeTimeout())
 	default:
 		f.loop.Clear(&f.timeout)
 	}

@@ -20,7 +20,6 @@ func (*connection) Congested() bool { return false }
 func (f *connection) Receive(message network.Message) {
 	switch m := message.(type) {
 	case *call:
-		f.heardAt = f.loop.Now()
 		f.replied(m)
 	case *server.Message:
 		f.watches.notify(m.Reply.Event, m.Reply.Path)
@@ -36,7 +35,14 @@ func (f *connection) Receive(message network.Message) {
 }
 
 func (f *connection) replied(m *call) {
+	if m.Background && m.Req.Op == proto.OpExists {
+		f.keeper.Echoed(f.loop.Now())
+		return
+	}
+	f.heardAt = f.loop.Now()
 	switch op := m.Reply.Op; {
+	case m.Background:
+		f.endHeartbeat(m.Reply.Err == proto.OK)
 	case op == proto.OpConnect:
 		f.greeted(m.Reply.Hello)
 		m.recycle()
@@ -45,19 +51,23 @@ func (f *connection) replied(m *call) {
 	case op == proto.OpAuth && m.finished && m.err == nil && m.Reply.Err != proto.OK:
 		f.lose(zk.ErrConnectionClosed) // Credentials that were sent again have been refused.
 	case op == proto.OpSetWatches && m.Reply.Err != proto.OK:
+		f.policy.Refused()
 		f.lose(zk.ErrConnectionClosed)
 	default:
 		f.answered(m)
 	}
 }
 
-// hungUpOn takes the session to have expired if the server has lost its data. The
-// real client finds that out through a session of its own, once after each pause.
+// hungUpOn takes the session to have expired if the server has lost its data. The real
+// client asks a majority, through sessions of its own. Here all members have one history.
 func (f *connection) hungUpOn() {
-	if f.paused && !f.s.Closed() && f.member != core.SideDoor {
+	if f.policy.SuspectsLostData() && !f.s.Closed() && f.member != core.SideDoor {
 		latest, serves := f.s.Cluster().Probe(f.member)
-		f.paused = !serves
-		if serves && latest < f.lastZxid {
+		lostData := serves && latest < f.policy.LastZxid()
+		if serves {
+			f.policy.Concluded(lostData)
+		}
+		if lostData {
 			f.greeted(&proto.Handshake{})
 			return
 		}
@@ -67,9 +77,9 @@ func (f *connection) hungUpOn() {
 
 func (f *connection) greeted(hello *proto.Handshake) {
 	f.keeper.SetSession(hello.SessionID)
-	f.password, f.failures, f.paused = hello.Password, 0, false
+	f.policy.Greeted(hello, f.loop.Now()-f.link.OpenedAt())
+	f.password = hello.Password
 	if hello.SessionID == 0 {
-		f.lastZxid = 0
 		f.watchLease()
 		f.announce(zk.StateExpired)
 		f.watches.invalidate(zk.ErrSessionExpired)
@@ -77,13 +87,12 @@ func (f *connection) greeted(hello *proto.Handshake) {
 		return
 	}
 	f.asked = time.Duration(hello.Timeout) * time.Millisecond
-	f.expected = f.asked
 	f.keeper.SetTimeout(f.asked)
 	f.keeper.Greeted(hello.SessionID, f.loop.Now())
 	f.attached, f.attachedAt = true, f.loop.Now()
 	f.announce(zk.StateHasSession)
 
-	for _, req := range slices.Concat(f.credentials, watch.Restore(f.watches, f.lastZxid)) {
+	for _, req := range slices.Concat(f.credentials, watch.Restore(f.watches, f.policy.LastZxid())) {
 		f.sendOwn(req)
 	}
 	for m := f.unsent.first; m != nil; m = f.unsent.first {
@@ -94,13 +103,14 @@ func (f *connection) greeted(hello *proto.Handshake) {
 
 func (f *connection) answered(m *call) {
 	if m.Req.Op != proto.OpSetWatches { // More of them may be to come.
-		f.lastZxid = max(f.lastZxid, m.Reply.Zxid)
+		f.policy.Saw(m.Reply.Zxid)
 	}
 	if m.Req.Watch {
 		m.watch = f.watches.add(&m.Req, m.Reply.Err)
 	}
 	if trip, viaLeader := tripOf(m.Req.Op); viaLeader && m.Reply.Failure() == proto.OK {
 		f.keeper.Answered(trip, m.stamp, f.loop.Now())
+		f.noteAnswer(trip, m.stamp.Sent)
 		f.watchLease()
 	}
 	if !m.finished {

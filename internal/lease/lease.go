@@ -6,6 +6,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -14,45 +15,65 @@ import (
 // ErrLapsed is the cause of a lease that was not renewed in time.
 var ErrLapsed = errors.New("zkclient: lease lapsed: the session may have expired")
 
+var errSlowWrites = fmt.Errorf("%w: the server answers, but its writes are slow or do not get through", ErrLapsed)
+
 // Keeper has no lock or timer. Its owner serialises calls, and gives times as
-// durations since the origin. After each call the owner sends what
-// NextHeartbeat asks for, and plans to call Advance at WakeAt.
+// durations since the origin. After each call the owner plans to begin a
+// heartbeat at HeartbeatDue, and to call Advance at WakeAt.
 type Keeper struct {
 	sessionState
-	origin time.Time
+	clock clock
 
 	proof   proof
 	greeted int64 // the session of the latest handshake
 	assumed bool  // see AssumeHeartbeats
 
-	term   *term         // nil while no lease is open
-	wanted chan struct{} // set from a refusal until a lease can be had
+	beat        outstanding // if beating
+	beating     bool
+	retryAt     time.Duration // spaces out heartbeats that fail
+	slowWrite   bool          // the latest that was a write
+	timesWrites bool
+	changes     int // of the state, so far
+
+	term        *term         // nil while no lease is open
+	wanted      chan struct{} // set from a refusal until a lease can be had
+	wantedUntil time.Duration // or until then, since slow writes can prevent that for good
 }
 
 // NewKeeper returns the keeper of a client that has no session yet.
-func NewKeeper(origin time.Time) Keeper { return Keeper{origin: origin, proof: newProof()} }
+func NewKeeper(origin time.Time) Keeper {
+	return Keeper{clock: clock{origin: origin, jumpedAt: longAgo}, proof: newProof()}
+}
+
+// Now reads the time, for an owner that has none of its own. Leases then go by the wall clock too.
+func (k *Keeper) Now() time.Duration { return k.clock.read(k.proof.vouched) }
+
+// IsLeased reports whether a lease is open.
+func (k *Keeper) IsLeased() bool { return k.term != nil }
 
 // deadline is when leases lapse unless more is proven.
-func (k *Keeper) deadline() time.Duration { return k.proof.vouched + length(k.shortest) }
+func (k *Keeper) deadline() time.Duration {
+	return k.proof.vouched + length(k.shortest) - k.clock.jumpsSince(k.proof.vouched)
+}
 
 // Advance brings the leases up to now. It is the one place where they lapse,
 // but for a holder that looks at its context before this is called.
 func (k *Keeper) Advance(now time.Duration) {
-	if k.term != nil && (now >= k.term.deadline() || k.term.ctx.Err() != nil) {
-		k.endTerm(ErrLapsed)
+	if k.term != nil && (k.term.isOverdue(now, k.clock.lead) || k.term.ctx.Err() != nil) {
+		k.endTerm(k.term.lapseCause())
 	}
 	if k.assumed {
 		k.assumeUntil(now)
 	}
-	if now < k.deadline() {
+	if now < k.deadline() || now >= k.wantedUntil {
 		k.stopWanting()
 	}
 	switch {
 	case k.term == nil:
 	case k.assumed:
-		k.term.setDeadline(k.assumedDeadline())
+		k.term.renew(k.assumedDeadline(), k.clock.lead, false)
 	default:
-		k.term.setDeadline(k.deadline())
+		k.term.renew(k.deadline(), k.clock.lead, k.waitsOnWrites())
 	}
 }
 
@@ -63,6 +84,8 @@ func (k *Keeper) WakeAt() time.Duration {
 		return k.term.deadline()
 	case k.wanted != nil && k.assumed:
 		return k.syncDue()
+	case k.wanted != nil:
+		return k.wantedUntil
 	}
 	return Never
 }
@@ -79,18 +102,18 @@ func (k *Keeper) Open(session int64, now time.Duration) *Lease {
 		return endedLease(zk.ErrSessionExpired)
 	case now >= k.deadline():
 		if k.wanted == nil {
-			k.wanted = make(chan struct{})
+			k.wanted, k.wantedUntil = make(chan struct{}), now+k.timeout
 		}
 		return endedLease(ErrLapsed)
 	}
 	if k.term == nil {
-		k.term = newTerm(k.origin, k.deadline())
+		k.term = newTerm(&k.clock, k.deadline())
 	}
 	return k.term.open()
 }
 
 // Wanted is nil unless Open has refused for want of proof. It is closed once a
-// lease can be had, or the state has changed.
+// lease can be had, the state has changed, or a session timeout has passed.
 func (k *Keeper) Wanted() <-chan struct{} { return k.wanted }
 
 // AwaitWanted waits for a channel from [Keeper.Wanted]. It needs no lock.
@@ -139,6 +162,8 @@ func (k *Keeper) SetSession(session int64) {
 // Announce tells listeners of a new state.
 func (k *Keeper) Announce(state zk.State, server string) {
 	k.stopWanting()
+	k.changes++
+	k.retryAt = 0
 	k.announce(state, server)
 }
 

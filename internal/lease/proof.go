@@ -26,10 +26,12 @@ type Stamp struct {
 // was touched later.
 type proof struct {
 	touch    roundTrip     // step 1
+	later    []roundTrip   // further first steps, of proofs that overlap while answers are slow
 	reported time.Duration // when the latest touch that is past step 2 was sent
 	vouched  time.Duration // the same for step 3
 }
 
+// roundTrip is a request that the server had received by the time answered.
 type roundTrip struct{ sent, answered time.Duration }
 
 func newProof() proof {
@@ -41,11 +43,31 @@ func (p *proof) stamp(now time.Duration) Stamp { return Stamp{Sent: now, reporte
 // reportDue is the time from which a request can be step 2.
 func (p *proof) reportDue(interval time.Duration) time.Duration { return p.touch.answered + interval }
 
+// latestTouch is the newest first step.
+func (p *proof) latestTouch() roundTrip {
+	if len(p.later) > 0 {
+		return p.later[len(p.later)-1]
+	}
+	return p.touch
+}
+
 // passedLeader notes the answer to a Sync or a write. Step 2 of one proof is step 1 of the next.
-func (p *proof) passedLeader(request Stamp, now, interval time.Duration) {
-	if request.Sent >= p.reportDue(interval) {
+func (p *proof) passedLeader(request roundTrip, interval time.Duration) {
+	for request.sent >= p.reportDue(interval) {
 		p.reported = max(p.reported, p.touch.sent)
-		p.touch = roundTrip{request.Sent, now}
+		if len(p.later) == 0 {
+			p.touch = request
+			return
+		}
+		p.touch, p.later = p.later[0], p.later[1:]
+	}
+}
+
+// overlap starts a further proof, unless one has started within spacing. With slow answers,
+// one proof after another would take longer than a lease lasts.
+func (p *proof) overlap(request roundTrip, spacing time.Duration) {
+	if request.sent >= p.latestTouch().sent+spacing {
+		p.later = append(p.later, request)
 	}
 }
 

@@ -20,7 +20,6 @@ type follower struct {
 	toFollower, toLeader, fromLeader, toClient channel
 	unreported                                 bool          // the follower has heard from the client
 	touchedAt                                  time.Duration // on the leader
-	beating                                    bool
 }
 
 type channel struct {
@@ -31,7 +30,6 @@ type channel struct {
 func (c *channel) send(arrive func()) { c.queue = append(c.queue, arrive) }
 
 func (m *follower) request(trip lease.Trip, answered func()) {
-	stamp := m.keeper.Stamp(m.now)
 	m.toFollower.send(func() {
 		m.unreported = true
 		m.toLeader.send(func() {
@@ -39,12 +37,16 @@ func (m *follower) request(trip lease.Trip, answered func()) {
 				return // The session has expired. A Sync would not show it.
 			}
 			m.fromLeader.send(func() {
-				m.toClient.send(func() {
-					m.keeper.Answered(trip, stamp, m.now)
-					answered()
-				})
+				m.toClient.send(answered)
 			})
 		})
+	})
+}
+
+func (m *follower) echo() {
+	m.toFollower.send(func() {
+		m.unreported = true
+		m.toClient.send(func() { m.keeper.Echoed(m.now) })
 	})
 }
 
@@ -67,12 +69,16 @@ func (m *follower) advance() {
 	if m.now%(timeout/4) == 0 {
 		m.ping()
 	}
-	if trip, due := m.keeper.NextHeartbeat(); !m.beating && due <= m.now {
-		m.beating = true
-		m.request(trip, func() { m.beating = false })
+	if m.keeper.HeartbeatDue() <= m.now {
+		beat := m.keeper.BeginHeartbeat(m.now)
+		if beat.Echo {
+			m.echo()
+		}
+		m.request(beat.Trip, func() { m.keeper.EndHeartbeat(true, m.now) })
 	}
 	if m.random.IntN(200) == 0 {
-		m.request(lease.Trip(m.random.IntN(2)), func() {})
+		trip, stamp := lease.Trip(m.random.IntN(2)), m.keeper.Stamp(m.now)
+		m.request(trip, func() { m.keeper.Answered(trip, stamp, m.now) })
 	}
 	for _, c := range []*channel{&m.toFollower, &m.toLeader, &m.fromLeader, &m.toClient} {
 		if len(c.queue) > 0 && m.now >= c.stalledUntil && m.random.IntN(12) == 0 {
@@ -94,6 +100,7 @@ func TestNoLeaseIsInForceOnceTheLeaderMayExpireTheSession(t *testing.T) {
 	}
 	for seed := range seeds {
 		m := &follower{random: rand.New(rand.NewPCG(seed, 0)), keeper: greetedKeeper()}
+		keepsLeases := seed%2 == 0 // Only such a client asks for echoes.
 		for m.now < 4*timeout && m.now < m.touchedAt+timeout {
 			m.advance()
 			l := m.keeper.Open(1, m.now)
@@ -104,7 +111,9 @@ func TestNoLeaseIsInForceOnceTheLeaderMayExpireTheSession(t *testing.T) {
 			if m.now > timeout {
 				renewed++
 			}
-			m.keeper.Release(l, nil, m.now)
+			if !keepsLeases {
+				m.keeper.Release(l, nil, m.now)
+			}
 		}
 	}
 	if closest != timeout/20 || renewed == 0 {

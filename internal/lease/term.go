@@ -12,20 +12,43 @@ type term struct {
 	end    context.CancelCauseFunc
 	leases int
 
-	origin time.Time
-	until  atomic.Int64 // read by holders, without the keeper's owner
+	origin    time.Time
+	wallClock bool // it counts too
+
+	// Holders read these without the keeper's owner.
+	until      atomic.Int64
+	wallUntil  atomic.Int64 // the same instant by the wall clock, since origin
+	slowWrites atomic.Bool
 }
 
-func newTerm(origin time.Time, deadline time.Duration) *term {
-	t := &term{origin: origin}
+func newTerm(c *clock, deadline time.Duration) *term {
+	t := &term{origin: c.origin, wallClock: c.watchesWall}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
-	t.setDeadline(deadline)
+	t.renew(deadline, c.lead, false)
 	return t
 }
 
 func (t *term) deadline() time.Duration { return time.Duration(t.until.Load()) }
 
-func (t *term) setDeadline(at time.Duration) { t.until.Store(int64(at)) }
+// renew is given how far the wall clock is ahead of the monotonic one.
+func (t *term) renew(deadline, lead time.Duration, slowWrites bool) {
+	t.until.Store(int64(deadline))
+	if t.wallClock {
+		t.wallUntil.Store(int64(deadline + lead))
+	}
+	t.slowWrites.Store(slowWrites)
+}
+
+func (t *term) isOverdue(now, lead time.Duration) bool {
+	return now >= t.deadline() || t.wallClock && now+lead >= time.Duration(t.wallUntil.Load())
+}
+
+func (t *term) lapseCause() error {
+	if t.slowWrites.Load() {
+		return errSlowWrites
+	}
+	return ErrLapsed
+}
 
 func (t *term) open() *Lease {
 	t.leases++
@@ -69,8 +92,11 @@ func (l *Lease) lapseIfOverdue() {
 	if t == nil {
 		return
 	}
-	if deadline := t.deadline(); deadline != Never && time.Since(t.origin) > deadline {
-		t.end(ErrLapsed)
+	if t.deadline() == Never {
+		return
+	}
+	if now, lead := readClocks(t.origin); t.isOverdue(now-time.Nanosecond, lead) {
+		t.end(t.lapseCause())
 	}
 }
 

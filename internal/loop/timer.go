@@ -20,7 +20,7 @@ type Timer struct {
 	slot int // its index in the heap plus one; zero while not set
 }
 
-// Describer says for a trace what a timer is about to do.
+// Describer says for a trace what a timer is about to do. It says nothing of one that is no step.
 type Describer interface{ DescribeTimer(*Timer) string }
 
 // At is when t is to fire, or Never.

@@ -18,6 +18,10 @@ type Memo struct {
 	Adders  sync.Map // the additions under way, by counter
 	ACLs    ACLs
 
+	Ephemerals Ephemerals
+	CleanUps   Spacing // of those that the server has refused
+	Suspects   Turn    // for handling a queue's item that may have killed its consumers
+
 	// NextCreate, if the client can tell, returns a channel that is closed when it next
 	// sends a create. A call made from then on follows that one, without awaiting its reply.
 	NextCreate func() <-chan struct{}

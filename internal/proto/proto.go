@@ -16,6 +16,7 @@ const (
 	EventXid      = -1
 	PingXid       = -2
 	SetWatchesXid = -8
+	EchoXid       = -16 // of the read that the transport sends ahead of a heartbeat
 )
 
 // ProbeXid marks what the transport asks for itself, on a connection of its own. To a server it is like any other.
@@ -134,3 +135,6 @@ func (r *Reply) Failure() Code {
 	}
 	return r.Err
 }
+
+// CloseSize is what an ephemeral node adds to the transaction that ends its session.
+func CloseSize(path string) int { return 4 + len(path) }

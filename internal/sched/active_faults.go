@@ -17,8 +17,12 @@ type activeFault struct {
 // activeFaults are in the order in which they began.
 type activeFaults []activeFault
 
-func (fs activeFaults) afflict(actor int32) bool {
-	return slices.ContainsFunc(fs, func(f activeFault) bool { return f.Actor() == actor })
+// rivals reports whether a member has a fault already that s cannot overlap. An overload is
+// the whole ensemble's, though it goes by the first member's name.
+func (fs activeFaults) rivals(s Step) bool {
+	return slices.ContainsFunc(fs, func(f activeFault) bool {
+		return f.Actor() == s.Actor() && (f.Fault == Overload) == (s.Fault == Overload)
+	})
 }
 
 func (fs activeFaults) conditionOf(actor int32) (c network.Condition) {

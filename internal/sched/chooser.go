@@ -138,7 +138,7 @@ func AppendFaults(steps []Step, v View, kinds ...Fault) []Step {
 
 // VariantsOf are the Ways of a kind of fault that differ in this run.
 func VariantsOf(v View, kind Fault) []Ways {
-	if variants := kind.Variants(); kind.HitsMembers() && v.Members() == 1 {
+	if variants := kind.Variants(); kind.HitsMembers() && kind != Overload && v.Members() == 1 {
 		return variants[:1]
 	}
 	return kind.Variants()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/network"
+	"github.com/zksim/zksim/internal/server"
 )
 
 // Fault is a kind of fault.
@@ -23,7 +24,8 @@ const (
 	Isolate
 	Depose
 	Freeze
-	LastFault = Freeze
+	Overload
+	LastFault = Overload
 )
 
 // faultKind is what a search may know of one kind of fault. See injections for what it does.
@@ -46,6 +48,7 @@ var faultKinds = [LastFault + 1]faultKind{
 	Isolate:    {name: "isolate", lasts: true, hitsMembers: true, needsEnsemble: true, variants: elections},
 	Depose:     {name: "depose", lasts: true, hitsMembers: true, needsEnsemble: true, variants: elections},
 	Freeze:     {name: "freeze", lasts: true, hitsMembers: true, variants: elections},
+	Overload:   {name: "overload", lasts: true, hitsMembers: true, variants: []Ways{Up | Down, Up, Down}},
 }
 
 // A fault on a member has no directions. Its Ways say how long the elections take that it causes.
@@ -53,6 +56,14 @@ var (
 	elections     = []Ways{Up | Down, Up, Down}
 	electionTimes = [...]time.Duration{Up | Down: 0, Up: 300 * time.Millisecond, Down: 3 * time.Second}
 )
+
+// overloads are what the Ways of an Overload stand for: with writes that are quick, that
+// a lease survives, and that outlast a client's first patience.
+var overloads = [...]server.Overload{
+	Up | Down: {Throttled: 0.5},
+	Up:        {Throttled: 0.1, CommitTime: time.Second},
+	Down:      {CommitTime: 4 * time.Second},
+}
 
 // Valid reports whether f is one of the kinds.
 func (f Fault) Valid() bool { return f >= Disconnect && f <= LastFault }

@@ -68,6 +68,11 @@ func init() { // The functions refer back to the table.
 			apply: func(r *run, s Step) { serverFor(r, s).Isolate(int(s.Who), server.Isolation{Frozen: true}) },
 			heal:  healMember, begins: describeOnMember("answers nothing"), ends: func(Step) string { return "goes on" },
 		},
+		Overload: {
+			apply:  func(r *run, s Step) { r.zk.Server().SetOverload(overloads[s.Ways]) },
+			heal:   func(r *run, _ Step) { r.zk.Server().SetOverload(server.Overload{}) },
+			begins: describeOverload, ends: func(Step) string { return "the overload ends" },
+		},
 	}
 }
 
@@ -76,6 +81,17 @@ func describeDisconnect(r *run, s Step) string {
 		return "disconnect, which loses " + strings.Join(lost, " and ")
 	}
 	return "disconnect"
+}
+
+func describeOverload(_ *run, s Step) string {
+	var effects []string
+	if share := overloads[s.Ways].Throttled; share > 0 {
+		effects = append(effects, fmt.Sprintf("%.0f%% of requests are throttled", 100*share))
+	}
+	if wait := overloads[s.Ways].CommitTime; wait > 0 {
+		effects = append(effects, fmt.Sprintf("writes take %v", wait))
+	}
+	return fmt.Sprintf("overload: for %v, %s", s.Span, strings.Join(effects, " and "))
 }
 
 func serverFor(r *run, s Step) *server.Server {

@@ -37,7 +37,7 @@ func (l losses) noteStrikes(fault Step) {
 			member, _ := v.Member(i)
 			victim = int32(member)
 		}
-		if victim != fault.Who {
+		if victim != fault.Who && fault.Fault != Overload {
 			continue
 		}
 		if call := v.Site(i).Call; call != 0 {

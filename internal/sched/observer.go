@@ -123,9 +123,7 @@ func (r *run) reportChoice(s Step, o *Option) {
 		if e.IsCall {
 			e.Call, e.CallText = r.net.Site(o.move).Call, zksteer.DescribeCall(o.move)
 		}
-		if r.zk.Stalls(o.move) {
-			e.Text += ", which waits for a quorum"
-		}
+		e.Text += r.zk.DescribeWait(o.move)
 	}
 	r.report(e)
 }

@@ -86,8 +86,10 @@ func (v *view) CanSuffer(s Step) bool {
 		return false
 	case s.Fault == Depose && v.zk.Server().Inspect().Leader() != int(s.Who):
 		return false
+	case s.Fault == Overload && s.Who != 0:
+		return false
 	case s.onMember():
-		return int(s.Who) < v.Members() && !v.faults.afflict(s.Actor())
+		return int(s.Who) < v.Members() && !v.faults.rivals(s)
 	case int(s.Who) >= len(v.processes):
 		return false
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"iter"
 	"net/netip"
 	"time"
 
@@ -23,6 +24,7 @@ type Conn struct {
 	from    netip.AddrPort
 	session int64 // that it has or asks for
 	siblings
+	slowConn
 	stalled *stalledRequest // the request that waits for a quorum
 	fault   *Fault          // injected for the request that is about to be received
 	surplus bool            // it is over a limit on connections
@@ -57,6 +59,9 @@ func (c *Conn) Request(carrier Carrier) {
 	if c.stalled != nil {
 		c.s.stalled.hear(c)
 	}
+	if c.awaitsCommit {
+		c.s.overload.hear(c)
+	}
 	if asked := c.s.hooks.Asked; asked != nil {
 		asked(c, carrier.Contents())
 	}
@@ -79,7 +84,9 @@ func (c *Conn) Screen(m network.Message) {
 	switch {
 	case c.Stalls(m):
 		c.s.stalled.hold(c, m.(Carrier).Contents())
-	case c.s.injector.armed() && m != network.EOF && c.Divert == nil:
+	case m == network.EOF || c.Divert != nil:
+	case c.s.IsOverloaded() && c.member != core.SideDoor && c.s.overload.screen(c, m.(Carrier).Contents()):
+	case c.s.injector.armed():
 		c.fault = c.s.injector.screen(c, m.(Carrier).Contents())
 	}
 }
@@ -87,6 +94,34 @@ func (c *Conn) Screen(m network.Message) {
 // Stalls reports whether m would have to wait for a quorum.
 func (c *Conn) Stalls(m network.Message) bool {
 	return c.s.stalled.impaired && m != network.EOF && c.s.stalled.stalls(c, &m.(Carrier).Contents().Req)
+}
+
+// IsSlow reports whether m would have to wait for a slow commit, unless it is throttled.
+func (c *Conn) IsSlow(m network.Message) bool {
+	return m != network.EOF && c.s.overload.CommitTime > 0 && c.s.overload.dueTime(c, m.(Carrier).Contents()) > c.s.loop.Now()
+}
+
+// Reaches reports whether what the client sends gets to the server, even if it then waits for a slow commit.
+func (c *Conn) Reaches() bool {
+	return !c.ServerClosed() && (c.Stall(network.Up) == network.Flowing || c.awaitsCommit && c.Carries(network.Up))
+}
+
+// writesThatArrived yields the writes that wait at c's member, heartbeats apart. The first request has arrived
+// for certain, and the others if the link carries.
+func (c *Conn) writesThatArrived() iter.Seq[*Message] {
+	return func(yield func(*Message) bool) {
+		for i, queued := range c.Queued(network.Up) {
+			carrier, ok := queued.(Carrier)
+			if !ok || c.Session() == nil || i > 0 && !c.Carries(network.Up) {
+				return
+			}
+			m := carrier.Contents()
+			isWrite := m.Req.Op == proto.OpClose || m.Req.Op.IsWrite() && !m.Background
+			if isWrite && !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 // Answers reports whether a request of some kind would be answered now.
@@ -167,8 +202,11 @@ func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
 		return false
 	}
 	m.Reply = proto.Reply{Xid: m.Req.Xid, Op: m.Req.Op, Path: m.Req.Path}
-	if m.Req.Op == proto.OpMulti {
+	switch m.Req.Op {
+	case proto.OpMulti:
 		m.Reply.Results = proto.FailedMulti(1, 0, proto.NoNode)
+	case proto.OpExists:
+		m.Reply.Err = proto.NoNode
 	}
 	return true
 }
@@ -176,6 +214,7 @@ func (c *Conn) answerHeartbeat(m *Message) (alive bool) {
 // Closed is for network.ServerEnd.
 func (c *Conn) Closed() {
 	c.s.stalled.abandon(c)
+	c.s.overload.abandon(c)
 	c.s.cluster.Drop(c.core)
 	c.s.quota.release(c)
 }

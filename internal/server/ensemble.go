@@ -149,6 +149,7 @@ func (s *Server) Reset() error {
 	}
 	s.applyPartitions([]int64{AllSessions})
 	s.stalled.orphans, s.journal.calls = nil, nil
+	s.overload.set(Overload{})
 	clear(s.journal.members)
 	err := s.startAllAtOnce()
 	s.cluster.Reset(image, false, s.loop.Now())
@@ -169,6 +170,7 @@ func (s *Server) halt(member int) {
 		host.SetCondition(network.Condition{})
 	}
 	s.hostOf(member).Disconnect()
+	s.overload.dropAbandoned(member)
 }
 
 func (s *Server) start(member int) error {

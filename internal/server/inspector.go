@@ -160,6 +160,7 @@ type Overview struct {
 	Members    []Member
 	Sessions   []Session              // without their ephemeral nodes
 	Partitions map[int64]network.Ways // by session, alive or not; zero stands for those yet to be opened
+	Overload   Overload
 }
 
 // Member is the state of one member.
@@ -171,6 +172,7 @@ func (in Inspector) Overview() Overview {
 	s.loop.Lock()
 	defer s.loop.Unlock()
 	o := Overview{Zxid: s.cluster.Zxid(), Nodes: s.cluster.Tree().Len(), Sessions: in.sessions(), Partitions: maps.Clone(s.partitions.cut)}
+	o.Overload = s.overload.Overload
 	quorum := s.cluster.Quorum()
 	for i := range s.Members() {
 		o.Members = append(o.Members, Member{
@@ -200,4 +202,11 @@ func (in Inspector) Calls() (calls []Call, recording bool) {
 	in.s.loop.Lock()
 	defer in.s.loop.Unlock()
 	return slices.Clip(in.s.journal.calls), in.s.journal.recording
+}
+
+// Harm is the first thing that a client has done which a real cluster would not survive, or nil. It outlasts a Reset.
+func (in Inspector) Harm() error {
+	in.s.loop.Lock()
+	defer in.s.loop.Unlock()
+	return in.s.journal.harm
 }

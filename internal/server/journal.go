@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/netip"
@@ -68,6 +69,7 @@ type journal struct {
 	calls     []Call
 	members   []traffic
 	taps      []func(Exchange)
+	harm      error // the first
 }
 
 // Exchange is a handshake or a request, heartbeats apart, with what became of it.
@@ -95,6 +97,13 @@ func (j *journal) tap(c *Conn, req *proto.Request, reply *proto.Reply) {
 func (j *journal) refused(from netip.AddrPort, why string) {
 	if j.log != nil {
 		j.log.Warn("closing connection: "+why, "from", from)
+	}
+}
+
+func (j *journal) noteHarm(err error) {
+	j.harm = cmp.Or(j.harm, err)
+	if j.log != nil {
+		j.log.Error(err.Error())
 	}
 }
 

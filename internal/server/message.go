@@ -17,6 +17,7 @@ type Message struct {
 	Sent  time.Duration
 
 	screened bool // injected faults have had their turn
+	admitted bool // an overloaded server has not throttled it
 }
 
 // Carrier is a Message, or a client's own type that embeds one. A reply comes back in the carrier of its request.

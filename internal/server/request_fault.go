@@ -145,6 +145,10 @@ func (f *Fault) refuse(c *Conn, m *Message) core.Outcome {
 		c.s.cluster.Handle(c.core, req, &m.Reply, c.s.loop.Now())
 	}
 	m.Reply = proto.Reply{Xid: req.Xid, Op: req.Op, Err: code}
+	if code == proto.Throttled && c.Session() != nil { // It has touched the session, and a multi is refused whole.
+		c.Heartbeat(c.s.loop.Now())
+		return core.Answer
+	}
 	if req.Op == proto.OpSASL || code == proto.AuthRequired {
 		return core.AnswerAndHangUp
 	}

@@ -22,10 +22,10 @@ import (
 	"github.com/zksim/zksim/internal/certs"
 	"github.com/zksim/zksim/internal/core"
 	"github.com/zksim/zksim/internal/describe"
-	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/loop"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/reconnect"
 )
 
 // MaxMembers is the size of the largest ensemble.
@@ -42,7 +42,6 @@ type Config struct {
 	Origin    func() core.Image // copies the tree to which Reset goes back
 	Backwards bool              // fakes try the members in falling order
 
-	MaxPacket      int              // jute.maxbuffer; zero for the default
 	MaxClientCnxns int              // zero for no limit
 	MaxCnxns       int              // likewise
 	Words          []string         // the four-letter words allowed beside srvr; nil for all
@@ -68,6 +67,7 @@ type Server struct {
 
 	partitions Partitions
 	stalled    stalledRequests
+	overload   overload
 	injector   Injector
 	waits      Waits
 	ports      Ports
@@ -79,6 +79,7 @@ type Hooks struct {
 	Upkeep  func(expired []int64, reaped []string)
 	Greeted func(*Conn)           // a handshake has given it a session
 	Asked   func(*Conn, *Message) // a client has handed over a request
+	Harmed  func(error)           // see Inspector.Harm
 }
 
 // Resident is a client that lives under the server's lock.
@@ -94,6 +95,7 @@ func New(cfg Config) *Server {
 	cfg.MaxPacket = cmp.Or(cfg.MaxPacket, proto.MaxPacket)
 	s := &Server{cfg: cfg, hosts: make([]network.Host, 1+cfg.Members), residents: make(map[Resident]struct{})}
 	s.cluster = core.New(&s.cfg.Config)
+	s.cluster.Harmed = s.harmed
 	s.loop = loop.New(cfg.Start, s.settled)
 	s.upkeep.Fire = s.advance
 	s.local.Init(s.loop)
@@ -101,7 +103,7 @@ func New(cfg Config) *Server {
 		s.hosts[i].Init(s.loop)
 	}
 	s.conns.newest = make(map[int64]*Conn)
-	s.quota.cfg, s.stalled.s = &s.cfg, s
+	s.quota.cfg, s.stalled.s, s.overload.s = &s.cfg, s, s
 	s.injector.loop, s.waits.s, s.ports.s = s.loop, s, s
 	s.journal = journal{log: cfg.Log, recording: cfg.Record, members: make([]traffic, cfg.Members)}
 	return s
@@ -201,6 +203,13 @@ func (s *Server) advance() {
 	}
 }
 
+func (s *Server) harmed(err error) {
+	s.journal.noteHarm(err)
+	if s.hooks.Harmed != nil {
+		s.hooks.Harmed(err)
+	}
+}
+
 // Restore takes over an image's tree.
 func (s *Server) Restore(image core.Image) {
 	s.loop.Lock()
@@ -228,7 +237,7 @@ var addresses = func() (all [MaxMembers]string) {
 func Address(member int) string { return addresses[member] }
 
 // Servers is the addresses for Dial. It needs no lock.
-func (s *Server) Servers() []string { return slices.Clone(addresses[:lease.Round(s.Members())]) }
+func (s *Server) Servers() []string { return slices.Clone(addresses[:reconnect.Round(s.Members())]) }
 
 // Dial connects in memory.
 func (s *Server) Dial(address string) (net.Conn, error) {

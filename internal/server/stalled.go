@@ -1,7 +1,6 @@
 package server
 
 import (
-	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
 )
@@ -48,20 +47,14 @@ func (st *stalledRequests) hear(c *Conn) {
 // abandon keeps, of a connection that closes, the writes that had reached its member.
 func (st *stalledRequests) abandon(c *Conn) {
 	st.hear(c)
-	if c.stalled == nil || c.stalled.leader < 0 || c.Session() == nil {
+	if c.stalled == nil || c.stalled.leader < 0 {
 		c.stalled = nil
 		return
 	}
-	for i, queued := range c.Queued(network.Up) {
-		carrier, ok := queued.(Carrier)
-		if !ok || i > 0 && !c.Carries(network.Up) {
-			break
-		}
-		o := *c.stalled
-		o.req = carrier.Contents().Req
-		if o.req.Op == proto.OpClose || o.req.Op.IsWrite() && !lease.IsHeartbeat(&o.req) {
-			st.orphans = append(st.orphans, o)
-		}
+	for m := range c.writesThatArrived() {
+		orphan := *c.stalled
+		orphan.req = m.Req
+		st.orphans = append(st.orphans, orphan)
 	}
 	c.stalled = nil
 }

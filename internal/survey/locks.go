@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -92,11 +93,11 @@ func lineAmong(siblings []Node) (line []Contender) {
 	sequence := func(c Contender) string { return c.Path[len(c.Path)-10:] }
 	slices.SortFunc(line, func(a, b Contender) int { return strings.Compare(sequence(a), sequence(b)) })
 
-	onlyReaders := true
+	onlyReaders, limit := true, math.MaxInt
 	for ahead := range line {
 		c := &line[ahead]
 		reads := reader.MatchString(c.Path)
-		onlyReaders = onlyReaders && reads
+		onlyReaders, limit = onlyReaders && reads, min(limit, capacity(c.Path))
 		switch {
 		case atBarrier.MatchString(c.Path):
 			c.State = IsAtABarrier
@@ -104,7 +105,7 @@ func lineAmong(siblings []Node) (line []Contender) {
 			c.State = Reads
 		case reads:
 			c.State = WaitsToRead
-		case ahead < capacity(c.Path):
+		case ahead < limit:
 			c.State = Holds
 		default:
 			c.State = Waits

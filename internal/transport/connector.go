@@ -8,10 +8,11 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/reconnect"
 	"github.com/zksim/zksim/internal/watch"
 )
 
@@ -22,34 +23,37 @@ type Connector struct {
 	ctx    context.Context // ends on Close
 	cancel context.CancelFunc
 
+	servers []string
+	asked   time.Duration
+	history historyCheck // only for go-zookeeper's loop
+
+	wantsEcho   atomic.Bool
+	timesWrites atomic.Bool // as the policy last said
+
 	// mu guards all below. It is never held while bytes move.
 	mu       sync.Mutex
-	servers  []string
+	policy   reconnect.Policy // go-zookeeper's own lastZxid stays zero, since it is read and written with no lock
 	attempts int
-	failures int  // servers given up since the last handshake or pause
-	paused   bool // a whole round has failed since the last answer to a handshake or probe
 	socket   *socket
 	creating chan struct{} // for NextCreate; nil while nobody waits
 
-	timeout      time.Duration // of the session: as granted, or before that a guess
-	waitingSince time.Time     // for the answer to a heartbeat; zero if none is out
+	waitingSince time.Time // for the answer to a heartbeat; zero if none is out
+	echoedAt     time.Time // zero until its echo is answered
 	credentials  []proto.Request
-
-	// go-zookeeper's own lastZxid stays zero, since it is read and written with no lock.
-	lastZxid int64
-	watches  map[watch.Key]struct{} // exactly those that go-zookeeper has, by full path
+	watches      map[watch.Key]struct{} // exactly those that go-zookeeper has, by full path
 }
 
 // NewConnector returns the connector of a client that asks for the given session timeout.
 func NewConnector(dialer *Dialer, root string, timeout time.Duration) *Connector {
-	c := &Connector{dialer: dialer, chroot: chroot(root), timeout: lease.LikelyTimeout(timeout), watches: make(map[watch.Key]struct{})}
+	c := &Connector{dialer: dialer, chroot: chroot(root), asked: timeout, watches: make(map[watch.Key]struct{})}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
 // Init is for zk.HostProvider. It looks no name up.
 func (c *Connector) Init(servers []string) error {
-	c.servers = servers
+	c.servers, c.policy = servers, reconnect.New(len(servers), c.asked)
+	c.history = historyCheck{ctx: c.ctx, dialer: c.dialer, servers: servers}
 	return nil
 }
 
@@ -61,13 +65,8 @@ func (c *Connector) Len() int { return len(c.servers) }
 func (c *Connector) Next() (server string, pause bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.attempts > 0 {
-		c.failures++
-	}
-	pause = c.failures >= lease.Round(len(c.servers)) || c.ctx.Err() != nil
-	if pause {
-		c.failures, c.paused = 0, true
-	}
+	pause = c.attempts > 0 && c.policy.Failed() || c.ctx.Err() != nil
+	c.timesWrites.Store(c.policy.TimesWrites())
 	c.attempts++
 	return c.servers[(c.attempts-1)%len(c.servers)], pause
 }
@@ -78,27 +77,20 @@ func (*Connector) Connected() {}
 // Dial is a zk.Dialer. The look-up, the dial and the handshakes share one deadline.
 func (c *Connector) Dial(_, server string, _ time.Duration) (net.Conn, error) {
 	c.adopt(nil) // After an expiry go-zookeeper leaves the last socket open.
-	conn, err := c.open(server)
-	if err != nil {
-		return nil, err
-	}
-	s := newSocket(c, conn, server)
-	c.adopt(s)
-	return s, nil
-}
-
-func (c *Connector) open(server string) (net.Conn, error) {
 	if c.ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
-	timeout := lease.HandshakeTimeout(c.Timeout(), len(c.servers))
-	deadline := time.Now().Add(timeout)
-	conn, err := c.dialer.Connect(c.ctx, server, timeout)
+	c.mu.Lock()
+	pace := c.policy.Pace
+	c.mu.Unlock()
+	dialledAt := time.Now()
+	conn, reached, err := c.dialer.open(c.ctx, address{server: server}, pace)
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetDeadline(deadline) // It fails only on a socket that is closed.
-	return conn, nil
+	s := newSocket(c, conn, reached, dialledAt)
+	c.adopt(s)
+	return s, nil
 }
 
 // adopt closes the latest socket, and puts s in its place.
@@ -124,7 +116,7 @@ func (c *Connector) Close() {
 func (c *Connector) Timeout() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.timeout
+	return c.policy.Timeout()
 }
 
 // NextCreate is closed when go-zookeeper next writes a create, which no later call can then overtake.
@@ -144,37 +136,4 @@ func (c *Connector) noteCreate() {
 		close(c.creating)
 		c.creating = nil
 	}
-}
-
-// SetWaiting says whether a heartbeat is out. While one is, a member that
-// answers nothing for lease.Patience is left.
-func (c *Connector) SetWaiting(waiting bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waitingSince = time.Time{}
-	if waiting {
-		c.waitingSince = time.Now()
-	}
-	c.setReadDeadline()
-}
-
-// heard follows any part of a reply, since a heartbeat may be behind many.
-func (c *Connector) heard() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.waitingSince.IsZero() {
-		c.waitingSince = time.Now()
-		c.setReadDeadline()
-	}
-}
-
-func (c *Connector) setReadDeadline() {
-	if c.socket == nil || !c.socket.hasSession {
-		return
-	}
-	deadline := c.waitingSince
-	if !deadline.IsZero() {
-		deadline = deadline.Add(lease.Patience(c.timeout))
-	}
-	_ = c.socket.Conn.SetReadDeadline(deadline) // It fails only on a socket that is closed.
 }

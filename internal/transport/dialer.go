@@ -1,16 +1,20 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zksim/zksim/internal/reconnect"
 )
 
 // Dialer connects to one server. The zero value uses plain TCP.
@@ -25,52 +29,112 @@ type Dialer struct {
 // lookupHost is a variable for tests.
 var lookupHost = net.DefaultResolver.LookupHost
 
+// address is where a connection leads.
+type address struct {
+	server   string // as it was named
+	endpoint string // "ip:port"; empty for any of the name's, or where a custom dialer looks it up
+}
+
+func (a address) equals(b address) bool {
+	return cmp.Or(a.endpoint, a.server) == cmp.Or(b.endpoint, b.server)
+}
+
+func (a address) isIPv6() bool { return strings.HasPrefix(a.endpoint, "[") }
+
 // Connect connects to "host:port" within timeout.
 func (d *Dialer) Connect(ctx context.Context, server string, timeout time.Duration) (net.Conn, error) {
+	conn, _, err := d.connect(ctx, address{server: server}, timeout)
+	return conn, err
+}
+
+// open returns a connection whose deadline is that for a handshake.
+func (d *Dialer) open(ctx context.Context, to address, pace reconnect.Pace) (net.Conn, address, error) {
+	deadline := time.Now().Add(pace.HandshakeTimeout())
+	conn, reached, err := d.connect(ctx, to, pace.DialTimeout())
+	if err == nil {
+		_ = conn.SetDeadline(deadline) // It fails only on a socket that is closed.
+	}
+	return conn, reached, err
+}
+
+func (d *Dialer) connect(ctx context.Context, to address, timeout time.Duration) (conn net.Conn, reached address, err error) {
 	deadline := time.Now().Add(timeout)
-	var (
-		conn net.Conn
-		err  error
-	)
 	if d.Dial != nil {
-		conn, err = d.Dial("tcp", server, timeout)
+		conn, err = d.Dial("tcp", to.server, timeout)
 	} else {
-		conn, err = d.dialTCP(ctx, server, deadline)
+		conn, to, err = d.dialTCP(ctx, to, deadline)
 	}
-	if err != nil || d.TLS == nil {
-		return conn, err
+	if err == nil && d.TLS != nil {
+		conn, err = d.secure(ctx, conn, to.server, deadline)
 	}
-	return d.secure(ctx, conn, server, deadline)
+	return conn, to, err
 }
 
 // dialTCP resolves the name afresh. A name may stand for a whole ensemble, and a
 // frozen member still accepts, so each attempt begins with another address.
-func (d *Dialer) dialTCP(ctx context.Context, server string, deadline time.Time) (net.Conn, error) {
+func (d *Dialer) dialTCP(ctx context.Context, to address, deadline time.Time) (conn net.Conn, reached address, err error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	host, port, err := net.SplitHostPort(server)
-	if err != nil {
-		return nil, err
+	if to.endpoint != "" {
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", to.endpoint)
+		return conn, to, err
 	}
-	addresses, err := lookupHost(ctx, host)
+	addresses, err := lookUp(ctx, to.server)
 	if err != nil {
-		return nil, err
+		return nil, to, err
 	}
-	slices.Sort(addresses)
 	each := net.Dialer{Timeout: time.Until(deadline) / time.Duration(min(len(addresses), 3))}
 	var errs []error
 	for range addresses {
-		address := addresses[d.nextTurn(server)%len(addresses)]
-		conn, err := each.DialContext(ctx, "tcp", net.JoinHostPort(address, port))
+		next := addresses[d.nextTurn(to.server)%len(addresses)]
+		conn, err := each.DialContext(ctx, "tcp", next.endpoint)
 		if err == nil {
-			return conn, nil
+			return conn, next, nil
 		}
 		errs = append(errs, err)
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	return nil, errors.Join(errs...)
+	return nil, to, errors.Join(errs...)
+}
+
+func lookUp(ctx context.Context, server string) (addresses []address, err error) {
+	host, port, err := net.SplitHostPort(server)
+	if err != nil {
+		return nil, err
+	}
+	ips, err := lookupHost(ctx, host)
+	for _, ip := range slices.Sorted(slices.Values(ips)) {
+		addresses = append(addresses, address{server, net.JoinHostPort(ip, port)})
+	}
+	return addresses, err
+}
+
+// resolve lists each address of servers once. A name that cannot be looked up stands for one.
+// A name with both kinds of IP address has each server twice, so only those of sample's kind count.
+func (d *Dialer) resolve(ctx context.Context, servers []string, sample address, timeout time.Duration) (all []address) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	isOtherKind := func(a address) bool { return a.isIPv6() != sample.isIPv6() }
+	for _, server := range servers {
+		var found []address
+		if d.Dial == nil {
+			found, _ = lookUp(ctx, server)
+		}
+		if alike := slices.DeleteFunc(slices.Clone(found), isOtherKind); len(alike) > 0 {
+			found = alike
+		}
+		if len(found) == 0 {
+			found = []address{{server: server}}
+		}
+		for _, a := range found {
+			if !slices.ContainsFunc(all, a.equals) {
+				all = append(all, a)
+			}
+		}
+	}
+	return all
 }
 
 func (d *Dialer) nextTurn(server string) int {
@@ -84,15 +148,6 @@ func (d *Dialer) nextTurn(server string) int {
 	}
 	d.turns[server]++
 	return d.turns[server]
-}
-
-// repeatTurn makes the next connection to server go to the same address as the last.
-func (d *Dialer) repeatTurn(server string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if _, known := d.turns[server]; known {
-		d.turns[server]--
-	}
 }
 
 func (d *Dialer) secure(ctx context.Context, conn net.Conn, server string, deadline time.Time) (net.Conn, error) {

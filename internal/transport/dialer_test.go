@@ -51,9 +51,7 @@ func TestEachAttemptLooksTheNameUpAndTakesAnotherAddress(t *testing.T) {
 		}
 	}
 	addresses = hosts
-	first, second := reached(), reached()
-	d.repeatTurn("zk:" + port)
-	if again := reached(); first == second || again != second {
-		t.Errorf("two attempts and a probe went to %s, %s and %s", first, second, again)
+	if first, second := reached(), reached(); first == second {
+		t.Errorf("two attempts went to %s", first)
 	}
 }

@@ -3,9 +3,11 @@ package transport
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/proto"
@@ -15,12 +17,15 @@ import (
 
 const maxIdleBuffer = 64 << 10
 
+var errWatchesRefused = errors.New("the watches were not set again")
+
 // socket is one connection as go-zookeeper sees it: that writes a whole frame at
 // a time, and reads on one goroutine.
 type socket struct {
 	net.Conn
-	c      *Connector
-	server string
+	c         *Connector
+	address   address
+	dialledAt time.Time
 
 	// For the writer.
 	sentHandshake, sentWatches bool
@@ -43,8 +48,8 @@ type pendingCall struct {
 	watches bool
 }
 
-func newSocket(c *Connector, conn net.Conn, server string) *socket {
-	s := &socket{Conn: conn, c: c, server: server, pending: make(map[int32]pendingCall)}
+func newSocket(c *Connector, conn net.Conn, to address, dialledAt time.Time) *socket {
+	s := &socket{Conn: conn, c: c, address: to, dialledAt: dialledAt, pending: make(map[int32]pendingCall)}
 	s.in = bufio.NewReader(progress{s})
 	return s
 }
@@ -80,7 +85,11 @@ func (s *socket) Write(frame []byte) (int, error) {
 	if op == proto.OpCreate {
 		s.c.noteCreate()
 	}
-	return len(frame), s.send(s.call(op, frame))
+	frames := s.call(op, frame)
+	if s.c.wantsEcho.CompareAndSwap(true, false) {
+		frames = slices.Concat(echoFrame, frames)
+	}
+	return len(frame), s.send(frames)
 }
 
 func (s *socket) send(frames []byte) error {
@@ -118,7 +127,7 @@ func (s *socket) call(op proto.Op, frame []byte) []byte {
 func (c *Connector) restoreWatches() (frames []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, req := range watch.Restore(c.watches, c.lastZxid) {
+	for _, req := range watch.Restore(c.watches, c.policy.LastZxid()) {
 		frames = wire.AppendRequest(frames, &req)
 	}
 	return frames
@@ -133,6 +142,7 @@ func (s *socket) Read(p []byte) (int, error) {
 			s.unread, err = s.greeting()
 		}
 		if err != nil {
+			s.c.noteFailure(err)
 			s.Close() // It frees a writer that is blocked.
 			return 0, err
 		}
@@ -159,9 +169,9 @@ func (s *socket) nextFrame() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A member that is cut off from the leader can still send events and answer pings.
+	// A member that is cut off from the leader can still send events, and answer pings and echoes.
 	xid := int32(binary.BigEndian.Uint32(start[wire.LengthSize:]))
-	s.inReply = xid != proto.EventXid && xid != proto.PingXid
+	s.inReply = xid != proto.EventXid && xid != proto.PingXid && xid != proto.EchoXid
 	frame, err := wire.ReadFrame(s.in, s.buffer, math.MaxInt32)
 	if err != nil {
 		return nil, err
@@ -183,8 +193,11 @@ func (s *socket) receive(frame []byte) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case header.Xid == proto.SetWatchesXid && header.Err != proto.OK:
-		return nil, fmt.Errorf("the watches were not set again: %w", header.Err.Err())
+		return nil, fmt.Errorf("%w: %w", errWatchesRefused, header.Err.Err())
 	case header.Xid == proto.SetWatchesXid:
+		return nil, nil
+	case header.Xid == proto.EchoXid:
+		s.c.noteEcho()
 		return nil, nil
 	}
 	wire.ClearZxid(body)
@@ -208,7 +221,7 @@ func (s *socket) note(header wire.Header) proto.Op {
 		return proto.OpEvent
 	}
 	if header.Xid >= 0 {
-		c.lastZxid = max(c.lastZxid, header.Zxid)
+		c.policy.Saw(header.Zxid)
 	}
 	call, noted := s.pending[header.Xid]
 	if !noted {

@@ -42,6 +42,8 @@ type Callbacks struct {
 	Identify func() *network.Caller
 	// Unscheduled precedes a call of a client that is neither a machine's nor Admin.
 	Unscheduled func()
+	// Harmed is told of what a client has done that a real cluster would not survive.
+	Harmed func(error)
 }
 
 // Layouts is how many ways there are to begin with so many members: who leads, and
@@ -59,7 +61,7 @@ func New(members, layout int, calls Callbacks) *Cluster {
 	c.net = network.NewScheduler(c.loop, protocol{c}, calls.Wake)
 	c.limbo.Init(c.loop)
 	c.leader = layout % members
-	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest})
+	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest, Harmed: calls.Harmed})
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
 	}
@@ -118,12 +120,19 @@ func MemberOf(m *network.Move) (member int, ok bool) {
 	return conn.Member(), true
 }
 
-// Stalls reports whether a move's request will have to wait for a quorum.
-func (c *Cluster) Stalls(m *network.Move) bool {
+// DescribeWait says what a move's request will have to wait for, if anything.
+func (c *Cluster) DescribeWait(m *network.Move) string {
 	c.loop.Hold()
 	defer c.loop.Release()
 	conn, ok := m.Link.Server().(*server.Conn)
-	return ok && m.Direction == network.Up && conn.Stalls(m.Message())
+	switch {
+	case !ok || m.Direction != network.Up:
+	case conn.Stalls(m.Message()):
+		return ", which waits for a quorum"
+	case conn.IsSlow(m.Message()):
+		return ", which finds the server slow"
+	}
+	return ""
 }
 
 // MemberAt says which member an address leads to: any, by [NextMember], on ZooKeeper's usual port.

@@ -45,7 +45,9 @@ func (c *Cluster) FireTimer() {
 		return
 	}
 	if t.Group != nil && t.Group.Host >= 0 && !t.Deferred() {
-		c.fired = append(c.fired, Timeout{Machine: t.Group.Host, Text: t.Owner.DescribeTimer(t)})
+		if text := t.Owner.DescribeTimer(t); text != "" {
+			c.fired = append(c.fired, Timeout{Machine: t.Group.Host, Text: text})
+		}
 	}
 	c.loop.FireDue()
 }

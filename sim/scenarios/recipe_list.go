@@ -32,8 +32,8 @@ func Recipes() []Recipe {
 	)
 	few := []sim.Option{sim.Runs(300)} // So that a run of every scenario stays quick.
 	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire,
-		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze)}
-	return []Recipe{
+		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze, sim.Overload)}
+	all := []Recipe{
 		{"mutex-crowd", "contenders for a Mutex wait, try and give up", takeTurns(mutexes), nil, []Role{slow, plain, hasty, slow, other}},
 		{"simple-lock", "contenders for a SimpleLock wait, try and give up", takeTurns(simpleLocks), nil, []Role{slow, slow, hasty, other}},
 		{"rw-mutex", "readers share an RWMutex and writers do not", takeTurns(rwMutexes), nil, []Role{slow, other, slowOther, plain, hasty}},
@@ -57,13 +57,21 @@ func Recipes() []Recipe {
 		{"watched-value", "a watcher reaches a Value's last state", watchedValue, nil, []Role{slow, other}},
 		{"watched-tree", "a watcher follows CreatePath and DeleteTree", watchedTree, nil, []Role{slow, other}},
 	}
+	for i := range all {
+		all[i].Options = slices.Concat(usualFaults, all[i].Options)
+	}
+	return all
 }
+
+// usualFaults are the default ones, and an overload.
+var usualFaults = []sim.Option{sim.Faults(2, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash,
+	sim.Failover, sim.Isolate, sim.Depose, sim.Freeze, sim.Overload)}
 
 // shippedRuns are few, since each takes thirty times as long as one with fakes.
 const shippedRuns = 24
 
 func recipeScenarios() []Scenario {
-	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c")}}
+	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c"), Options: usualFaults}}
 	for _, r := range Recipes() {
 		all = append(all, Scenario{Name: r.Name, About: r.About, Run: r.Play(r.roles), Options: r.Options})
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/flow"
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
 )
 
 // adapter is a Client on a *zk.Conn, whose calls give up when ctx ends.
@@ -40,58 +42,67 @@ func cloneArg[T any](a *adapter, argument []T) []T {
 
 func (a *adapter) Create(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, func() (string, error) { return a.conn.Create(path, data, flags, acl) })
+	return write(a, len(path)+len(data), func() (string, error) { return a.conn.Create(path, data, flags, acl) })
 }
 
 func (a *adapter) CreateContainer(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, func() (string, error) { return a.conn.CreateContainer(path, data, flags, acl) })
+	return write(a, len(path)+len(data), func() (string, error) { return a.conn.CreateContainer(path, data, flags, acl) })
 }
 
 func (a *adapter) CreateTTL(path string, data []byte, flags int32, acl []zk.ACL, ttl time.Duration) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, func() (string, error) { return a.conn.CreateTTL(path, data, flags, acl, ttl) })
+	return write(a, len(path)+len(data), func() (string, error) { return a.conn.CreateTTL(path, data, flags, acl, ttl) })
 }
 
 func (a *adapter) CreateProtectedEphemeralSequential(path string, data []byte, acl []zk.ACL) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, func() (string, error) { return a.conn.CreateProtectedEphemeralSequential(path, data, acl) })
+	return write(a, len(path)+len(data), func() (string, error) { return a.conn.CreateProtectedEphemeralSequential(path, data, acl) })
 }
 
 func (a *adapter) Delete(path string, version int32) error {
-	_, err := write(a, func() (struct{}, error) { return struct{}{}, a.conn.Delete(path, version) })
+	_, err := write(a, len(path), func() (struct{}, error) { return struct{}{}, a.conn.Delete(path, version) })
 	return err
 }
 
 func (a *adapter) Set(path string, data []byte, version int32) (*zk.Stat, error) {
 	data = cloneArg(a, data)
-	return write(a, func() (*zk.Stat, error) { return a.conn.Set(path, data, version) })
+	return write(a, len(path)+len(data), func() (*zk.Stat, error) { return a.conn.Set(path, data, version) })
 }
 
 func (a *adapter) SetACL(path string, acl []zk.ACL, version int32) (*zk.Stat, error) {
 	acl = cloneArg(a, acl)
-	return write(a, func() (*zk.Stat, error) { return a.conn.SetACL(path, acl, version) })
+	return write(a, len(path), func() (*zk.Stat, error) { return a.conn.SetACL(path, acl, version) })
 }
 
 func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 	ops = slices.Clone(ops)
+	size := 0
 	for i, op := range ops {
 		switch op := op.(type) {
 		case *zk.CreateRequest:
 			ops[i] = &zk.CreateRequest{Path: op.Path, Data: cloneArg(a, op.Data), Acl: cloneArg(a, op.Acl), Flags: op.Flags}
+			size += len(op.Path) + len(op.Data)
 		case *zk.SetDataRequest:
 			ops[i] = &zk.SetDataRequest{Path: op.Path, Data: cloneArg(a, op.Data), Version: op.Version}
+			size += len(op.Path) + len(op.Data)
 		case *zk.DeleteRequest:
 			ops[i] = new(*op)
+			size += len(op.Path)
 		case *zk.CheckVersionRequest:
 			ops[i] = new(*op)
+			size += len(op.Path)
 		}
 	}
-	return write(a, func() ([]zk.MultiResponse, error) { return a.conn.Multi(ops...) })
+	results, err := write(a, size, func() ([]zk.MultiResponse, error) { return a.conn.Multi(ops...) })
+	for i := range results {
+		results[i].Error = proto.Named(results[i].Error)
+	}
+	return results, err
 }
 
 func (a *adapter) Sync(path string) (string, error) {
-	synced, err := viaLeader(a, lease.Sync, func() (string, error) { return a.conn.Sync(path) })
+	synced, err := viaLeader(a, lease.Sync, len(path), func() (string, error) { return a.conn.Sync(path) })
 	if err != nil {
 		return synced, err
 	}
@@ -103,7 +114,7 @@ func (a *adapter) Sync(path string) (string, error) {
 
 func (a *adapter) AddAuth(scheme string, auth []byte) error {
 	added := credential{scheme, string(auth)}
-	_, err := call(a, func() (struct{}, error) { return struct{}{}, a.addAuth(added) })
+	_, err := call(a, flow.Load{}, func() (struct{}, error) { return struct{}{}, a.addAuth(added) })
 	return err
 }
 
@@ -113,46 +124,54 @@ type readResult[T any] struct {
 	watch <-chan zk.Event
 }
 
-func read[T any](a *adapter, path string, send func(string) (T, *zk.Stat, error)) (T, *zk.Stat, error) {
-	r, err := call(a, func() (readResult[T], error) {
+func read[T any](a *adapter, path string, size replySize, send func(string) (T, *zk.Stat, error)) (T, *zk.Stat, error) {
+	r, err := callSized(a, path, size, func() (readResult[T], error) {
 		value, stat, err := send(path)
 		return readResult[T]{value: value, stat: stat}, err
 	})
+	a.noteReply(size, r.stat)
 	return r.value, r.stat, err
 }
 
-func readAndWatch[T any](a *adapter, path string, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
-	r, err := call(a, func() (readResult[T], error) {
+func readAndWatch[T any](a *adapter, path string, size replySize, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
+	r, err := callSized(a, path, size, func() (readResult[T], error) {
 		value, stat, events, err := send(path)
 		return readResult[T]{value, stat, events}, err
 	})
+	a.noteReply(size, r.stat)
 	return r.value, r.stat, r.watch, err
 }
 
+func (a *adapter) noteReply(size replySize, stat *zk.Stat) {
+	if size != nil && stat != nil {
+		a.window.Received(size(stat))
+	}
+}
+
 func (a *adapter) Exists(path string) (bool, *zk.Stat, error) {
-	return read(a, path, a.conn.Exists)
+	return read(a, path, nil, a.conn.Exists)
 }
 
 func (a *adapter) ExistsW(path string) (bool, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, a.conn.ExistsW)
+	return readAndWatch(a, path, nil, a.conn.ExistsW)
 }
 
 func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
-	return read(a, path, a.conn.Get)
+	return read(a, path, sizeOfData, a.conn.Get)
 }
 
 func (a *adapter) GetW(path string) ([]byte, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, a.conn.GetW)
+	return readAndWatch(a, path, sizeOfData, a.conn.GetW)
 }
 
 func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
-	return read(a, path, a.conn.Children)
+	return read(a, path, sizeOfChildren, a.conn.Children)
 }
 
 func (a *adapter) ChildrenW(path string) ([]string, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, a.conn.ChildrenW)
+	return readAndWatch(a, path, sizeOfChildren, a.conn.ChildrenW)
 }
 
 func (a *adapter) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {
-	return read(a, path, a.conn.GetACL)
+	return read(a, path, nil, a.conn.GetACL)
 }

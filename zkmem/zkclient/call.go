@@ -2,27 +2,35 @@ package zkclient
 
 import (
 	"errors"
-	"io"
-	"net"
-	"syscall"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/flow"
 	"github.com/zksim/zksim/internal/lease"
+	"github.com/zksim/zksim/internal/proto"
 )
 
-// call runs send, which cannot be interrupted, and waits for it or for a.ctx.
-func call[T any](a *adapter, send func() (T, error)) (T, error) {
-	var none T
+// call waits for its turn and for room on the link, and then runs send.
+func call[T any](a *adapter, load flow.Load, send func() (T, error)) (none T, _ error) {
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
 		return none, err
 	}
+	pass, err := a.window.Enter(a.ctx, load)
+	if err != nil {
+		return none, err
+	}
+	return await(a, pass, send)
+}
+
+// await runs send, which cannot be interrupted, and waits for it or for a.ctx.
+func await[T any](a *adapter, pass flow.Pass, send func() (T, error)) (none T, _ error) {
 	if a.wrapped != nil {
 		send = withFailureReport(a.session, send)
 	}
 	if a.ctx.Done() == nil {
+		defer a.window.Leave(pass)
 		result, err := send()
-		return result, linkError(err)
+		return result, callError(err)
 	}
 	var (
 		result T
@@ -32,11 +40,12 @@ func call[T any](a *adapter, send func() (T, error)) (T, error) {
 	go func() {
 		defer close(done)
 		defer a.pending.finish(group)
+		defer a.window.Leave(pass)
 		result, err = send()
 	}()
 	select {
 	case <-done:
-		return result, linkError(err)
+		return result, callError(err)
 	case <-a.ctx.Done():
 		a.pending.abandon(group)
 		return none, a.ctx.Err()
@@ -47,16 +56,48 @@ func withFailureReport[T any](s *session, send func() (T, error)) func() (T, err
 	return func() (T, error) {
 		losses := s.lossCount()
 		result, err := send()
-		if errors.Is(linkError(err), zk.ErrConnectionClosed) {
+		if errors.Is(callError(err), zk.ErrConnectionClosed) {
 			s.wrapped.noteFailure(losses)
 		}
 		return result, err
 	}
 }
 
+// replySize says how long a read's reply is, given its node's Stat. It is nil for a reply that is always short.
+type replySize func(*zk.Stat) int
+
+func sizeOfData(stat *zk.Stat) int { return int(stat.DataLength) }
+
+func sizeOfChildren(stat *zk.Stat) int {
+	const usualName = 64
+	return usualName * int(stat.NumChildren)
+}
+
+// callSized is call for a read whose reply may be long. While a lease is at stake, only
+// a few go out on trust. The others first ask how long theirs will be.
+func callSized[T any](a *adapter, path string, size replySize, send func() (T, error)) (none T, _ error) {
+	if size == nil || !a.leased.Load() {
+		return call(a, flow.Load{}, send)
+	}
+	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
+		return none, err
+	}
+	if pass, ok := a.window.TryUnsized(); ok {
+		return await(a, pass, send)
+	}
+	_, stat, err := a.Exists(path)
+	switch {
+	case err == nil:
+		return call(a, flow.Load{Bytes: size(stat)}, send)
+	case proto.TroubleOf(err) == proto.Lasting: // The read itself will say so.
+		return call(a, flow.Load{}, send)
+	}
+	return none, err
+}
+
 // viaLeader is call for a Sync or a write, which can stand for a heartbeat.
-func viaLeader[T any](a *adapter, trip lease.Trip, send func() (T, error)) (T, error) {
-	return call(a, func() (T, error) {
+func viaLeader[T any](a *adapter, trip lease.Trip, size int, send func() (T, error)) (T, error) {
+	return call(a, flow.Load{Writes: true, Bytes: size}, func() (T, error) {
 		a.lock()
 		stamp := a.keeper.Stamp(a.now())
 		a.unlock()
@@ -64,25 +105,15 @@ func viaLeader[T any](a *adapter, trip lease.Trip, send func() (T, error)) (T, e
 		if err == nil {
 			a.lock()
 			defer a.unlock()
-			a.keeper.Answered(trip, stamp, a.now())
+			now := a.now()
+			a.noteAnswer(trip, now-stamp.Sent)
+			a.keeper.Answered(trip, stamp, now)
 		}
 		return result, err
 	})
 }
 
-func write[T any](a *adapter, send func() (T, error)) (T, error) {
-	return viaLeader(a, lease.Commit, send)
-}
-
-// linkError replaces the raw transport error of a failed write.
-func linkError(err error) error {
-	if err == nil {
-		return nil
-	}
-	_, isNet := errors.AsType[net.Error](err)
-	_, isErrno := errors.AsType[syscall.Errno](err)
-	if isNet || isErrno || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, io.EOF) {
-		return zk.ErrConnectionClosed
-	}
-	return err
+// write is given the length of the request's paths and data.
+func write[T any](a *adapter, size int, send func() (T, error)) (T, error) {
+	return viaLeader(a, lease.Commit, size, send)
 }

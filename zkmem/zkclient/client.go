@@ -19,13 +19,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/memo"
 )
-
-// ErrLeaseLapsed is the cause of a lease that ended because the server went
-// unheard for too long. The session may still be alive.
-var ErrLeaseLapsed = lease.ErrLapsed
 
 // Conn is the method set of *zk.Conn, so a *zk.Conn is one as it stands.
 type Conn interface {

@@ -63,8 +63,8 @@ func WithLogger(logger *slog.Logger) Option {
 // leaves nothing running, for which it may wait up to a second on go-zookeeper.
 //
 // The client looks names up on every attempt, leaves a member that has gone
-// silent in time to keep its session, and opens a new session on a server that
-// has lost its data. No watch event is lost across reconnects.
+// silent in time to keep its session, and opens a new session once most servers
+// have lost their data. No watch event is lost across reconnects.
 func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration, opts ...Option) (Client, error) {
 	if sessionTimeout < time.Millisecond {
 		return nil, fmt.Errorf("zkclient: session timeout %v is under a millisecond", sessionTimeout)
@@ -91,7 +91,8 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 		return nil, fmt.Errorf("zkclient: no session on %s: %w%s", strings.Join(servers, ","), err, log.hint())
 	}
 	for _, c := range cfg.credentials {
-		if err := Retry(ctx, client, func(conn Conn) error { return conn.AddAuth(c.scheme, []byte(c.auth)) }); err != nil {
+		add := func(conn Conn) error { return conn.AddAuth(c.scheme, []byte(c.auth)) }
+		if err := retryAfter(ctx, client, add(client.WithContext(ctx)), add); err != nil {
 			client.Close()
 			return nil, fmt.Errorf("zkclient: credentials of the scheme %q: %w", c.scheme, err)
 		}
@@ -101,7 +102,7 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 
 func dial(addresses []string, chroot string, timeout time.Duration, dialer *transport.Dialer, log zk.Logger) (*session, error) {
 	s := newSession()
-	s.chroot = chroot
+	s.chroot, s.memo.Ephemerals.Chroot = chroot, chroot
 	s.connector = transport.NewConnector(dialer, chroot, timeout)
 	s.memo.NextCreate = s.connector.NextCreate
 	if dialer.TLS != nil {
@@ -129,6 +130,7 @@ func (s *session) observe(event zk.Event) {
 		s.keeper.Dialling(s.now())
 	case zk.StateHasSession:
 		s.keeper.SetTimeout(s.connector.Timeout())
+		s.window.SetTimeout(s.keeper.Timeout())
 		s.keeper.Greeted(s.conn.SessionID(), s.now())
 	}
 	s.announce(event.State, event.Server)

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/bubble"
+	"github.com/zksim/zksim/internal/flow"
 	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/memo"
 	"github.com/zksim/zksim/internal/transport"
@@ -16,12 +19,15 @@ import (
 
 // session follows a *zk.Conn's state, and sends the heartbeats that its leases need.
 type session struct {
-	origin    time.Time
-	chroot    string
-	connector *transport.Connector // nil behind Wrap
-	wrapped   *wrapped             // nil behind Connect
-	memo      memo.Memo
-	pending   pendingCalls
+	origin         time.Time
+	chroot         string
+	connector      *transport.Connector // nil behind Wrap
+	wrapped        *wrapped             // nil behind Connect
+	memo           memo.Memo
+	pending        pendingCalls
+	window         *flow.Window
+	leased         atomic.Bool // as the keeper last said
+	mayBeSuspended bool        // its clocks are real
 
 	mu          sync.Mutex
 	conn        *zk.Conn
@@ -29,10 +35,8 @@ type session struct {
 	losses      int // connections that have ended
 	credentials map[credential]bool
 
-	timer       *time.Timer   // for the next heartbeat or lapse
-	timerAt     time.Duration // lease.Never while it is stopped
-	inHeartbeat bool          // a heartbeat is out
-	retryAt     time.Duration // spaces out heartbeats that fail
+	timer   *time.Timer   // for the next heartbeat or lapse
+	timerAt time.Duration // lease.Never while it is stopped
 }
 
 type credential struct{ scheme, auth string }
@@ -41,11 +45,13 @@ func newSession() *session {
 	origin := time.Now()
 	return &session{
 		origin: origin, keeper: lease.NewKeeper(origin), timerAt: lease.Never,
+		window: flow.NewWindow(), mayBeSuspended: !bubble.Inside(),
 		credentials: make(map[credential]bool),
 	}
 }
 
-func (s *session) now() time.Duration { return time.Since(s.origin) }
+// now needs s locked.
+func (s *session) now() time.Duration { return s.keeper.Now() }
 
 // lock also catches up with the session, since events may trail it.
 func (s *session) lock() {
@@ -61,17 +67,16 @@ func (s *session) unlock() {
 	defer s.mu.Unlock()
 	now := s.now()
 	s.keeper.Advance(now)
-	wake := s.keeper.WakeAt()
-	trip, due := s.keeper.NextHeartbeat()
-	due = max(due, s.retryAt)
-	switch {
-	case s.inHeartbeat:
-	case due <= now:
-		s.inHeartbeat = true
-		go s.heartbeat(trip, s.keeper.Stamp(now), s.losses)
-	default:
-		wake = min(wake, due)
+	s.keeper.TimeWrites(s.connector != nil && s.connector.TimesWrites())
+	if s.keeper.HeartbeatDue() <= now {
+		go s.heartbeat(s.keeper.BeginHeartbeat(now))
 	}
+	wake := min(s.keeper.WakeAt(), s.keeper.HeartbeatDue())
+	if s.keeper.IsLeased() && s.mayBeSuspended { // No timer goes by the wall clock, so look at it now and then.
+		glance := s.keeper.Timeout() / 20
+		wake = min(wake, now.Truncate(glance)+glance)
+	}
+	s.leased.Store(s.keeper.IsLeased())
 	s.setTimer(wake, now)
 }
 
@@ -96,23 +101,34 @@ func (s *session) timerFired() {
 	}
 }
 
-func (s *session) heartbeat(trip lease.Trip, stamp lease.Stamp, losses int) {
-	answered := s.sendHeartbeat(trip)
+func (s *session) heartbeat(beat lease.Heartbeat) {
+	var echoedAt time.Time
+	if s.connector != nil {
+		s.connector.BeginHeartbeat(beat)
+	}
+	began := time.Now()
+	answered := s.sendHeartbeat(beat.Trip)
+	if s.connector != nil {
+		echoedAt = s.connector.EndHeartbeat()
+	}
+	if answered {
+		s.noteAnswer(beat.Trip, time.Since(began))
+	}
 	s.lock()
 	defer s.unlock()
-	s.inHeartbeat = false
-	if answered {
-		s.keeper.Answered(trip, stamp, s.now())
-	} else if losses == s.losses {
-		s.retryAt = stamp.Sent + lease.HeartbeatInterval(s.keeper.Timeout())/8
+	if !echoedAt.IsZero() {
+		s.keeper.Echoed(echoedAt.Sub(s.origin))
+	}
+	s.keeper.EndHeartbeat(answered, s.now())
+}
+
+func (s *session) noteAnswer(trip lease.Trip, took time.Duration) {
+	if s.connector != nil && trip == lease.Commit {
+		s.connector.Committed(took)
 	}
 }
 
 func (s *session) sendHeartbeat(trip lease.Trip) bool {
-	if s.connector != nil {
-		s.connector.SetWaiting(true)
-		defer s.connector.SetWaiting(false)
-	}
 	if trip == lease.Sync {
 		_, err := s.conn.Sync(lease.HeartbeatPath)
 		return err == nil
@@ -131,7 +147,6 @@ func (s *session) announce(state zk.State, server string) {
 	if s.keeper.State() == zk.StateHasSession && state != zk.StateHasSession {
 		s.losses++
 	}
-	s.retryAt = 0
 	s.keeper.Announce(state, server)
 }
 

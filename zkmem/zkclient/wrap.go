@@ -76,6 +76,7 @@ func (w *wrapped) announce(state zk.State, server string) {
 	defer s.unlock()
 	if state == zk.StateHasSession {
 		s.keeper.SetTimeout(w.granted())
+		s.window.SetTimeout(s.keeper.Timeout())
 	}
 	w.server = server
 	if state == zk.StateExpired {

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/internal/lease"
 	"github.com/zksim/zksim/internal/network"
 	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/reconnect"
 	"github.com/zksim/zksim/internal/server"
 	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/zkmem"
@@ -62,7 +62,7 @@ func (cl *cluster) checkReachable(ctx context.Context) error {
 // Servers repeats a short list, or a stock client would sleep a second before it reconnects.
 func (cl *cluster) Servers() []string {
 	count := len(cl.servers)
-	return slices.Repeat(cl.servers, (lease.Round(count)+count-1)/count)
+	return slices.Repeat(cl.servers, (reconnect.Round(count)+count-1)/count)
 }
 
 // sessions lists those of ours that session stands for.

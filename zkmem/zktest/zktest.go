@@ -216,8 +216,8 @@ func (e *Env) connectFake(ctx context.Context) (zkclient.Client, error) {
 }
 
 // Close heals every fault, closes every client and removes the root. Its error
-// names what is left behind, and any fault that could not be made.
-func (e *Env) Close() error {
+// names what is left behind, any fault that could not be made, and zkmem.Server.Harm.
+func (e *Env) Close() (err error) {
 	e.mu.Lock()
 	clients, wasClosed := e.clients, e.closed
 	e.clients, e.closed = nil, true
@@ -233,9 +233,11 @@ func (e *Env) Close() error {
 	closing.Wait()
 	if e.memory != nil {
 		e.memory.Close()
-		return nil
+		err = e.memory.Harm()
+	} else {
+		err = errors.Join(e.cluster.close(), e.removeRoot())
 	}
-	if err := errors.Join(e.cluster.close(), e.removeRoot()); err != nil {
+	if err != nil {
 		return fmt.Errorf("zktest: %w", err)
 	}
 	return nil

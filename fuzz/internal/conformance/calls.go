@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/proto"
 	"github.com/zksim/zksim/internal/script"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -135,6 +136,9 @@ var errorNames = map[error]string{
 func outcome(err error) string {
 	if name, ok := errorNames[err]; ok {
 		return name
+	}
+	if code, ok := proto.CodeOf(err); ok && errorNames[code.Err()] == "" { // A copy of a named error must show.
+		return code.String()
 	}
 	return strconv.Quote(err.Error())
 }

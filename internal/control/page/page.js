@@ -12,6 +12,10 @@ const cell = (className, ...children) => h("td", { className }, ...children);
 function showServer(status) {
   const isEnsemble = status.members.length > 1;
   byId("summary").textContent = [status.servers, count(status.nodes, "node"), count(status.sessions.length, "session")].join(" · ");
+  const { throttled, commitTime } = status.overload ?? {};
+  byId("overloaded").textContent = [throttled && `${Math.round(100 * throttled)}% throttled`, commitTime && `writes take ${commitTime}`].filter(Boolean).join(", ");
+  byId("harm").textContent = status.harm ?? "";
+  byId("harm").hidden = !status.harm;
   const actions = ["stop", "restart", "restart-empty", "reset", ...isEnsemble ? ["elect", "depose"] : []];
   draw(byId("server"), actions, action => buttons("", [action])[0]);
   draw(byId("members"), status.members, member => {
@@ -73,6 +77,12 @@ inject.onsubmit = event => {
   event.preventDefault();
   const fault = Object.fromEntries(new FormData(inject));
   attempt(() => api("POST", "faults", { ...fault, skip: Number(fault.skip) }));
+};
+
+byId("overload").onsubmit = event => {
+  event.preventDefault();
+  const { throttled, commitTime } = Object.fromEntries(new FormData(event.target));
+  attempt(() => api("POST", "overload", { throttled: throttled / 100, commitTime }));
 };
 
 byId("find").onsubmit = event => event.preventDefault();

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kazoo.client import KazooClient
 from kazoo.exceptions import BadVersionError, NoAuthError, RolledBackError
+from kazoo.handlers.threading import KazooTimeoutError
 from kazoo.security import CREATOR_ALL_ACL, make_digest_acl
 
 
@@ -95,7 +96,10 @@ if security:
 if security == "sasl":
     # Where SASL is required, the refusal ends kazoo's own thread.
     threading.excepthook = lambda failure: heard.put(failure.exc_type.__name__)
-    connect("ann", "wrong")
+    try:
+        connect("ann", "wrong", patience=5)
+    except KazooTimeoutError:  # The refusal can come before start has seen the session.
+        pass
     print("wrong password:", heard.get(timeout=60))
 
 a.stop()
