@@ -13,8 +13,8 @@ import (
 )
 
 // conn is what every call of a recipe goes through. It repeats a call that a busy server has
-// turned away, so to a recipe that is only a slow one. It also keeps count of ephemeral
-// nodes, and names a permission that is missing.
+// turned away, so to a recipe that is only a slow one. It also refuses what would harm
+// a cluster, and names a permission that is missing.
 type conn struct {
 	bare     zkclient.Conn
 	r        *recipe
@@ -43,6 +43,9 @@ func (c *conn) insist(call func() error) error {
 }
 
 func (c *conn) Create(node string, data []byte, flags int32, acl []zk.ACL) (created string, err error) {
+	if err := c.checkCreate(node); err != nil {
+		return "", err
+	}
 	size := c.ephemeralSize(node, flags)
 	if err := c.reserve(size); err != nil {
 		return "", err
@@ -73,6 +76,9 @@ func (c *conn) Delete(node string, version int32) error {
 }
 
 func (c *conn) Set(node string, data []byte, version int32) (stat *zk.Stat, err error) {
+	if err := c.checkSet(node); err != nil {
+		return nil, err
+	}
 	err = c.insist(func() (err error) {
 		stat, err = c.bare.Set(node, data, version)
 		return err
@@ -89,6 +95,9 @@ func (c *conn) SetACL(node string, acl []zk.ACL, version int32) (stat *zk.Stat, 
 }
 
 func (c *conn) Multi(ops ...any) (results []zk.MultiResponse, err error) {
+	if err := c.checkOps(ops); err != nil {
+		return nil, err
+	}
 	size := c.ephemeralsSize(ops)
 	if err := c.reserve(size); err != nil {
 		return nil, err

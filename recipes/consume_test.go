@@ -385,3 +385,41 @@ func TestAHandlerIsNotGivenAnItemWhoseClaimIsLost(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTheItemThatKillsAProcessIsGivenUpOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		panics   bool
+		attempts int
+	}{"a crash": {false, 20}, "a panic": {true, 20}, "two attempts": {false, 2}} {
+		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+			q := recipes.NewQueue(srv.Connect(), "/q")
+			put(t, q, append([]string{"poison"}, numbers(20)...)...)
+			for length(t, q) > 0 {
+				process := srv.Connect()
+				ctx, own := within(t, time.Hour), recipes.NewQueue(process, "/q")
+				var running sync.WaitGroup
+				for range 16 {
+					running.Go(func() {
+						defer process.Close()
+						defer func() { _ = recover() }()
+						_ = own.Consume(ctx, func(ctx context.Context, item *recipes.Item) error {
+							time.Sleep(time.Second)
+							switch {
+							case string(item.Data) != "poison":
+								time.Sleep(time.Minute)
+							case c.panics:
+								panic("poisoned")
+							default:
+								process.Close()
+							}
+							return nil
+						}, recipes.WithMaxAttempts(c.attempts), recipes.WithBackoff(time.Second, time.Second))
+					})
+				}
+				running.Wait()
+			}
+			wantEqual(t, "dead letters after "+name, length(t, q.DeadLetters()), 1)
+			consume(t, q.DeadLetters(), "poison")
+		})
+	}
+}

@@ -70,6 +70,9 @@ func (r *recipe) makePath(l link, node string, flags int32) error {
 	if node == "/" {
 		return r.makeChroot(l)
 	}
+	if err := l.checkCreate(node); err != nil { // before any parent is made
+		return err
+	}
 	for { // A parent that is a container may be reaped at any time.
 		err := r.makeNode(l, node, flags)
 		if !errors.Is(err, zk.ErrNoNode) {

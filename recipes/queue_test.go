@@ -296,3 +296,29 @@ func TestAckIsTriedAfterTheClaimHasLapsed(t *testing.T) {
 		wantEqual(t, "length", length(t, q), 0)
 	})
 }
+
+func TestAQueueGoesOnAfterChangesFromAShell(t *testing.T) {
+	everywhere(t, func(t *testing.T, env *zktest.Env) {
+		c, items := env.Client(), env.Path("q", "items")
+		q := recipes.NewQueue(c, env.Path("q"))
+		put(t, q, "1")
+		for _, item := range []string{"2", "3"} {
+			got(c.Set(items, []byte("a note"), -1)).must(t)
+			put(t, q, item)
+		}
+		got(c.Create(items+"/item-0000000004", []byte("4"), 0, anyone)).must(t) // The next number is 4, too.
+		put(t, recipes.NewQueue(c, env.Path("q")), "5")
+		consume(t, q, "1", "2", "3", "4", "5")
+	})
+}
+
+func TestASealedQueueStaysSealed(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		c := srv.Connect()
+		put(t, recipes.NewQueue(c, "/q"), "1")
+		wantErr(t, srv.SetSequence("/q/items", math.MaxInt32-1<<20), nil)
+		put(t, recipes.NewQueue(c, "/q"), "2")
+		got(c.Set("/q/items", nil, -1)).must(t)
+		wantErr(t, recipes.NewQueue(c, "/q").Put(t.Context(), nil), recipes.ErrSequenceOverflow)
+	})
+}

@@ -167,3 +167,27 @@ func TestShardsRefuseBadNamesAndEndWithTheirClient(t *testing.T) {
 		wantErr(t, s.Run(t.Context(), "m", f.own), zk.ErrClosing)
 	})
 }
+
+func TestNobodyHasMuchMoreThanItsShareWhileListsDiffer(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		const members = 10
+		f, before, after := &fleet{t: t, srv: srv}, numbers(100), numbers(101)
+		leaves := make([]func(), members)
+		for i := range leaves {
+			_, leaves[i] = f.join(fmt.Sprint(i), before)
+		}
+		f.join("canary", after)
+		f.settle(after)
+		for _, list := range [][]string{before, after} {
+			for i := range leaves {
+				leaves[i]()
+				f.settle(after)
+				_, leaves[i] = f.join(fmt.Sprint(i), list)
+				counts, moves := f.settle(after)
+				if most := slices.Max(slices.Collect(maps.Values(counts))); most > 12 || moves > 35 {
+					t.Fatalf("%d shards have moved, and the members own %v", moves, counts)
+				}
+			}
+		}
+	})
+}

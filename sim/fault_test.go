@@ -1,14 +1,17 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Each fault must be able to bring about what its doc says, on both clients.
@@ -123,4 +126,39 @@ func TestWithoutFaultsOnlySleepTakesTime(t *testing.T) {
 
 func TestALeaseAloneDoesNotSurviveExpire(t *testing.T) {
 	wantText(t, mustFail(t, builtIn(t, "mutex"), sim.Faults(1, sim.Expire)).String(), "two holders", "FAULT expire")
+}
+
+func TestAnOverloadIsOffUnlessAskedFor(t *testing.T) {
+	for _, want := range []error{zkclient.ErrThrottled, context.DeadlineExceeded} {
+		scenario := func(w *sim.World) {
+			w.Go("a", func(p *sim.Process) error {
+				ctx, cancel := context.WithTimeout(p.Context(), time.Second/2)
+				defer cancel()
+				if _, err := p.Client().WithContext(ctx).Set("/", nil, -1); errors.Is(err, want) {
+					return err
+				}
+				return nil
+			})
+		}
+		for _, client := range [][]sim.Option{nil, {sim.StockClient()}} {
+			f := mustFail(t, scenario, append(client, sim.Faults(1, sim.Overload), sim.Seed(1))...)
+			wantText(t, f.Trace.String(), "FAULT overload: for ")
+			wantText(t, mustFail(t, scenario, sim.Replay(f.Token)).Trace.String(), f.Trace.String())
+		}
+		if errors.Is(want, zkclient.ErrThrottled) {
+			sim.Check(t, scenario)
+		}
+	}
+}
+
+func TestASessionTooLargeToEndFailsItsRun(t *testing.T) {
+	f := mustFail(t, func(w *sim.World) {
+		w.Go("a", func(p *sim.Process) error {
+			for range 3 {
+				_, _ = p.Client().Create("/"+strings.Repeat("n", 800_000), nil, zk.FlagEphemeralSequential, open)
+			}
+			return nil
+		})
+	}, sim.Faults(0))
+	wantText(t, f.Err.Error(), "ZOOKEEPER-4306")
 }

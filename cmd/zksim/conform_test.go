@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"net"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/transport"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
@@ -30,7 +32,7 @@ func TestConformPassesOnZooKeeperAsItComes(t *testing.T) {
 	if err != nil {
 		t.Error(err)
 	}
-	wantLines(t, output, "TTL nodes", "ok    calls: no difference from zkmem, settings apart", "ok    mutex", "ok    queue")
+	wantLines(t, output, "TTL nodes", "ok    calls: no difference from zkmem, settings apart", "ok    mutex", "ok    queue", "ok    timeouts")
 	if top, _, err := zktest.New(t, zktest.Servers(addr)).Client().Children("/"); len(top) != 2 {
 		t.Errorf("beside /zookeeper and the test's root there is %v (%v)", top, err)
 	}
@@ -78,4 +80,40 @@ func TestConformRefusals(t *testing.T) {
 		"must be positive":      {"--servers", srv.Addr(), "--duration=0"},
 		"timeout must be":       {"--servers", srv.Addr(), "--session-timeout=-1s"},
 	})
+}
+
+func TestConformWarnsOfTimeoutsThatAreNotSafe(t *testing.T) {
+	t.Parallel()
+	const tick = 600 * time.Millisecond
+	start := func(opts ...realzk.Option) string {
+		return realzk.Start(t, append(opts, realzk.Tick(tick))...).Addrs()[0]
+	}
+	short, withoutConf := realzk.Setting("minSessionTimeout", "700"), realzk.Setting("4lw.commands.whitelist", "srvr")
+	usual := start(withoutConf)
+	for servers, want := range map[string]string{
+		usual:                     "",
+		start(short):              "minSessionTimeout is 700ms, and a tick about 600ms",
+		start(short, withoutConf): "under two ticks",
+		usual + "," + start(realzk.Setting("maxSessionTimeout", "5000")): "grants 1.2s to 5s",
+	} {
+		env := zktest.New(t, zktest.Servers(strings.Split(servers, ",")[0]), zktest.SessionTimeout(2*tick))
+		env.Backend = listing{env.Backend, strings.Split(servers, ",")}
+		var output strings.Builder
+		summary, err := checkTimeouts(t.Context(), env, new(transport.Dialer), &output)
+		if err != nil || !strings.Contains(output.String(), want) || (want == "") != (summary != "") {
+			t.Errorf("want %q; got %q, %q, %v", want, summary, &output, err)
+		}
+	}
+}
+
+// listing names more servers than it leads to.
+type listing struct {
+	zktest.Backend
+	servers []string
+}
+
+func (l listing) Servers() []string { return l.servers }
+
+func (l listing) Dial(network, _ string, timeout time.Duration) (net.Conn, error) {
+	return l.Backend.Dial(network, l.servers[0], timeout)
 }

@@ -2,8 +2,11 @@ package ensemble
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
+	"log/slog"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,4 +129,17 @@ func newHolder(t *testing.T, name string, client zkclient.Client) *holder {
 func (h *holder) lock(ctx context.Context) (err error) {
 	h.hold, err = recipes.NewMutex(h.client, h.path).Lock(ctx)
 	return err
+}
+
+// throttleCounter counts the calls of recipes that were throttled.
+type throttleCounter struct{ throttled atomic.Int64 }
+
+func (h *throttleCounter) logger() *slog.Logger {
+	count := func(_ []string, attr slog.Attr) slog.Attr {
+		if err, ok := attr.Value.Any().(error); ok && errors.Is(err, zkclient.ErrThrottled) {
+			h.throttled.Add(1)
+		}
+		return attr
+	}
+	return slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: count}))
 }

@@ -3,6 +3,7 @@ package ensemble
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,14 +11,25 @@ import (
 )
 
 // TestMixedVersions plays each script in testdata/mixed between a process built
-// from the release and one built from the working tree, in both casts.
+// from a release and one built from the working tree, in both casts.
 //
 // A line names a process, a or b, then a command and the answer. The answer
 // "blocks" means none yet; a later line with no command collects it.
+//
+// A script that is named NAME.COMMIT.txt is for that release alone, in the part of a, and stands in for NAME.txt there.
 func TestMixedVersions(t *testing.T) {
-	released := buildPeer(t, checkOutRelease(t))
 	current := buildPeer(t, moduleRoot)
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) { testBeside(t, release, current) })
+	}
+}
+
+func testBeside(t *testing.T, release, current string) {
+	released := buildPeer(t, checkOutRelease(t, release))
 	t.Run("rolling upgrade", func(t *testing.T) { testRollingUpgrade(t, released) })
+	if release != firstRelease {
+		t.Run("shards", func(t *testing.T) { testMixedShards(t, released, current) })
+	}
 	scripts, err := filepath.Glob("testdata/mixed/*.txt")
 	check(t, err)
 	if len(scripts) == 0 {
@@ -25,7 +37,14 @@ func TestMixedVersions(t *testing.T) {
 	}
 	for _, script := range scripts {
 		name := strings.TrimSuffix(filepath.Base(script), ".txt")
-		t.Run(name+"/a is released", func(t *testing.T) { play(t, script, released, current) })
+		if strings.Contains(name, ".") {
+			continue
+		}
+		forA := script
+		if own := strings.TrimSuffix(script, "txt") + release + ".txt"; slices.Contains(scripts, own) {
+			forA = own
+		}
+		t.Run(name+"/a is released", func(t *testing.T) { play(t, forA, released, current) })
 		t.Run(name+"/b is released", func(t *testing.T) { play(t, script, current, released) })
 	}
 }

@@ -18,14 +18,16 @@ import (
 )
 
 const (
-	// release is the commit whose node layout running processes depend on.
-	release    = "5518648"
-	moduleRoot = "../.."
-	peerSource = "fuzz/ensemble/testdata/peer"
+	firstRelease = "5518648"
+	moduleRoot   = "../.."
+	peerSource   = "fuzz/ensemble/testdata/peer"
 )
 
+// releases are the commits whose node layouts running processes depend on.
+var releases = []string{firstRelease, "4e7e04d"}
+
 // checkOutRelease returns a directory with the release and the peer's source in it.
-func checkOutRelease(t *testing.T) string {
+func checkOutRelease(t *testing.T, release string) string {
 	lookErr := exec.Command("git", "-C", moduleRoot, "cat-file", "-e", release+"^{commit}").Run()
 	if lookErr != nil && os.Getenv("CI") == "true" {
 		t.Fatalf("CI needs the git history with commit %s: %v", release, lookErr)
@@ -37,7 +39,11 @@ func checkOutRelease(t *testing.T) string {
 	check(t, err)
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, files))
+	check(t, os.RemoveAll(filepath.Join(dir, peerSource)))
 	check(t, os.CopyFS(filepath.Join(dir, peerSource), os.DirFS(filepath.Join(moduleRoot, peerSource))))
+	if release == firstRelease {
+		check(t, os.Remove(filepath.Join(dir, peerSource, "shards.go")))
+	}
 	return dir
 }
 

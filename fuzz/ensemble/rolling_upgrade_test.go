@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -139,4 +140,32 @@ func testOldReaderOfChangedData(t *testing.T, server *zkmem.Server, old oldPeer)
 	if answer := old.answer(); answer != "ok" {
 		t.Errorf("the old candidate answered %s", answer)
 	}
+}
+
+// testMixedShards has old and new members share one list, and then adds a new one with another.
+func testMixedShards(t *testing.T, released, current string) {
+	server := zkmem.Start(t)
+	var members []oldPeer
+	join := func(program, argument, want string) {
+		t.Helper()
+		members = append(members, oldPeer{startPeer(t, program, server)})
+		members[len(members)-1].want("ok", "share", "/s", argument)
+		var got []string
+		for ctx := patient(t); ctx.Err() == nil; pause() {
+			got = nil
+			for _, member := range members {
+				got = append(got, member.ask("owned", "/s", ""))
+			}
+			if regexp.MustCompile(want).MatchString(strings.Join(got, " ")) {
+				return
+			}
+		}
+		t.Fatalf("after %s the members own %v; want %s", argument, got, want)
+	}
+	join(released, "a=12", "^12$")
+	join(current, "b=12", "^6 6$")
+	join(released, "c=12", "^4 4 4$")
+	join(current, "d=13", "^4 (4 4 1|3 4 2|2 4 3|1 4 4)$") // The old ones keep what they have, and nothing is left over.
+	server.Expire(members[0].session)
+	join(current, "e=12", "^[1-3] [1-3] [1-3] [1-4] [1-3]$")
 }

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // syncTimeout is how long the soak's members put up with each other's silence.
@@ -15,16 +17,20 @@ const syncTimeout = realzk.SampleSyncLimit * soakTick
 type faultKind string
 
 const (
-	kill     faultKind = "kill"
-	killTwo  faultKind = "kill two"
-	freeze   faultKind = "freeze"
-	depose   faultKind = "depose"
-	isolate  faultKind = "isolate"
-	silence  faultKind = "silence"
-	halfOpen faultKind = "reset"
+	kill      faultKind = "kill"
+	killTwo   faultKind = "kill two"
+	freeze    faultKind = "freeze"
+	depose    faultKind = "depose"
+	isolate   faultKind = "isolate"
+	silence   faultKind = "silence"
+	halfOpen  faultKind = "reset"
+	throttle  faultKind = "throttle"
+	slowDisks faultKind = "slow disks"
+	bulk      faultKind = "bulk"
+	wipe      faultKind = "wipe"
 )
 
-var faultKinds = []faultKind{kill, killTwo, freeze, depose, isolate, silence, halfOpen}
+var faultKinds = []faultKind{kill, killTwo, freeze, depose, isolate, silence, halfOpen, throttle, slowDisks, bulk, wipe}
 
 // faultSource deals the kinds of fault like cards: each once, then a new shuffle.
 type faultSource struct {
@@ -33,10 +39,18 @@ type faultSource struct {
 	deck    []faultKind
 	counts  map[faultKind]int
 	killed  []int
+
+	soak      *soak
+	flooders  []zkclient.Client // one on each member
+	stopLoads []func()
 }
 
-func newFaultSource(cluster *realzk.Cluster, seed uint64) *faultSource {
-	return &faultSource{cluster: cluster, random: rand.New(rand.NewPCG(seed, 0)), counts: make(map[faultKind]int)}
+func newFaultSource(t *testing.T, cluster *realzk.Cluster, s *soak, seed uint64) *faultSource {
+	f := &faultSource{cluster: cluster, random: rand.New(rand.NewPCG(seed, 0)), counts: make(map[faultKind]int), soak: s}
+	for member := range cluster.Addrs() {
+		f.flooders = append(f.flooders, connect(t, addrs(cluster, member), 20*soakTick))
+	}
+	return f
 }
 
 func (f *faultSource) hadEachKind() bool { return len(f.counts) == len(faultKinds) }
@@ -65,6 +79,10 @@ func (f *faultSource) next() string {
 	}
 	time.Sleep(length)
 
+	for _, stop := range f.stopLoads {
+		stop()
+	}
+	f.stopLoads = nil
 	for _, member := range f.killed {
 		f.cluster.Restart(member)
 	}
@@ -99,6 +117,23 @@ func (f *faultSource) start(kind faultKind, leader int) string {
 		f.cluster.Cut(member, peer)
 		f.cluster.Reset(member, peer)
 		return fmt.Sprintf("cut from %d, which %d sees as a reset,", peer, member)
+	case throttle:
+		for _, c := range f.flooders {
+			stop := flood(f.soak.ctx, c, 4*soakPlaces)
+			f.stopLoads = append(f.stopLoads, func() { stop() })
+		}
+		return "a flood"
+	case slowDisks:
+		delay := time.Duration(f.random.Int64N(int64(2 * soakTick))).Round(time.Millisecond) // up to half a session timeout
+		f.cluster.SlowDisks(delay)
+		return fmt.Sprint("disks that take ", delay)
+	case bulk:
+		f.stopLoads = append(f.stopLoads, f.soak.startBulk())
+		return "bulk traffic"
+	case wipe:
+		f.cluster.Wipe(member)
+		f.killed = append(f.killed, member)
+		f.cluster.Leader() // The other two must be in step before it has a vote again.
 	}
 	return fmt.Sprintf("%s %d", kind, member)
 }

@@ -21,6 +21,8 @@ import (
 const (
 	soakTick  = 500 * time.Millisecond
 	shortSoak = 30 * time.Second
+	// soakPlaces is how many requests a member works on before it throttles.
+	soakPlaces = 60
 	// auditor is the client that also makes the last checks.
 	auditor = "roaming, long timeout"
 )
@@ -32,12 +34,12 @@ func TestSoak(t *testing.T) {
 	t.Logf("ZKSIM_SOAK=%v ZKSIM_SOAK_SEED=%d", length, seed)
 	// Left alone, a member that finds no leader asks again up to a minute later.
 	promptElections := realzk.Property("zookeeper.fastleader.maxNotificationInterval", "1000")
-	cluster := realzk.Start(t, append(threeMembers(soakTick), promptElections)...)
+	cluster := realzk.Start(t, slices.Concat(threeMembers(soakTick), throttling(soakPlaces), []realzk.Option{promptElections})...)
 	s := newSoak(t, cluster)
 	workloads := []workload{newMutexLoad(s), newQueueLoad(s), newCounterLoad(s)}
 	s.awaitProgress("the start")
 
-	faults := newFaultSource(cluster, seed)
+	faults := newFaultSource(t, cluster, s, seed)
 	var slowest time.Duration
 	start := time.Now()
 	for time.Since(start) < length || !faults.hadEachKind() {
@@ -59,6 +61,22 @@ func TestSoak(t *testing.T) {
 		t.Log(w.finish())
 	}
 	check(t, context.Cause(s.ctx))
+	t.Logf("%d calls of the recipes were throttled", s.calls.throttled.Load())
+	if s.calls.throttled.Load() == 0 {
+		t.Error("throttling took no part")
+	}
+	s.awaitNoEphemerals(t)
+}
+
+// awaitNoEphemerals allows for the clean-ups that go on in the background. The sessions are still open.
+func (s *soak) awaitNoEphemerals(t *testing.T) {
+	for ctx := patient(t); ; pause() {
+		err := checkNoEphemerals(t.Context(), s.clients[auditor])
+		if err == nil || ctx.Err() != nil {
+			check(t, err)
+			return
+		}
+	}
 }
 
 func soakSettings(t *testing.T) (length time.Duration, seed uint64) {
@@ -88,6 +106,7 @@ type soak struct {
 	// a quorum holds up its session's later calls, which would hide a deposed
 	// leader's answers to them.
 	quietClients map[string]zkclient.Client
+	calls        throttleCounter
 
 	ctx      context.Context // its cause is the first failure
 	fail     context.CancelCauseFunc
@@ -103,12 +122,13 @@ type soak struct {
 
 func newSoak(t *testing.T, cluster *realzk.Cluster) *soak {
 	s := &soak{progress: make(map[string]int)}
+	logged := zkclient.WithLogger(s.calls.logger())
 	s.clients = map[string]zkclient.Client{
-		"pinned to 0": connect(t, addrs(cluster, 0), 4*soakTick),
-		"pinned to 1": connect(t, addrs(cluster, 1), 4*soakTick),
-		"pinned to 2": connect(t, addrs(cluster, 2), 4*soakTick),
-		"roaming":     connect(t, cluster.Addrs(), 3*soakTick),
-		auditor:       connect(t, cluster.Addrs(), 8*soakTick),
+		"pinned to 0": connectWith(t, addrs(cluster, 0), 4*soakTick, logged),
+		"pinned to 1": connectWith(t, addrs(cluster, 1), 4*soakTick, logged),
+		"pinned to 2": connectWith(t, addrs(cluster, 2), 4*soakTick, logged),
+		"roaming":     connectWith(t, cluster.Addrs(), 3*soakTick, logged),
+		auditor:       connectWith(t, cluster.Addrs(), 8*soakTick, logged),
 		"wrapped":     wrap(t, cluster.Addrs(), 4*soakTick),
 	}
 	s.quietClients = make(map[string]zkclient.Client)

@@ -293,3 +293,24 @@ func BenchmarkWith100000Nodes(b *testing.B) {
 		})
 	}
 }
+
+func TestOverload(t *testing.T) {
+	r := newRig(t)
+	r.want(`POST /api/overload {"throttled": 1, "commitTime": "1ms"}`)
+	r.want("GET /api/status", `"overload":{"throttled":1,"commitTime":"1ms"}`)
+	if _, _, err := r.c.Get("/worker"); !errors.Is(err, zkmem.ErrThrottled) {
+		t.Error(err)
+	}
+	for body, want := range map[string]string{`{"throttled": 50}`: "from 0 to 1", `{"commitTime": "3"}`: "positive duration"} {
+		if status, answer := r.send("POST /api/overload " + body); status != http.StatusBadRequest || !strings.Contains(answer, want) {
+			t.Errorf("%s: %d %s", body, status, answer)
+		}
+	}
+	for _, end := range []string{"POST /api/overload", "POST /api/reset"} {
+		r.want(`POST /api/overload {"throttled": 1}`)
+		r.want(end)
+		if _, _, err := r.srv.Connect().Get("/"); err != nil {
+			t.Errorf("after %s: %v", end, err)
+		}
+	}
+}

@@ -14,7 +14,7 @@ const (
 	// smallCall is the size up to which only the number of calls counts. They overtake larger ones that wait.
 	smallCall = 256
 	// maxUnsized is how many reads may be under way whose replies could be of any size.
-	maxUnsized = 4
+	maxUnsized = 3
 )
 
 // Window belongs to one client.

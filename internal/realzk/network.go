@@ -3,6 +3,7 @@ package realzk
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // route is one direction between two members.
@@ -26,6 +27,7 @@ func (l *link) close() {
 type network struct {
 	listeners []net.Listener
 	relaying  sync.WaitGroup
+	ackDelay  atomic.Int64 // see SlowDisks
 
 	mu      sync.Mutex
 	healed  sync.Cond
@@ -74,6 +76,7 @@ func (n *network) heal() {
 		}
 	}
 	clear(n.silent)
+	n.ackDelay.Store(0)
 	n.healed.Broadcast()
 }
 

@@ -97,6 +97,10 @@ func (r relay) carry(caller *net.TCPConn) {
 	var source io.Reader = caller
 	if r.isElection() {
 		source = withCallback(caller, r.callback)
+	} else {
+		packets := r.network.withSlowAcks(caller)
+		defer packets.Close()
+		source = packets
 	}
 	r.forward(l, r.route, source)
 	back.Wait()
@@ -118,9 +122,6 @@ func (r relay) dial() (*net.TCPConn, error) {
 		time.Sleep(pollInterval)
 	}
 }
-
-// pingHeader begins a quorum packet of the type PING.
-var pingHeader = []byte{0, 0, 0, 5}
 
 // forward copies one direction of a link until its source ends.
 func (r relay) forward(l *link, direction route, source io.Reader) {

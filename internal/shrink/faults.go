@@ -25,10 +25,23 @@ func (sh *shrinker) dropFaults() {
 		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Choice.Lingers))
 	}
 	for i := range slices.Backward(sh.script) {
-		if sh.has(i) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) {
-			sh.tryOnTime(without(sh.script, i, i+1))
+		if sh.has(i) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) && !sh.tryOnTime(without(sh.script, i, i+1)) {
+			sh.try(withoutRecovery(sh.script, i))
 		}
 	}
+}
+
+// withoutRecovery drops a fault, and its victim's reconnect up to the next fault. Left
+// in, those steps would stand for the victim's next calls, and so move what follows.
+func withoutRecovery(s script, fault int) script {
+	end := len(s)
+	if next := slices.IndexFunc(s[fault+1:], isFault); next >= 0 {
+		end = fault + 1 + next
+	}
+	isRecovery := func(c sched.Choice) bool {
+		return (c.Kind == sched.StepRequest || c.Kind == sched.StepReply) && c.Actor() == s[fault].Actor() && c.Site.Call == 0
+	}
+	return slices.Concat(s[:fault], slices.DeleteFunc(slices.Clone(s[fault+1:end]), isRecovery), s[end:])
 }
 
 // disconnectInstead replaces a stall by the loss of one of the messages that it held up.

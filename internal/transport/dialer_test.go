@@ -5,6 +5,7 @@ import (
 	"net"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -53,5 +54,20 @@ func TestEachAttemptLooksTheNameUpAndTakesAnotherAddress(t *testing.T) {
 	addresses = hosts
 	if first, second := reached(), reached(); first == second {
 		t.Errorf("two attempts went to %s", first)
+	}
+}
+
+func TestEachServerHasOneVote(t *testing.T) {
+	defer func(usual func(context.Context, string) ([]string, error)) { lookupHost = usual }(lookupHost)
+	lookupHost = func(_ context.Context, host string) ([]string, error) {
+		return map[string][]string{
+			"all": {"10.0.0.1", "10.0.0.2", "10.0.0.3"}, "one": {"10.0.0.1"}, "both": {"::1", "127.0.0.1"}, "six": {"::2"},
+		}[host], nil
+	}
+	for servers, want := range map[string]int{"all:1": 3, "all:1 one:1": 3, "one:1 one:2": 2, "both:1": 1, "one:1 six:1": 2, "one:1 unknown:1": 2} {
+		got := new(Dialer).resolve(t.Context(), strings.Fields(servers), address{endpoint: "10.0.0.1:1"}, time.Minute)
+		if len(got) != want {
+			t.Errorf("%s stand for %v", servers, got)
+		}
 	}
 }

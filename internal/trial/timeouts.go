@@ -115,7 +115,7 @@ func configuredTick(ctx context.Context, dialer *transport.Dialer, server string
 }
 
 // measureTick lets sessions expire that were last heard at even steps. A leader ends them
-// in batches, a tick apart. A tick that is longer than span is given as span.
+// in batches, a tick apart. The result is from a fifth of span to all of it.
 func measureTick(ctx context.Context, env *zktest.Env, span time.Duration) (time.Duration, error) {
 	const sessions = 9
 	observer, err := env.Connect(ctx)
@@ -133,8 +133,7 @@ func measureTick(ctx context.Context, env *zktest.Env, span time.Duration) (time
 	for i := range sessions {
 		running.Go(func() {
 			sleep(ctx, span*time.Duration(i)/(sessions-1))
-			errs[i] = awaitExpiry(ctx, env, observer, env.Path(fmt.Sprint("tick-", i)))
-			ends[i] = time.Now()
+			errs[i] = awaitExpiry(ctx, env, observer, env.Path(fmt.Sprint("tick-", i)), &ends[i])
 		})
 	}
 	running.Wait()
@@ -142,16 +141,20 @@ func measureTick(ctx context.Context, env *zktest.Env, span time.Duration) (time
 		return 0, err
 	}
 	slices.SortFunc(ends[:], time.Time.Compare)
+	resolution := span / 5 // Less is the spread of one batch, or of the steps.
 	var gaps []time.Duration
 	for i := 1; i < sessions; i++ {
-		if gap := ends[i].Sub(ends[i-1]); gap > span/20 {
+		if gap := ends[i].Sub(ends[i-1]); gap > resolution {
 			gaps = append(gaps, gap)
 		}
+	}
+	if len(gaps) == 0 && ends[sessions-1].Sub(ends[0]) > resolution {
+		return resolution, nil
 	}
 	return slices.Min(append(gaps, span)), nil
 }
 
-func awaitExpiry(ctx context.Context, env *zktest.Env, observer zkclient.Client, node string) error {
+func awaitExpiry(ctx context.Context, env *zktest.Env, observer zkclient.Client, node string, at *time.Time) error {
 	c, err := env.Connect(ctx)
 	if err != nil {
 		return err
@@ -163,6 +166,7 @@ func awaitExpiry(ctx context.Context, env *zktest.Env, observer zkclient.Client,
 	session := c.SessionID()
 	env.Partition(session)
 	defer env.Heal(session)
+	defer func() { *at = time.Now() }() // The client takes a while to close.
 	return zkclient.Retry(ctx, observer, func(conn zkclient.Conn) error {
 		if _, err := conn.Sync(node); err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Peer runs recipes at the bidding of a test. It is built against the released
-// version as well as the working tree, so it uses only what both have.
+// Peer runs recipes at the bidding of a test. It is built against each release
+// as well as the working tree, so it uses only what all have. The first leaves out shards.go.
 //
 // It takes a server's address as its argument, and prints its session id. Then
 // it reads lines of the form "verb path [argument]", and answers each with one line.
@@ -33,6 +33,9 @@ type peer struct {
 	members map[string]*recipes.Membership
 	rounds  map[string]*recipes.Round
 }
+
+// laterVerbs are those that the first release cannot do.
+var laterVerbs = map[string]func(ctx context.Context, p *peer, path, argument string) (string, error){}
 
 func main() {
 	ctx := context.Background()
@@ -71,6 +74,9 @@ func (p *peer) do(ctx context.Context, verb, path, argument string) (string, err
 			p.holds[path] = hold
 		}
 		return "ok", err
+	}
+	if do := laterVerbs[verb]; do != nil {
+		return do(ctx, p, path, argument)
 	}
 	switch verb {
 	case "unlock":
