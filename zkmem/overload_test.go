@@ -163,11 +163,11 @@ func TestPlainCallsWorkOnSlowDisks(t *testing.T) {
 			noError(t, err)
 			wantEqual(t, "a session within two timeouts", time.Since(began) < 2*sessionTimeout, true)
 			failures := 0
-			for range 20 { // It has yet to find every server slow.
+			for i := range time.Duration(20) { // It has yet to find every server slow.
 				if _, err := early.Set("/", nil, -1); err != nil {
 					failures++
 				}
-				pause(time.Second)
+				pause(i * 300 * time.Millisecond)
 			}
 			wantEqual(t, fmt.Sprint(failures, " failures are at most a round"), failures <= 3, true)
 			for _, c := range []zkclient.Client{early, late} {
