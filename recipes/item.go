@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -25,6 +26,7 @@ type Item struct {
 	inbox  *inbox
 
 	isSuspect bool // it has the client's turn for those
+	triedAck  atomic.Bool
 }
 
 func (i *Item) take(l link) (err error) {
@@ -87,9 +89,20 @@ func (i *Item) thenOffer(deleteNodes func(link) error) func(link) error {
 func (i *Item) Context() context.Context { return i.hold.ctx }
 
 // Release gives the item back, to its old place in the queue. Its errors are
-// those of [Hold.Unlock].
+// those of [Hold.Unlock]. It returns [ErrReleased] if an Ack that was refused has since got through.
 func (i *Item) Release(ctx context.Context) error {
-	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.claim.deleteNodes)))
+	return i.hold.wrap("release", i.hold.release(ctx, i.thenOffer(i.giveBack)))
+}
+
+func (i *Item) giveBack(l link) error {
+	err := i.claim.deleteNodes(l)
+	if !errors.Is(err, zk.ErrNoNode) || !i.triedAck.Load() {
+		return err
+	}
+	if left, err := isThere(l, i.claim.path); left || err != nil {
+		return cmp.Or(err, zk.ErrNoNode)
+	}
+	return ErrReleased
 }
 
 // Ack removes the item for good, if the claim's nodes still exist: it tries even
@@ -119,7 +132,8 @@ func (i *Item) finish(ctx context.Context, also ...any) error {
 	if h.released.Swap(true) {
 		return ErrReleased
 	}
-	giveBack := i.thenOffer(i.claim.discard)
+	i.triedAck.Store(true)
+	discard := i.thenOffer(i.claim.discard)
 	var (
 		unsure  = h.wasRefused
 		verdict error // why the item is not to be removed, once that is known
@@ -132,7 +146,7 @@ func (i *Item) finish(ctx context.Context, also ...any) error {
 			}
 			verdict = settledError{err}
 		}
-		err := giveBack(l)
+		err := discard(l)
 		if isRefusal(err) && errors.Is(verdict, zk.ErrNoAuth) { // Once the ACL is mended, the item can go after all.
 			verdict = nil
 		}

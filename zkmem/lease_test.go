@@ -64,6 +64,9 @@ func underOutages(t *testing.T, stock bool, seed uint64, longest time.Duration) 
 			}
 			end := linkOutages[random.IntN(len(linkOutages))](r, c)
 			pause(draw(longest))
+			for c.State() == zk.StateConnecting { // Heal would cut short the fake's pause, but not go-zookeeper's.
+				pause(time.Second / 10)
+			}
 			end()
 			pause(2 * heartbeatInterval) // The proof has caught up by then.
 		}

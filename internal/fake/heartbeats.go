@@ -48,7 +48,7 @@ func (f *connection) setReaches(reaches bool) {
 		f.pinned = f.link.Session()
 		cluster.Pin(f.pinned)
 	case !reaches && f.pinned != nil:
-		lastSent := max(f.link.HeardAt(), f.lastPing(), f.keeper.LastHeartbeat())
+		lastSent := max(f.link.HeardAt(), f.lastPing(), f.keeper.LastHeartbeat(), f.keeper.LastRead())
 		// A follower may have had time to report only the one before.
 		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()-lease.HeartbeatInterval(f.keeper.Timeout())))
 		f.link.Heartbeat(max(f.attachedAt, f.keeper.LastHeartbeat()))
@@ -74,12 +74,8 @@ func (f *connection) sendHeartbeat() {
 	now := f.loop.Now()
 	f.keeper.Advance(now)
 	if f.keeper.HeartbeatDue() <= now {
-		beat := f.keeper.BeginHeartbeat(now)
-		f.beating, f.trip, f.beganAt = true, beat.Trip, now
-		if beat.Echo {
-			f.sendInBackground(lease.EchoRequest())
-		}
-		f.sendInBackground(beat.Trip.Request())
+		f.beating, f.trip, f.beganAt = true, f.keeper.BeginHeartbeat(now), now
+		f.sendInBackground(f.trip.Request())
 	}
 	f.LinkChanged()
 }

@@ -35,14 +35,10 @@ func (f *connection) Receive(message network.Message) {
 }
 
 func (f *connection) replied(m *call) {
-	if m.Background && m.Req.Op == proto.OpExists {
-		f.keeper.Echoed(f.loop.Now())
-		return
-	}
 	f.heardAt = f.loop.Now()
 	switch op := m.Reply.Op; {
 	case m.Background:
-		f.endHeartbeat(m.Reply.Err == proto.OK)
+		f.endHeartbeat(m.Reply.Err == proto.OK || m.Reply.Err == proto.NoNode)
 	case op == proto.OpConnect:
 		f.greeted(m.Reply.Hello)
 		m.recycle()

@@ -13,6 +13,7 @@ type lane struct {
 	least, most int
 
 	mu      sync.Mutex
+	strict  bool // limit applies, and not only most
 	limit   int
 	used    int
 	waiting list.List // of *waiter
@@ -20,6 +21,7 @@ type lane struct {
 
 type waiter struct {
 	share    share
+	err      error // why it was sent away
 	admitted chan struct{}
 }
 
@@ -29,7 +31,29 @@ type share struct {
 	ahead int // what the lane held once it was in
 }
 
-func (l *lane) fits(size int) bool { return l.used == 0 || l.used+size <= l.limit }
+func (l *lane) fits(size int) bool {
+	if l.strict {
+		return l.used == 0 || l.used+size <= l.limit
+	}
+	return l.used == 0 || l.used+size <= l.most
+}
+
+func (l *lane) setStrict(strict bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.strict = strict
+	l.admitWaiting()
+}
+
+func (l *lane) failWaiting(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for first := l.waiting.Front(); first != nil; first = l.waiting.Front() {
+		w := l.waiting.Remove(first).(*waiter)
+		w.err = err
+		close(w.admitted)
+	}
+}
 
 func (l *lane) admit(size int) share {
 	l.used += size
@@ -49,14 +73,14 @@ func (l *lane) enter(ctx context.Context, size int) (share, error) {
 	if s, ok := l.tryEnter(size); ok {
 		return s, nil
 	}
-	w := &waiter{share{size: size}, make(chan struct{})}
+	w := &waiter{share: share{size: size}, admitted: make(chan struct{})}
 	l.mu.Lock()
 	place := l.waiting.PushBack(w)
 	l.admitWaiting()
 	l.mu.Unlock()
 	select {
 	case <-w.admitted:
-		return w.share, nil
+		return w.share, w.err
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
@@ -81,17 +105,17 @@ func (l *lane) admitWaiting() {
 	}
 }
 
-// leave resizes the lane, so that what it holds takes about target. A zero target leaves its size alone.
-func (l *lane) leave(s share, took, target time.Duration) {
+// leave resizes the lane, so that what it holds keeps a call queued for about target. A zero target leaves its size alone.
+func (l *lane) leave(s share, queued, target time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.used -= s.size
 	switch {
 	case target == 0:
-	case took > 2*target:
-		fitting := float64(s.ahead) * float64(target) / float64(took)
+	case queued > 2*target:
+		fitting := float64(s.ahead) * float64(target) / float64(queued)
 		l.limit = max(l.least, min(l.limit, int(fitting)))
-	case took < target && l.waiting.Len() > 0: // It doubles with each round trip.
+	case queued < target && l.waiting.Len() > 0: // It doubles with each round trip.
 		l.limit = min(l.most, l.limit+s.size)
 	}
 	l.admitWaiting()

@@ -22,9 +22,12 @@ type Window struct {
 	reads, writes lane // of calls
 	down, up      lane // of bytes
 
-	target  atomic.Int64 // how long a lane's content should take
-	unsized atomic.Int32
-	largest atomic.Int64 // of the latest replies
+	timeout             atomic.Int64 // of the session
+	readTime, writeTime atomic.Int64 // of a small call with nothing ahead of it
+	strict              atomic.Bool
+	calls               atomic.Int32 // under way or waiting
+	unsized             atomic.Int32
+	largest             atomic.Int64 // of the latest replies
 }
 
 // NewWindow returns one that starts small enough for a slow link.
@@ -38,9 +41,37 @@ func NewWindow() *Window {
 	}
 }
 
-// SetTimeout is told the session timeout. A heartbeat can afford to wait an eighth of that,
-// and a lane holds up to twice its target.
-func (w *Window) SetTimeout(timeout time.Duration) { w.target.Store(int64(timeout / 25)) }
+// SetTimeout is told the session timeout.
+func (w *Window) SetTimeout(timeout time.Duration) { w.timeout.Store(int64(timeout)) }
+
+// target is how long a call should queue. A heartbeat can afford 0.15 T, its own time
+// included, and a lane holds up to twice its target.
+func (w *Window) target() time.Duration {
+	timeout := w.timeout.Load()
+	spare := timeout*15/100 - w.writeTime.Load()
+	return time.Duration(min(max(spare/2, timeout/200), timeout/25))
+}
+
+// SetStrict is told whether a lease is at stake. If none is, only the limits that protect the server apply.
+func (w *Window) SetStrict(strict bool) {
+	if w.strict.Swap(strict) != strict {
+		for _, l := range w.lanes() {
+			l.setStrict(strict)
+		}
+	}
+}
+
+// IsStrict is what SetStrict was last told.
+func (w *Window) IsStrict() bool { return w.strict.Load() }
+
+// FailWaiting ends the calls that wait for room, since they would fail as one under way has.
+func (w *Window) FailWaiting(err error) {
+	for _, l := range w.lanes() {
+		l.failWaiting(err)
+	}
+}
+
+func (w *Window) lanes() [4]*lane { return [...]*lane{&w.down, &w.up, &w.reads, &w.writes} }
 
 // Load is what a call puts on the link.
 type Load struct {
@@ -50,39 +81,60 @@ type Load struct {
 
 // Pass is a call's place in a window.
 type Pass struct {
-	calls, bytes         *lane // the second is nil for a small call
+	calls, bytes         *lane // the first is nil for a heartbeat, and the second for any small call
 	callShare, byteShare share
 	unsized              bool
-	enteredAt            time.Time // zero if its time says nothing
+
+	enteredAt time.Time     // zero if its time says nothing
+	usual     *atomic.Int64 // what its kind takes with nothing ahead
+	isAlone   bool          // small, and with nothing ahead
 }
 
-// Enter waits until there is room for a call. Leave must follow.
-func (w *Window) Enter(ctx context.Context, load Load) (Pass, error) {
-	p, bytes := Pass{calls: &w.reads}, &w.down
+// Bypass is Enter for a heartbeat, which never waits.
+func (w *Window) Bypass(load Load) Pass { return w.start(w.newPass(load)) }
+
+func (w *Window) newPass(load Load) Pass {
+	p := Pass{usual: &w.readTime, isAlone: w.calls.Add(1) == 1 && load.Bytes <= smallCall}
 	if load.Writes {
-		p.calls, bytes = &w.writes, &w.up
+		p.usual = &w.writeTime
 	}
-	var err error
+	return p
+}
+
+func (w *Window) start(p Pass) Pass {
+	if w.IsStrict() {
+		p.enteredAt = time.Now()
+	}
+	return p
+}
+
+// Enter waits until there is room for a call. Unless it fails, Leave must follow.
+func (w *Window) Enter(ctx context.Context, load Load) (p Pass, err error) {
+	calls, bytes := &w.reads, &w.down
+	if load.Writes {
+		calls, bytes = &w.writes, &w.up
+	}
+	p = w.newPass(load)
 	if load.Bytes > smallCall {
 		if p.byteShare, err = bytes.enter(ctx, load.Bytes); err != nil {
+			w.Leave(p)
 			return Pass{}, err
 		}
 		p.bytes = bytes
 	}
-	if p.callShare, err = p.calls.enter(ctx, 1); err != nil {
-		p.leaveBytes(0, 0)
+	if p.callShare, err = calls.enter(ctx, 1); err != nil {
+		w.Leave(p)
 		return Pass{}, err
 	}
-	if load.Writes || p.bytes != nil {
-		p.enteredAt = time.Now()
-	}
-	return p, nil
+	p.calls = calls
+	return w.start(p), nil
 }
 
 // TryUnsized is Enter for a read whose reply may be of any size, and is taken to be like the
 // latest. If there is no room for that at once, the caller should find the size out.
 func (w *Window) TryUnsized() (p Pass, ok bool) {
 	p = Pass{unsized: true}
+	w.calls.Add(1)
 	ok = w.unsized.Add(1) <= maxUnsized
 	if guess := int(w.largest.Load()); ok && guess > smallCall {
 		p.byteShare, ok = w.down.tryEnter(guess)
@@ -94,8 +146,7 @@ func (w *Window) TryUnsized() (p Pass, ok bool) {
 		p.callShare, ok = w.reads.tryEnter(1)
 	}
 	if !ok {
-		w.unsized.Add(-1)
-		p.leaveBytes(0, 0)
+		w.Leave(p)
 		return Pass{}, false
 	}
 	p.calls = &w.reads
@@ -111,19 +162,22 @@ func (w *Window) Received(bytes int) {
 
 // Leave follows the call's end.
 func (w *Window) Leave(p Pass) {
-	var took, target time.Duration
+	var queued, target time.Duration
 	if !p.enteredAt.IsZero() {
-		took, target = time.Since(p.enteredAt), time.Duration(w.target.Load())
+		took := time.Since(p.enteredAt)
+		if p.isAlone || int64(took) < p.usual.Load() {
+			p.usual.Store(int64(took))
+		}
+		queued, target = took-time.Duration(p.usual.Load()), w.target()
 	}
+	w.calls.Add(-1)
 	if p.unsized {
 		w.unsized.Add(-1)
 	}
-	p.calls.leave(p.callShare, took, target)
-	p.leaveBytes(took, target)
-}
-
-func (p Pass) leaveBytes(took, target time.Duration) {
+	if p.calls != nil {
+		p.calls.leave(p.callShare, queued, target)
+	}
 	if p.bytes != nil {
-		p.bytes.leave(p.byteShare, took, target)
+		p.bytes.leave(p.byteShare, queued, target)
 	}
 }

@@ -45,6 +45,7 @@ func TestAWindowFillsALinkButNotItsQueue(t *testing.T) {
 			)
 			w, began := flow.NewWindow(), time.Now()
 			w.SetTimeout(timeout)
+			w.SetStrict(true)
 			for range calls {
 				calling.Go(func() {
 					pass, _ := w.Enter(t.Context(), c.load) // The context does not end.
@@ -63,6 +64,7 @@ func TestAWindowFillsALinkButNotItsQueue(t *testing.T) {
 func TestACallThatGivesUpLeavesItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, large := flow.NewWindow(), flow.Load{Bytes: 1 << 20}
+		w.SetStrict(true)
 		first, _ := w.Enter(t.Context(), large) // The window is empty.
 		ctx, cancel := context.WithCancel(t.Context())
 		var entered, failed atomic.Int32

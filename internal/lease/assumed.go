@@ -3,7 +3,7 @@ package lease
 import "time"
 
 // CanAssume reports whether heartbeats are in their plain rhythm, which AssumeHeartbeats needs.
-func (k *Keeper) CanAssume() bool { return !k.beating && len(k.proof.later) == 0 }
+func (k *Keeper) CanAssume() bool { return !k.beating && len(k.proof.later) == 0 && !k.hurries() }
 
 // AssumeHeartbeats is for a client that sends none. While on is true, each is
 // taken as sent and answered at the instant when it is due.
@@ -11,7 +11,7 @@ func (k *Keeper) AssumeHeartbeats(on bool, now time.Duration) {
 	k.Advance(now)
 	k.assumed = on
 	if on {
-		k.slowWrite = false
+		k.writeTime, k.slowUntil = 0, 0
 		k.note(Sync, k.proof.stamp(now), now) // One that is overdue could not have gone sooner.
 	}
 	k.Advance(now)
@@ -29,6 +29,9 @@ func (k *Keeper) assumeUntil(now time.Duration) {
 	}
 	if k.needsCommit() {
 		k.proof.committed(k.proof.stamp(now))
+	}
+	if at := max(k.readDue(), k.advancedTo); at <= now {
+		k.proof.keepSpare(roundTrip{at, at}, k.interval())
 	}
 }
 

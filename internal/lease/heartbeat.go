@@ -21,22 +21,22 @@ const (
 	// Commit is a write that a quorum has logged. As a heartbeat it is a multi
 	// that only checks HeartbeatPath, and is sent only for a lease.
 	Commit
+	// Read goes only to the client's server. A holder sends one between two Syncs, for a spare proof.
+	Read
 )
 
 // Request is the heartbeat of that kind.
 func (t Trip) Request() proto.Request {
-	if t == Sync {
+	switch t {
+	case Sync:
 		return proto.Request{Op: proto.OpSync, Path: HeartbeatPath}
+	case Read:
+		return proto.Request{Op: proto.OpExists, Path: HeartbeatPath}
 	}
 	return proto.Request{Op: proto.OpMulti, Ops: []proto.Request{{Op: proto.OpCheck, Path: HeartbeatPath, Version: proto.AnyVersion}}}
 }
 
-// EchoRequest is what [Heartbeat.Echo] asks for.
-func EchoRequest() proto.Request {
-	return proto.Request{Xid: proto.EchoXid, Op: proto.OpExists, Path: HeartbeatPath}
-}
-
-// IsHeartbeat reports whether req is a heartbeat or its echo, under any chroot.
+// IsHeartbeat reports whether req is a heartbeat, under any chroot.
 func IsHeartbeat(req *proto.Request) bool {
 	switch {
 	case req.Op == proto.OpSync, req.Op == proto.OpExists:
@@ -47,20 +47,11 @@ func IsHeartbeat(req *proto.Request) bool {
 	return false
 }
 
-// Heartbeat is a request that the keeper's owner is to send.
-type Heartbeat struct {
-	Trip Trip
-	// Echo asks for a read just ahead of it. That waits for no disk, so
-	// its answer starts the next proof on time even when the heartbeat's own is slow.
-	Echo bool
-}
-
 // outstanding is the heartbeat that is under way.
 type outstanding struct {
-	trip     Trip
-	stamp    Stamp
-	echoedAt time.Duration
-	changes  int // of the state, as it was sent
+	trip    Trip
+	stamp   Stamp
+	changes int // of the state, as it was sent
 }
 
 // HeartbeatDue is when to call BeginHeartbeat. That may be past, or Never.
@@ -68,24 +59,30 @@ func (k *Keeper) HeartbeatDue() time.Duration {
 	switch {
 	case k.state != zk.StateHasSession || k.beating || k.assumed:
 		return Never
+	case k.hurries():
+		at := max(k.advancedTo, k.retryAt)
+		if k.proof.reported <= k.proof.vouched {
+			at = max(at, min(k.syncDue(), k.beat.stamp.Sent+slowAnswer(k.timeout)))
+		}
+		return k.proof.aligned(at, k.writeTime, k.timeout)
 	case k.needsCommit():
 		return k.retryAt
 	}
-	return max(k.syncDue(), k.retryAt)
+	return max(min(k.syncDue(), k.readDue()), k.retryAt)
 }
 
 // BeginHeartbeat says what to send. Only one is under way at a time.
-func (k *Keeper) BeginHeartbeat(now time.Duration) Heartbeat {
-	k.beat = outstanding{trip: Sync, stamp: k.Stamp(now), echoedAt: Never, changes: k.changes}
+func (k *Keeper) BeginHeartbeat(now time.Duration) Trip {
+	k.beat = outstanding{trip: Sync, stamp: k.Stamp(now), changes: k.changes}
 	k.beating = true
-	if k.needsCommit() {
+	switch {
+	case k.needsCommit():
 		k.beat.trip = Commit
+	case now >= k.readDue() && now < k.syncDue():
+		k.beat.trip = Read
 	}
-	return Heartbeat{Trip: k.beat.trip, Echo: k.term != nil && now >= k.syncDue()}
+	return k.beat.trip
 }
-
-// Echoed notes when the answer to the heartbeat's echo came.
-func (k *Keeper) Echoed(at time.Duration) { k.beat.echoedAt = at }
 
 // EndHeartbeat follows its answer, its refusal or the loss of its connection.
 func (k *Keeper) EndHeartbeat(answered bool, now time.Duration) {
@@ -98,14 +95,9 @@ func (k *Keeper) EndHeartbeat(answered bool, now time.Duration) {
 		return
 	}
 	k.Advance(now) // A lease that has run out is not brought back.
-	request := roundTrip{beat.stamp.Sent, min(beat.echoedAt, now)}
-	k.note(beat.trip, beat.stamp, request.answered)
-	isSlow := now-request.sent > slowAnswer(k.timeout)
-	if isSlow && k.needsLease() {
-		k.proof.overlap(request, slowAnswer(k.timeout))
-	}
-	if beat.trip == Commit {
-		k.slowWrite = isSlow
+	k.note(beat.trip, beat.stamp, now)
+	if k.hurries() {
+		k.proof.overlap(roundTrip{beat.stamp.Sent, now}, beat.trip, k.interval())
 	}
 	k.Advance(now)
 }
@@ -114,22 +106,37 @@ func (k *Keeper) interval() time.Duration { return HeartbeatInterval(k.timeout) 
 
 func (k *Keeper) syncDue() time.Duration { return k.proof.reportDue(k.interval()) }
 
-func (k *Keeper) needsLease() bool { return k.term != nil || k.wanted != nil }
+func (k *Keeper) readDue() time.Duration {
+	if k.term == nil || k.hurries() {
+		return Never
+	}
+	return k.proof.spareDue(k.interval())
+}
+
+func (k *Keeper) needsLease() bool { return k.term != nil || k.wanted != nil || k.lingers }
 
 func (k *Keeper) needsCommit() bool {
-	return (k.needsLease() || k.timesWrites) && k.proof.reported > k.proof.vouched
+	return (k.needsLease() || k.timesWrites) && k.proof.reported > k.proof.vouched || k.hurries()
 }
+
+// hurries is true while writes are so slow that one heartbeat must follow close on another.
+func (k *Keeper) hurries() bool { return k.needsLease() && k.writesAreSlow() }
+
+func (k *Keeper) writesAreSlow() bool { return k.advancedTo < k.slowUntil }
 
 // TimeWrites has heartbeats write even with no lease, so that the owner learns how long that takes.
 func (k *Keeper) TimeWrites(on bool) { k.timesWrites = on }
 
 // waitsOnWrites reports whether a lapse would be down to writes, on a link that works.
 func (k *Keeper) waitsOnWrites() bool {
-	return k.state == zk.StateHasSession && !k.assumed && (k.needsCommit() || k.slowWrite)
+	return k.state == zk.StateHasSession && !k.assumed && k.needsCommit()
 }
 
 // LastHeartbeat is when the latest heartbeat that was answered, or a request that stood for it, was sent.
 func (k *Keeper) LastHeartbeat() time.Duration { return k.proof.latestTouch().sent }
+
+// LastRead is the same for a heartbeat that is a read.
+func (k *Keeper) LastRead() time.Duration { return k.proof.spare.sent }
 
 // Stamp precedes a caller's Sync or write.
 func (k *Keeper) Stamp(now time.Duration) Stamp {
@@ -144,10 +151,23 @@ func (k *Keeper) Answered(trip Trip, request Stamp, now time.Duration) {
 	k.Advance(now)
 }
 
-func (k *Keeper) note(trip Trip, request Stamp, answeredAt time.Duration) {
-	k.proof.passedLeader(roundTrip{request.Sent, answeredAt}, k.interval())
+func (k *Keeper) note(trip Trip, stamp Stamp, now time.Duration) {
+	request := roundTrip{stamp.Sent, now}
+	isSlow := now-stamp.Sent > slowAnswer(k.timeout)
+	if trip != Read {
+		k.proof.passedLeader(request, k.interval())
+	}
 	if trip == Commit {
-		k.proof.committed(request)
+		k.proof.committed(stamp)
+	}
+	if !isSlow {
+		k.proof.keepSpare(request, k.interval())
+	}
+	if !k.assumed && (trip == Commit || isSlow) { // Any slow request may have waited for a write.
+		k.writeTime = now - stamp.Sent
+	}
+	if !k.assumed && isSlow {
+		k.slowUntil = now + k.timeout/2 // Under load one quick answer means little.
 	}
 }
 

@@ -22,7 +22,8 @@ var errSlowWrites = fmt.Errorf("%w: the server answers, but its writes are slow 
 // heartbeat at HeartbeatDue, and to call Advance at WakeAt.
 type Keeper struct {
 	sessionState
-	clock clock
+	clock      clock
+	advancedTo time.Duration
 
 	proof   proof
 	greeted int64 // the session of the latest handshake
@@ -31,13 +32,18 @@ type Keeper struct {
 	beat        outstanding // if beating
 	beating     bool
 	retryAt     time.Duration // spaces out heartbeats that fail
-	slowWrite   bool          // the latest that was a write
+	writeTime   time.Duration // of the latest write
+	slowUntil   time.Duration
 	timesWrites bool
 	changes     int // of the state, so far
 
 	term        *term         // nil while no lease is open
 	wanted      chan struct{} // set from a refusal until a lease can be had
 	wantedUntil time.Duration // or until then, since slow writes can prevent that for good
+
+	// Just after a lease was wanted or released, hurried heartbeats go on for the next one.
+	lingers     bool
+	lingerUntil time.Duration
 }
 
 // NewKeeper returns the keeper of a client that has no session yet.
@@ -65,9 +71,12 @@ func (k *Keeper) Advance(now time.Duration) {
 	if k.assumed {
 		k.assumeUntil(now)
 	}
-	if now < k.deadline() || now >= k.wantedUntil {
+	k.advancedTo = now
+	if k.wanted != nil && (now >= k.wantedUntil || k.canOpen(now)) {
 		k.stopWanting()
+		k.linger(now)
 	}
+	k.lingers = now < k.lingerUntil
 	switch {
 	case k.term == nil:
 	case k.assumed:
@@ -100,7 +109,7 @@ func (k *Keeper) Open(session int64, now time.Duration) *Lease {
 		return endedLease(zk.ErrClosing)
 	case session == 0 || session != k.session:
 		return endedLease(zk.ErrSessionExpired)
-	case now >= k.deadline():
+	case !k.canOpen(now):
 		if k.wanted == nil {
 			k.wanted, k.wantedUntil = make(chan struct{}), now+k.timeout
 		}
@@ -110,6 +119,23 @@ func (k *Keeper) Open(session int64, now time.Duration) *Lease {
 		k.term = newTerm(&k.clock, k.deadline())
 	}
 	return k.term.open()
+}
+
+// canOpen is false while a new lease would lapse before slow writes could renew it.
+func (k *Keeper) canOpen(now time.Duration) bool {
+	switch {
+	case k.term != nil || now < k.lingerUntil:
+		return now < k.deadline()
+	case now+k.writeTime+margin(k.timeout) >= k.deadline():
+		return false
+	case k.writeTime < slowAnswer(k.timeout)/2:
+		return true
+	}
+	next := now
+	if k.beating {
+		next = max(now, k.beat.stamp.Sent+k.writeTime)
+	}
+	return k.proof.keepsUp(next, k.writeTime, k.timeout)
 }
 
 // Wanted is nil unless Open has refused for want of proof. It is closed once a
@@ -129,6 +155,12 @@ func AwaitWanted(ctx context.Context, wanted <-chan struct{}) error {
 	}
 }
 
+func (k *Keeper) linger(now time.Duration) {
+	if k.writesAreSlow() {
+		k.lingers, k.lingerUntil = true, now+2*k.writeTime
+	}
+}
+
 func (k *Keeper) stopWanting() {
 	if k.wanted != nil {
 		close(k.wanted)
@@ -141,6 +173,7 @@ func (k *Keeper) Release(l *Lease, cause error, now time.Duration) {
 	k.Advance(now)
 	if l.release(cause) && l.term == k.term && k.term.leases == 0 {
 		k.endTerm(context.Canceled)
+		k.linger(now)
 	}
 }
 

@@ -57,8 +57,8 @@ func TestALateAnswerDoesNotReviveALease(t *testing.T) {
 	k := greetedKeeper()
 	l := k.Open(1, 0)
 	k.Dialling(timeout / 2)
-	k.Answered(lease.Commit, k.Stamp(timeout/2), timeout)
-	if l.Err() == nil || k.Open(1, timeout).Err() != nil {
+	k.Answered(lease.Commit, k.Stamp(timeout*94/100), timeout*96/100)
+	if l.Err() == nil || k.Open(1, timeout*96/100).Err() != nil {
 		t.Error("the old lease should have ended, and a new one be in force")
 	}
 }

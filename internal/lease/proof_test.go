@@ -32,6 +32,10 @@ func (c *channel) send(arrive func()) { c.queue = append(c.queue, arrive) }
 func (m *follower) request(trip lease.Trip, answered func()) {
 	m.toFollower.send(func() {
 		m.unreported = true
+		if trip == lease.Read {
+			m.toClient.send(answered)
+			return
+		}
 		m.toLeader.send(func() {
 			if m.now >= m.touchedAt+timeout && trip == lease.Commit {
 				return // The session has expired. A Sync would not show it.
@@ -40,13 +44,6 @@ func (m *follower) request(trip lease.Trip, answered func()) {
 				m.toClient.send(answered)
 			})
 		})
-	})
-}
-
-func (m *follower) echo() {
-	m.toFollower.send(func() {
-		m.unreported = true
-		m.toClient.send(func() { m.keeper.Echoed(m.now) })
 	})
 }
 
@@ -70,11 +67,7 @@ func (m *follower) advance() {
 		m.ping()
 	}
 	if m.keeper.HeartbeatDue() <= m.now {
-		beat := m.keeper.BeginHeartbeat(m.now)
-		if beat.Echo {
-			m.echo()
-		}
-		m.request(beat.Trip, func() { m.keeper.EndHeartbeat(true, m.now) })
+		m.request(m.keeper.BeginHeartbeat(m.now), func() { m.keeper.EndHeartbeat(true, m.now) })
 	}
 	if m.random.IntN(200) == 0 {
 		trip, stamp := lease.Trip(m.random.IntN(2)), m.keeper.Stamp(m.now)
@@ -100,7 +93,7 @@ func TestNoLeaseIsInForceOnceTheLeaderMayExpireTheSession(t *testing.T) {
 	}
 	for seed := range seeds {
 		m := &follower{random: rand.New(rand.NewPCG(seed, 0)), keeper: greetedKeeper()}
-		keepsLeases := seed%2 == 0 // Only such a client asks for echoes.
+		keepsLeases := seed%2 == 0 // Only such a client sends reads.
 		for m.now < 4*timeout && m.now < m.touchedAt+timeout {
 			m.advance()
 			l := m.keeper.Open(1, m.now)

@@ -21,3 +21,6 @@ func length(timeout time.Duration) time.Duration { return timeout * 95 / 100 }
 
 // slowAnswer is from when an answer is late enough to put a lease at risk.
 func slowAnswer(timeout time.Duration) time.Duration { return timeout * 9 / 100 }
+
+// margin is how much earlier than it must a new lease should expect to be renewed.
+func margin(timeout time.Duration) time.Duration { return timeout / 50 }

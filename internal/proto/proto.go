@@ -16,7 +16,6 @@ const (
 	EventXid      = -1
 	PingXid       = -2
 	SetWatchesXid = -8
-	EchoXid       = -16 // of the read that the transport sends ahead of a heartbeat
 )
 
 // ProbeXid marks what the transport asks for itself, on a connection of its own. To a server it is like any other.

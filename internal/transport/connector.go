@@ -27,7 +27,6 @@ type Connector struct {
 	asked   time.Duration
 	history historyCheck // only for go-zookeeper's loop
 
-	wantsEcho   atomic.Bool
 	timesWrites atomic.Bool // as the policy last said
 
 	// mu guards all below. It is never held while bytes move.
@@ -38,7 +37,6 @@ type Connector struct {
 	creating chan struct{} // for NextCreate; nil while nobody waits
 
 	waitingSince time.Time // for the answer to a heartbeat; zero if none is out
-	echoedAt     time.Time // zero until its echo is answered
 	credentials  []proto.Request
 	watches      map[watch.Key]struct{} // exactly those that go-zookeeper has, by full path
 }

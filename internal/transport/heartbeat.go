@@ -4,36 +4,19 @@ import (
 	"errors"
 	"os"
 	"time"
-
-	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/wire"
 )
 
-var echoFrame = wire.AppendRequest(nil, new(lease.EchoRequest()))
-
 // BeginHeartbeat precedes one. Until EndHeartbeat, a member that answers nothing for too long is left.
-func (c *Connector) BeginHeartbeat(beat lease.Heartbeat) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waitingSince, c.echoedAt = time.Now(), time.Time{}
-	c.wantsEcho.Store(beat.Echo)
-	c.setReadDeadline()
-}
+func (c *Connector) BeginHeartbeat() { c.waitFrom(time.Now()) }
 
-// EndHeartbeat returns when the heartbeat's echo was answered, or zero.
-func (c *Connector) EndHeartbeat() (echoedAt time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waitingSince = time.Time{}
-	c.wantsEcho.Store(false)
-	c.setReadDeadline()
-	return c.echoedAt
-}
+// EndHeartbeat follows its answer or its failure.
+func (c *Connector) EndHeartbeat() { c.waitFrom(time.Time{}) }
 
-func (c *Connector) noteEcho() {
+func (c *Connector) waitFrom(since time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.echoedAt = time.Now()
+	c.waitingSince = since
+	c.setReadDeadline()
 }
 
 // TimesWrites is true while servers seem slow. Heartbeats should then make writes.

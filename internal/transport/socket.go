@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/zksim/zksim/internal/proto"
@@ -85,11 +84,7 @@ func (s *socket) Write(frame []byte) (int, error) {
 	if op == proto.OpCreate {
 		s.c.noteCreate()
 	}
-	frames := s.call(op, frame)
-	if s.c.wantsEcho.CompareAndSwap(true, false) {
-		frames = slices.Concat(echoFrame, frames)
-	}
-	return len(frame), s.send(frames)
+	return len(frame), s.send(s.call(op, frame))
 }
 
 func (s *socket) send(frames []byte) error {
@@ -99,6 +94,9 @@ func (s *socket) send(frames []byte) error {
 	_, err := s.Conn.Write(frames)
 	if err != nil {
 		s.Close()
+	}
+	if err != nil && s.c.ctx.Err() != nil { // go-zookeeper would answer the call three times, and block for good.
+		return nil
 	}
 	return err
 }
@@ -169,9 +167,9 @@ func (s *socket) nextFrame() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A member that is cut off from the leader can still send events, and answer pings and echoes.
+	// A member that is cut off from the leader can still send events, and answer pings.
 	xid := int32(binary.BigEndian.Uint32(start[wire.LengthSize:]))
-	s.inReply = xid != proto.EventXid && xid != proto.PingXid && xid != proto.EchoXid
+	s.inReply = xid != proto.EventXid && xid != proto.PingXid
 	frame, err := wire.ReadFrame(s.in, s.buffer, math.MaxInt32)
 	if err != nil {
 		return nil, err
@@ -195,9 +193,6 @@ func (s *socket) receive(frame []byte) ([]byte, error) {
 	case header.Xid == proto.SetWatchesXid && header.Err != proto.OK:
 		return nil, fmt.Errorf("%w: %w", errWatchesRefused, header.Err.Err())
 	case header.Xid == proto.SetWatchesXid:
-		return nil, nil
-	case header.Xid == proto.EchoXid:
-		s.c.noteEcho()
 		return nil, nil
 	}
 	wire.ClearZxid(body)

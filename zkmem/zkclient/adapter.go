@@ -40,9 +40,11 @@ func cloneArg[T any](a *adapter, argument []T) []T {
 	return slices.Clone(argument)
 }
 
+func isEphemeral(flags int32) bool { return flags&^zk.FlagSequence == zk.FlagEphemeral }
+
 func (a *adapter) Create(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, len(path)+len(data), func() (string, error) { return a.conn.Create(path, data, flags, acl) })
+	return writeEphemeral(a, isEphemeral(flags), len(path)+len(data), func() (string, error) { return a.conn.Create(path, data, flags, acl) })
 }
 
 func (a *adapter) CreateContainer(path string, data []byte, flags int32, acl []zk.ACL) (string, error) {
@@ -57,7 +59,7 @@ func (a *adapter) CreateTTL(path string, data []byte, flags int32, acl []zk.ACL,
 
 func (a *adapter) CreateProtectedEphemeralSequential(path string, data []byte, acl []zk.ACL) (string, error) {
 	data, acl = cloneArg(a, data), cloneArg(a, acl)
-	return write(a, len(path)+len(data), func() (string, error) { return a.conn.CreateProtectedEphemeralSequential(path, data, acl) })
+	return writeEphemeral(a, true, len(path)+len(data), func() (string, error) { return a.conn.CreateProtectedEphemeralSequential(path, data, acl) })
 }
 
 func (a *adapter) Delete(path string, version int32) error {
@@ -77,11 +79,12 @@ func (a *adapter) SetACL(path string, acl []zk.ACL, version int32) (*zk.Stat, er
 
 func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 	ops = slices.Clone(ops)
-	size := 0
+	size, ephemeral := 0, false
 	for i, op := range ops {
 		switch op := op.(type) {
 		case *zk.CreateRequest:
 			ops[i] = &zk.CreateRequest{Path: op.Path, Data: cloneArg(a, op.Data), Acl: cloneArg(a, op.Acl), Flags: op.Flags}
+			ephemeral = ephemeral || isEphemeral(op.Flags)
 			size += len(op.Path) + len(op.Data)
 		case *zk.SetDataRequest:
 			ops[i] = &zk.SetDataRequest{Path: op.Path, Data: cloneArg(a, op.Data), Version: op.Version}
@@ -94,7 +97,7 @@ func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 			size += len(op.Path)
 		}
 	}
-	results, err := write(a, size, func() ([]zk.MultiResponse, error) { return a.conn.Multi(ops...) })
+	results, err := writeEphemeral(a, ephemeral, size, func() ([]zk.MultiResponse, error) { return a.conn.Multi(ops...) })
 	for i := range results {
 		results[i].Error = proto.Named(results[i].Error)
 	}

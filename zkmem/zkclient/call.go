@@ -28,8 +28,8 @@ func await[T any](a *adapter, pass flow.Pass, send func() (T, error)) (none T, _
 		send = withFailureReport(a.session, send)
 	}
 	if a.ctx.Done() == nil {
-		defer a.window.Leave(pass)
 		result, err := send()
+		a.leave(pass, err)
 		return result, callError(err)
 	}
 	var (
@@ -40,8 +40,8 @@ func await[T any](a *adapter, pass flow.Pass, send func() (T, error)) (none T, _
 	go func() {
 		defer close(done)
 		defer a.pending.finish(group)
-		defer a.window.Leave(pass)
 		result, err = send()
+		a.leave(pass, err)
 	}()
 	select {
 	case <-done:
@@ -50,6 +50,13 @@ func await[T any](a *adapter, pass flow.Pass, send func() (T, error)) (none T, _
 		a.pending.abandon(group)
 		return none, a.ctx.Err()
 	}
+}
+
+func (s *session) leave(pass flow.Pass, err error) {
+	if errors.Is(err, zk.ErrNoServer) {
+		s.window.FailWaiting(err)
+	}
+	s.window.Leave(pass)
 }
 
 func withFailureReport[T any](s *session, send func() (T, error)) func() (T, error) {
@@ -76,7 +83,7 @@ func sizeOfChildren(stat *zk.Stat) int {
 // callSized is call for a read whose reply may be long. While a lease is at stake, only
 // a few go out on trust. The others first ask how long theirs will be.
 func callSized[T any](a *adapter, path string, size replySize, send func() (T, error)) (none T, _ error) {
-	if size == nil || !a.leased.Load() {
+	if size == nil || !a.window.IsStrict() {
 		return call(a, flow.Load{}, send)
 	}
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
@@ -116,4 +123,14 @@ func viaLeader[T any](a *adapter, trip lease.Trip, size int, send func() (T, err
 // write is given the length of the request's paths and data.
 func write[T any](a *adapter, size int, send func() (T, error)) (T, error) {
 	return viaLeader(a, lease.Commit, size, send)
+}
+
+// writeEphemeral is write for a node on which a lease may follow. Its answer comes behind
+// all that was sent before, so if the window is strict from now on, no lease meets a backlog.
+func writeEphemeral[T any](a *adapter, isEphemeral bool, size int, send func() (T, error)) (T, error) {
+	if isEphemeral {
+		a.countEphemeralCall(1)
+		defer a.countEphemeralCall(-1)
+	}
+	return write(a, size, send)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -26,14 +25,16 @@ type session struct {
 	memo           memo.Memo
 	pending        pendingCalls
 	window         *flow.Window
-	leased         atomic.Bool // as the keeper last said
-	mayBeSuspended bool        // its clocks are real
+	mayBeSuspended bool // its clocks are real
 
 	mu          sync.Mutex
 	conn        *zk.Conn
 	keeper      lease.Keeper
 	losses      int // connections that have ended
 	credentials map[credential]bool
+
+	ephemeralCalls int           // under way
+	strictUntil    time.Duration // a lease may be asked for until then
 
 	timer   *time.Timer   // for the next heartbeat or lapse
 	timerAt time.Duration // lease.Never while it is stopped
@@ -76,8 +77,17 @@ func (s *session) unlock() {
 		glance := s.keeper.Timeout() / 20
 		wake = min(wake, now.Truncate(glance)+glance)
 	}
-	s.leased.Store(s.keeper.IsLeased())
+	if s.keeper.IsLeased() || s.keeper.Wanted() != nil || s.ephemeralCalls > 0 {
+		s.strictUntil = now + s.keeper.Timeout()
+	}
+	s.window.SetStrict(now < s.strictUntil)
 	s.setTimer(wake, now)
+}
+
+func (s *session) countEphemeralCall(change int) {
+	s.lock()
+	defer s.unlock()
+	s.ephemeralCalls += change
 }
 
 func (s *session) setTimer(at, now time.Duration) {
@@ -101,24 +111,21 @@ func (s *session) timerFired() {
 	}
 }
 
-func (s *session) heartbeat(beat lease.Heartbeat) {
-	var echoedAt time.Time
+func (s *session) heartbeat(trip lease.Trip) {
 	if s.connector != nil {
-		s.connector.BeginHeartbeat(beat)
+		s.connector.BeginHeartbeat()
 	}
-	began := time.Now()
-	answered := s.sendHeartbeat(beat.Trip)
+	began, pass := time.Now(), s.window.Bypass(flow.Load{Writes: trip != lease.Read})
+	answered := s.sendHeartbeat(trip)
+	s.window.Leave(pass)
 	if s.connector != nil {
-		echoedAt = s.connector.EndHeartbeat()
+		s.connector.EndHeartbeat()
 	}
 	if answered {
-		s.noteAnswer(beat.Trip, time.Since(began))
+		s.noteAnswer(trip, time.Since(began))
 	}
 	s.lock()
 	defer s.unlock()
-	if !echoedAt.IsZero() {
-		s.keeper.Echoed(echoedAt.Sub(s.origin))
-	}
 	s.keeper.EndHeartbeat(answered, s.now())
 }
 
@@ -129,9 +136,13 @@ func (s *session) noteAnswer(trip lease.Trip, took time.Duration) {
 }
 
 func (s *session) sendHeartbeat(trip lease.Trip) bool {
-	if trip == lease.Sync {
+	switch trip {
+	case lease.Sync:
 		_, err := s.conn.Sync(lease.HeartbeatPath)
 		return err == nil
+	case lease.Read:
+		_, _, err := s.conn.Exists(lease.HeartbeatPath)
+		return passedSessionCheck(err)
 	}
 	// The leader checks the session first, and a multi that fails is committed like any other.
 	results, _ := s.conn.Multi(&zk.CheckVersionRequest{Path: lease.HeartbeatPath, Version: -1})
@@ -164,6 +175,7 @@ func (s *session) end() {
 
 func (s *session) Close() {
 	s.end()
+	s.window.FailWaiting(zk.ErrConnectionClosed)
 	s.conn.Close()
 	if s.connector != nil {
 		s.connector.Close() // On a silent link go-zookeeper would keep its socket and goroutines.
