@@ -307,3 +307,43 @@ func TestAClientsOwnTrafficCostsItNoHold(t *testing.T) {
 		})
 	}
 }
+
+func TestTrafficThatBeganJustBeforeALockCostsItNoHold(t *testing.T) {
+	for lead := 20 * time.Millisecond; lead < 50*time.Millisecond; lead += time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zkmem.Start(t)
+			q := recipes.NewQueue(srv.Connect(), "/q")
+			for range 40 {
+				put(t, q, strings.Repeat("x", 50_000))
+			}
+			c := behindNarrowLink(t, srv, 125_000)
+			var reading sync.WaitGroup
+			reading.Go(func() {
+				time.Sleep(30 * time.Millisecond)
+				for range recipes.WatchTree(t.Context(), c, "/q/items") {
+					break
+				}
+			})
+			time.Sleep(lead)
+			hold := mutex.hold(t, c)
+			reading.Wait()
+			wantErr(t, context.Cause(hold.Context()), nil)
+			unlock(t, hold)
+		})
+	}
+}
+
+func TestReleaseSaysIfARefusedAckHasSinceGotThrough(t *testing.T) {
+	for wait, left := range map[time.Duration]int{0: 1, time.Second: 0} {
+		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+			q := recipes.NewQueue(srv.Connect(), "/q")
+			put(t, q, "done")
+			item := take(t, q, "done")
+			refuse(srv, 1, zkmem.Fault{Op: zkmem.OpMulti}, zk.ErrAPIError)
+			wantErr(t, item.Ack(t.Context()), zk.ErrAPIError)
+			time.Sleep(wait)
+			wantErr(t, item.Release(t.Context()), []error{recipes.ErrReleased, nil}[left])
+			wantEqual(t, "length", length(t, q), left)
+		})
+	}
+}

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // registering keeps an ephemeral node for as long as it lives. A flawed one takes the node of its last life for its own.
@@ -164,4 +166,23 @@ func TestAProcessThatIsAddedDuringAnEventualCheckIsAwaited(t *testing.T) {
 		})
 		w.Eventually(func() error { return nil })
 	}, noFaults, sim.Runs(1)), errBug)
+}
+
+func TestFinallyWaitsForAClientToReconnect(t *testing.T) {
+	scenario := func(w *sim.World) {
+		var c zkclient.Client
+		w.Go("a", func(p *sim.Process) error {
+			c = p.Client()
+			_, _, _ = c.Exists("/") // It is there to be struck.
+			p.Sleep(5 * time.Second)
+			return nil
+		})
+		w.Finally(func() error {
+			if state := c.State(); state != zk.StateHasSession {
+				return fmt.Errorf("the client is in %v", state)
+			}
+			return nil
+		})
+	}
+	sim.Check(t, scenario, sim.Seed(1), sim.Ensemble(1), sim.Runs(200), sim.Faults(1, sim.Partition, sim.Delay), sim.StockClient())
 }

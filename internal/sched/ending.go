@@ -19,6 +19,7 @@ type ending struct {
 	checks []func() error // guarded by r.mu
 
 	provenAt  time.Duration // when the services that have exited will have outlived their last lives
+	settlesAt time.Duration // when every client will be back; zero while that is not in sight
 	calm      bool
 	calmAt    time.Duration
 	trueSince time.Duration // of all the checks; loop.Never while one is false
@@ -40,10 +41,14 @@ func (e *ending) isCalm() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	isDown := func(p *Process) bool { return p.role == service && !p.retired && (p.crashed || !p.started) }
-	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) {
+	if !e.workIsDone() || len(r.faults) > 0 || r.clock.now < e.provenAt || slices.ContainsFunc(r.processes, isDown) || r.wasUpset() && !r.zk.Settled() {
+		e.settlesAt = 0
 		return false
 	}
-	return !r.wasUpset() || r.zk.Settled()
+	if e.settlesAt == 0 && r.wasUpset() {
+		e.settlesAt = r.clock.now + r.zk.SettlingTime()
+	}
+	return r.clock.now >= e.settlesAt
 }
 
 // reached is asked only while the run is idle.
@@ -103,6 +108,9 @@ func (e *ending) nextDeadline() time.Duration {
 		at = e.calmAt + e.r.Setting.EventuallyWithin
 	case e.hasServices():
 		at = max(e.r.Setting.ServiceTime, e.provenAt)
+	}
+	if e.settlesAt > now && (at <= now || e.settlesAt < at) {
+		return e.settlesAt
 	}
 	if at <= now {
 		return loop.Never

@@ -82,6 +82,7 @@ func (cs *Clients) Dial(member int, callsRace bool) (net.Conn, error) {
 		member = m.member
 		m.member = c.srv.MemberAfter(member)
 	}
+	c.hasStock = true
 	host := &m.host
 	if cs.crashed {
 		host = &c.limbo

@@ -29,6 +29,7 @@ type Cluster struct {
 
 	machines    []*Machine
 	admin       *fake.Client
+	hasStock    bool // a client that speaks the wire protocol has dialled
 	fired       []Timeout
 	leader      int                     // as last reported
 	servesAlone [server.MaxMembers]bool // likewise
@@ -102,6 +103,17 @@ func (c *Cluster) Settled() bool {
 	c.loop.Hold()
 	defer c.loop.Release()
 	return c.srv.Cluster().Quorum().IsWhole() && fake.AllAttached(c.srv)
+}
+
+// SettlingTime is how long Settled must stay true before every client has its session. One that
+// speaks the wire protocol may be pausing unseen: for a second before it hears of an expiry, and one after.
+func (c *Cluster) SettlingTime() time.Duration {
+	c.loop.Hold()
+	defer c.loop.Release()
+	if c.hasStock {
+		return 3 * time.Second
+	}
+	return 0
 }
 
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.

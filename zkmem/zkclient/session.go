@@ -25,7 +25,8 @@ type session struct {
 	memo           memo.Memo
 	pending        pendingCalls
 	window         *flow.Window
-	mayBeSuspended bool // its clocks are real
+	closing        chan struct{} // full during Close
+	mayBeSuspended bool          // its clocks are real
 
 	mu          sync.Mutex
 	conn        *zk.Conn
@@ -47,7 +48,7 @@ func newSession() *session {
 	return &session{
 		origin: origin, keeper: lease.NewKeeper(origin), timerAt: lease.Never,
 		window: flow.NewWindow(), mayBeSuspended: !bubble.Inside(),
-		credentials: make(map[credential]bool),
+		credentials: make(map[credential]bool), closing: make(chan struct{}, 1),
 	}
 }
 
@@ -174,6 +175,8 @@ func (s *session) end() {
 }
 
 func (s *session) Close() {
+	s.closing <- struct{}{} // go-zookeeper would have a second caller wait on a mutex, which stops a synctest bubble's clock.
+	defer func() { <-s.closing }()
 	s.end()
 	s.window.FailWaiting(zk.ErrConnectionClosed)
 	s.conn.Close()
