@@ -402,7 +402,7 @@ func TestOnlyTheItemThatKillsAProcessIsGivenUpOn(t *testing.T) {
 					running.Go(func() {
 						defer process.Close()
 						defer func() { _ = recover() }()
-						_ = own.Consume(ctx, func(ctx context.Context, item *recipes.Item) error {
+						_ = own.Consume(ctx, func(_ context.Context, item *recipes.Item) error {
 							time.Sleep(time.Second)
 							switch {
 							case string(item.Data) != "poison":

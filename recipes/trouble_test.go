@@ -108,14 +108,11 @@ func TestARefusedUnlockGoesOnInTheBackground(t *testing.T) {
 }
 
 func TestALastingRefusalIsRetriedEverMoreRarelyUntilTheNodeOrSessionHasGone(t *testing.T) {
-	for name, end := range map[string]func(*zkmem.Server, *zkmem.Client, string) error{
-		"the ACL is mended": func(_ *zkmem.Server, c *zkmem.Client, _ string) error { return got(c.SetACL("/lock", anyone, -1)).err },
-		"the session ends": func(srv *zkmem.Server, c *zkmem.Client, _ string) error {
-			srv.Expire(c.SessionID())
-			return nil
-		},
-		"another deletes it": func(srv *zkmem.Server, _ *zkmem.Client, node string) error {
-			return as(t, srv.Connect(), "ann").Delete(node, -1)
+	for name, end := range map[string]func(*zkmem.Server, *zkmem.Client, string){
+		"the ACL is mended": func(_ *zkmem.Server, c *zkmem.Client, _ string) { got(c.SetACL("/lock", anyone, -1)).must(t) },
+		"the session ends":  func(srv *zkmem.Server, c *zkmem.Client, _ string) { srv.Expire(c.SessionID()) },
+		"another deletes it": func(srv *zkmem.Server, _ *zkmem.Client, node string) {
+			wantErr(t, as(t, srv.Connect(), "ann").Delete(node, -1), nil)
 		},
 	} {
 		inMemory(t, func(t *testing.T, srv *zkmem.Server) {
@@ -125,7 +122,7 @@ func TestALastingRefusalIsRetriedEverMoreRarelyUntilTheNodeOrSessionHasGone(t *t
 			got(c.SetACL("/lock", append(zk.WorldACL(zk.PermAll&^zk.PermDelete), onlyAnn...), -1)).must(t)
 			wantErr(t, hold.Unlock(t.Context()), zk.ErrNoAuth)
 			wantAtMost(t, "writes in an hour", measure(srv, func() { time.Sleep(time.Hour) }).writes, 120)
-			wantErr(t, end(srv, c, node), nil)
+			end(srv, c, node)
 			time.Sleep(time.Minute)
 			wantNoEphemerals(t, srv)
 			wantEqual(t, "writes once "+name, measure(srv, func() { time.Sleep(time.Hour) }).writes, 0)

@@ -94,7 +94,7 @@ func (r relay) carry(caller *net.TCPConn) {
 
 	var back sync.WaitGroup
 	back.Go(func() { r.forward(l, r.route.reverse(), callee) })
-	var source io.Reader = caller
+	var source io.Reader
 	if r.isElection() {
 		source = withCallback(caller, r.callback)
 	} else {

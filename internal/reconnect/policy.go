@@ -24,8 +24,8 @@ type Policy struct {
 
 // New is for a client that asks one of so many servers for a session timeout.
 func New(servers int, asked time.Duration) Policy {
-	const usualMin, usualMax = 4 * time.Second, 40 * time.Second
-	return Policy{Pace: Pace{round: Round(servers), timeout: min(max(asked, usualMin), usualMax)}}
+	const usualLeast, usualMost = 4 * time.Second, 40 * time.Second
+	return Policy{Pace: Pace{round: Round(servers), timeout: min(max(asked, usualLeast), usualMost)}}
 }
 
 // Failed follows the end of an attempt or a connection. It reports whether to pause before the next.
