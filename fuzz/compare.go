@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/fuzz/internal/conformance"
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/testkit/script"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 	"github.com/zksim/zksim/zkmem/zktest"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/testkit/script"
 )
 
 // knownDifferences are those that a healthy cluster may have. Each is reported

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/reconnect"
+	"github.com/zksim/zksim/internal/client/reconnect"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // settledError is what a clean-up has to report although it has left nothing behind.

@@ -7,8 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/permission"
-	"github.com/zksim/zksim/internal/reconnect"
+	"github.com/zksim/zksim/internal/client/reconnect"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -56,7 +55,7 @@ func (c *conn) Create(node string, data []byte, flags int32, acl []zk.ACL) (crea
 	})
 	c.noteCreate(node, flags, created, err)
 	c.unreserve(size)
-	return created, permission.NeedsOnParent(err, "CREATE", node)
+	return created, needsOnParent(err, "CREATE", node)
 }
 
 func (c *conn) CreateContainer(node string, acl []zk.ACL) error {
@@ -64,7 +63,7 @@ func (c *conn) CreateContainer(node string, acl []zk.ACL) error {
 		_, err := c.bare.CreateContainer(node, nil, zk.FlagContainer, acl)
 		return err
 	})
-	return permission.NeedsOnParent(err, "CREATE", node)
+	return needsOnParent(err, "CREATE", node)
 }
 
 func (c *conn) Delete(node string, version int32) error {
@@ -72,7 +71,7 @@ func (c *conn) Delete(node string, version int32) error {
 	if ignore(err, zk.ErrNoNode) == nil {
 		c.r.client.Memo().Ephemerals.Remove(node)
 	}
-	return permission.NeedsOnParent(err, "DELETE", node)
+	return needsOnParent(err, "DELETE", node)
 }
 
 func (c *conn) Set(node string, data []byte, version int32) (stat *zk.Stat, err error) {
@@ -83,7 +82,7 @@ func (c *conn) Set(node string, data []byte, version int32) (stat *zk.Stat, err 
 		stat, err = c.bare.Set(node, data, version)
 		return err
 	})
-	return stat, permission.Needs(err, "WRITE", node)
+	return stat, needsPermission(err, "WRITE", node)
 }
 
 func (c *conn) SetACL(node string, acl []zk.ACL, version int32) (stat *zk.Stat, err error) {
@@ -91,7 +90,7 @@ func (c *conn) SetACL(node string, acl []zk.ACL, version int32) (stat *zk.Stat, 
 		stat, err = c.bare.SetACL(node, acl, version)
 		return err
 	})
-	return stat, permission.Needs(err, "ADMIN", node)
+	return stat, needsPermission(err, "ADMIN", node)
 }
 
 func (c *conn) Multi(ops ...any) (results []zk.MultiResponse, err error) {
@@ -108,7 +107,7 @@ func (c *conn) Multi(ops ...any) (results []zk.MultiResponse, err error) {
 	})
 	c.noteMulti(ops, results, err)
 	c.unreserve(size)
-	return results, permission.OfMulti(err, ops, results)
+	return results, permissionOfMulti(err, ops, results)
 }
 
 func (c *conn) Sync(node string) error {
@@ -123,7 +122,7 @@ func readNode[T any](c *conn, node string, read func(zkclient.Conn, string) (T, 
 		value, stat, err = read(c.bare, node)
 		return err
 	})
-	return value, stat, permission.Needs(err, "READ", node)
+	return value, stat, needsPermission(err, "READ", node)
 }
 
 func readAndWatchNode[T any](
@@ -133,7 +132,7 @@ func readAndWatchNode[T any](
 		value, stat, events, err = read(c.bare, node)
 		return err
 	})
-	return value, stat, events, permission.Needs(err, "READ", node)
+	return value, stat, events, needsPermission(err, "READ", node)
 }
 
 func (c *conn) Exists(node string) (bool, *zk.Stat, error) {

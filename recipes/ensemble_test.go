@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zktest"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // MaxDataSize is the most bytes that a recipe writes to one node. It leaves

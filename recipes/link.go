@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	clientwatch "github.com/zksim/zksim/internal/watch"
+	clientwatch "github.com/zksim/zksim/internal/client/watch"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/reconnect"
+	"github.com/zksim/zksim/internal/client/reconnect"
+	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -3,8 +3,6 @@ package recipes
 import (
 	"errors"
 	"slices"
-
-	"github.com/zksim/zksim/internal/permission"
 )
 
 // A rider is an operation that is added to another's multi, to save a write.
@@ -21,7 +19,7 @@ func (e *riderError) Error() string { return e.err.Error() }
 func multiWithRiders(l link, ops, riders []any) error {
 	all := slices.Concat(ops, riders)
 	results, err := l.Multi(all...)
-	if i := slices.Index(riders, permission.FailedOp(all, results)); err != nil && i >= 0 {
+	if i := slices.Index(riders, failedOp(all, results)); err != nil && i >= 0 {
 		return &riderError{riders[i], i, err}
 	}
 	return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/memo"
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/client/memo"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // A session ends in one transaction, which has the path of each of its ephemeral nodes. Past

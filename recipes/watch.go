@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	clientwatch "github.com/zksim/zksim/internal/watch"
+	clientwatch "github.com/zksim/zksim/internal/client/watch"
 )
 
 // watch is a node as it was read, and whether its watch has fired since.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/zksim/zksim/internal/goruntime"
-	"github.com/zksim/zksim/internal/testmain"
+	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/testmain"
 )
 
 // Check searches as [Explore] does, and fails t with the report and a command

@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/zksim/zksim/internal/coverage"
+import "github.com/zksim/zksim/internal/sim/coverage"
 
 // Coverage is what the runs of a search that passed have reached, and so what the pass is worth.
 type Coverage struct {

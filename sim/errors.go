@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/search"
 )
 
 var (

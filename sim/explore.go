@@ -3,8 +3,8 @@ package sim
 import (
 	"testing"
 
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/search"
 )
 
 // Explore searches for a run of s that fails, and returns what it found. It

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/goruntime"
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/search"
 )
 
 // Unreduced makes Exhaustive try every order, even those that make no difference.

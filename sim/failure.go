@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/trace"
 )
 
 // Failure is a run that went wrong, shrunk.

@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/zksim/zksim/internal/sched"
+import "github.com/zksim/zksim/internal/sim/sched"
 
 // Fault is a kind of fault. Each heals within three session timeouts. As text
 // it is its name in lower case.

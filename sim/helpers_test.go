@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/simtest"
+	"github.com/zksim/zksim/internal/testkit/simtest"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/sim/scenarios"
 )

@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/zksim/zksim/internal/goruntime"
-	"github.com/zksim/zksim/internal/testmain"
+	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/testmain"
 )
 
 // calledMain is set if plain go test gets the overlay too.

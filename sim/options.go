@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/sim/search"
 )
 
 // Option configures a search. One with a value out of range makes it fail at once.

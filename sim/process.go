@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 )

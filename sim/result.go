@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/search"
-	"github.com/zksim/zksim/internal/trace"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/search"
+	"github.com/zksim/zksim/internal/sim/trace"
 )
 
 // Result is what a search covered and found.

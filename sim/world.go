@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/zksim/zksim/internal/sched"
+	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )

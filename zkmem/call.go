@@ -3,7 +3,7 @@ package zkmem
 import (
 	"bytes"
 
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // Op names a kind of request. The variants of one, such as the four creates,

@@ -3,8 +3,7 @@ package zkmem
 import (
 	"context"
 
-	"github.com/zksim/zksim/internal/capture"
-	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/protocol/describe"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -26,13 +25,9 @@ func (o Omission) String() string { return describe.Path(o.Path) + ": " + o.Reas
 // one moment. No client can tell containers and TTL nodes from persistent
 // ones, and so they become persistent.
 func Capture(ctx context.Context, c zkclient.Client, chroot, top string) (*Snapshot, []Omission, error) {
-	image, left, err := capture.Tree(ctx, c, chroot, top)
+	image, omissions, err := captureTree(ctx, c, chroot, top)
 	if err != nil {
 		return nil, nil, err
-	}
-	var omissions []Omission
-	for _, omission := range left {
-		omissions = append(omissions, Omission(omission))
 	}
 	return &Snapshot{image: image}, omissions, nil
 }

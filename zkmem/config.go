@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/zksim/zksim/internal/zoocfg"
+	"github.com/zksim/zksim/internal/server/zoocfg"
 )
 
 // Config is what a zoo.cfg says. Where the file is silent it has ZooKeeper's

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // Member is one server of an ensemble. Writes have one order, and each member

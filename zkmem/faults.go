@@ -1,8 +1,8 @@
 package zkmem
 
 import (
-	"github.com/zksim/zksim/internal/network"
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/network"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // AllSessions stands for every session in Expire, Disconnect, Partition and Heal.

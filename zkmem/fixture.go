@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/zksim/zksim/internal/fixture"
+	"github.com/zksim/zksim/internal/server/fixture"
 )
 
 // ReadFixture reads a tree from JSON such as this; docs/fixtures.md has every field.

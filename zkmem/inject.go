@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/core"
-	"github.com/zksim/zksim/internal/describe"
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/protocol/describe"
+	"github.com/zksim/zksim/internal/server/core"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // Tree returns the tree as text: one node a line, sorted by name, with its

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/core"
-	"github.com/zksim/zksim/internal/fake"
-	"github.com/zksim/zksim/internal/server"
-	"github.com/zksim/zksim/internal/zoocfg"
+	"github.com/zksim/zksim/internal/server/core"
+	"github.com/zksim/zksim/internal/server/fake"
+	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/server/zoocfg"
 )
 
 // MaxMembers is the size of the largest ensemble.

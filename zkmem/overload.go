@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // Overload is how a server behaves that has more work than it can do. The zero value is none.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )

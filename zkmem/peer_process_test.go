@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/wire"
+	"github.com/zksim/zksim/internal/protocol/proto"
+	"github.com/zksim/zksim/internal/protocol/wire"
 	"github.com/zksim/zksim/zkmem"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zksim/zksim/internal/certs"
-	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/server/certs"
+	"github.com/zksim/zksim/internal/server/core"
 )
 
 // TLS makes [Server.Addr], [Server.Listen] and [Server.Dial] speak TLS, and turns on the

@@ -25,8 +25,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/zksim/zksim/internal/fake"
-	"github.com/zksim/zksim/internal/server"
+	"github.com/zksim/zksim/internal/server/fake"
+	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -242,7 +242,7 @@ func serverGoroutines() (stacks []string) {
 	all := make([]byte, 16<<20)
 	for stack := range strings.SplitSeq(string(all[:runtime.Stack(all, true)]), "\n\n") {
 		// A timer's goroutine may be on its way out.
-		if strings.Contains(stack, "zksim/internal/server.") {
+		if strings.Contains(stack, "zksim/internal/server/server.") {
 			stacks = append(stacks, stack)
 		}
 	}

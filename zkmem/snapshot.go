@@ -3,7 +3,7 @@ package zkmem
 import (
 	"sync"
 
-	"github.com/zksim/zksim/internal/core"
+	"github.com/zksim/zksim/internal/server/core"
 )
 
 // Snapshot is a tree at one moment, without its ephemeral nodes, which cannot

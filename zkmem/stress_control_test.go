@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/control"
+	"github.com/zksim/zksim/internal/cli/control"
 )
 
 // remote steers a server under stress through its control interface, over HTTP.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/zksim/zksim/internal/core"
-	"github.com/zksim/zksim/internal/describe"
+	"github.com/zksim/zksim/internal/protocol/describe"
+	"github.com/zksim/zksim/internal/server/core"
 )
 
 // WaitForNode blocks until path exists. Like the other waits, it fails if ctx

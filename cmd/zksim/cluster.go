@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/transport"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )

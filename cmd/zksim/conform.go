@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zksim/zksim/fuzz"
-	"github.com/zksim/zksim/internal/transport"
-	"github.com/zksim/zksim/internal/trial"
+	"github.com/zksim/zksim/internal/cli/trial"
+	"github.com/zksim/zksim/internal/client/transport"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zktest"
 )

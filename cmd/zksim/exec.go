@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/child"
-	"github.com/zksim/zksim/internal/server"
-	"github.com/zksim/zksim/internal/sweep"
+	"github.com/zksim/zksim/internal/cli/child"
+	"github.com/zksim/zksim/internal/cli/sweep"
+	"github.com/zksim/zksim/internal/server/server"
 )
 
 // statusTimedOut is that of timeout(1).

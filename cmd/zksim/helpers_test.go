@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/port"
+	"github.com/zksim/zksim/internal/server/port"
 )
 
 func executeTo(ctx context.Context, stdout, stderr io.Writer, args ...string) error {

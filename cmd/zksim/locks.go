@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/describe"
-	"github.com/zksim/zksim/internal/survey"
+	"github.com/zksim/zksim/internal/cli/survey"
+	"github.com/zksim/zksim/internal/protocol/describe"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

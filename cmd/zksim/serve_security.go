@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/certs"
-	"github.com/zksim/zksim/internal/core"
-	"github.com/zksim/zksim/internal/transport"
-	"github.com/zksim/zksim/internal/zoocfg"
+	"github.com/zksim/zksim/internal/client/transport"
+	"github.com/zksim/zksim/internal/server/certs"
+	"github.com/zksim/zksim/internal/server/core"
+	"github.com/zksim/zksim/internal/server/zoocfg"
 	"github.com/zksim/zksim/zkmem"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/zkmem"
 )
 

@@ -14,15 +14,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/control"
-	"github.com/zksim/zksim/internal/logqueue"
+	"github.com/zksim/zksim/internal/cli/control"
 	"github.com/zksim/zksim/zkmem"
 )
 
 // openLog returns a log whose reader can neither hold the server up nor, by leaving, end it.
 func (f *serverFlags) openLog(cmd *cobra.Command) (log *slog.Logger, closeLog func()) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Not signal.Ignore, which a command would inherit.
-	queue := logqueue.New(cmd.ErrOrStderr())
+	queue := newLogQueue(cmd.ErrOrStderr())
 	return slog.New(slog.NewTextHandler(queue, &slog.HandlerOptions{Level: f.logLevel})), queue.Close
 }
 

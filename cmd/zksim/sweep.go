@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/zksim/zksim/internal/sweep"
+	"github.com/zksim/zksim/internal/cli/sweep"
 )
 
 const maxSweepWorkers = 256

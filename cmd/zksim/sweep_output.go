@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/sweep"
+	"github.com/zksim/zksim/internal/cli/sweep"
 )
 
 const (

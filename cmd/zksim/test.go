@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zksim/zksim/internal/goruntime/overlay"
+	"github.com/zksim/zksim/internal/sim/goruntime/overlay"
 )
 
 func newTestCommand() *cobra.Command {

@@ -21,8 +21,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/certs"
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/server/certs"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zksim/zksim/internal/search"
+	"github.com/zksim/zksim/internal/sim/search"
 	"github.com/zksim/zksim/sim"
 )
 

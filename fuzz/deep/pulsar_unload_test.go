@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/sim"
 )
 

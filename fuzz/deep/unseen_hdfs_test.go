@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/sim"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/sched"
-	"github.com/zksim/zksim/internal/search"
-	"github.com/zksim/zksim/internal/simtest"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/search"
+	"github.com/zksim/zksim/internal/testkit/simtest"
 	"github.com/zksim/zksim/sim"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/flow"
-	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/client/flow"
+	"github.com/zksim/zksim/internal/client/lease"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // adapter is a Client on a *zk.Conn, whose calls give up when ctx ends.

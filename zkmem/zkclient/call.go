@@ -5,9 +5,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/flow"
-	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/client/flow"
+	"github.com/zksim/zksim/internal/client/lease"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // call waits for its turn and for room on the link, and then runs send.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/memo"
+	"github.com/zksim/zksim/internal/client/memo"
 )
 
 // Conn is the method set of *zk.Conn, so a *zk.Conn is one as it stands.

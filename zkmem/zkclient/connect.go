@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/transport"
 )
 
 // Option configures [Connect].

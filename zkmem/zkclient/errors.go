@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/client/lease"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // ErrLeaseLapsed is the cause of a lease that ended because the server went

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/reconnect"
+	"github.com/zksim/zksim/internal/client/reconnect"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // Retry calls do, and again after each error for which [LinkFailed] or [ServerBusy] is

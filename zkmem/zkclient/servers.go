@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // maxChroot leaves room for the longest request of a recipe.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/bubble"
-	"github.com/zksim/zksim/internal/flow"
-	"github.com/zksim/zksim/internal/lease"
-	"github.com/zksim/zksim/internal/memo"
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/bubble"
+	"github.com/zksim/zksim/internal/client/flow"
+	"github.com/zksim/zksim/internal/client/lease"
+	"github.com/zksim/zksim/internal/client/memo"
+	"github.com/zksim/zksim/internal/client/transport"
 )
 
 // session follows a *zk.Conn's state, and sends the heartbeats that its leases need.

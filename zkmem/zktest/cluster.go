@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zksim/zksim/internal/network"
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/reconnect"
-	"github.com/zksim/zksim/internal/server"
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/reconnect"
+	"github.com/zksim/zksim/internal/client/transport"
+	"github.com/zksim/zksim/internal/protocol/proto"
+	"github.com/zksim/zksim/internal/server/network"
+	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/zkmem"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/transport"
+	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
 // closeSession ends a session from a connection of its own, and reports whether it was alive.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zksim/zksim/internal/transport"
+	"github.com/zksim/zksim/internal/client/transport"
 	"github.com/zksim/zksim/zkmem"
 )
 

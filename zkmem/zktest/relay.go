@@ -6,8 +6,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/wire"
+	"github.com/zksim/zksim/internal/protocol/proto"
+	"github.com/zksim/zksim/internal/protocol/wire"
 )
 
 // relay is one connection to the cluster. Its fields are guarded by cl.mu.

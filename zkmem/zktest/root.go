@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/subtree"
+	"github.com/zksim/zksim/internal/client/subtree"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

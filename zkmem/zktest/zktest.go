@@ -41,7 +41,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/bubble"
+	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )

@@ -5,7 +5,7 @@ package compat_test
 import (
 	"testing"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 )
 
 // Each client runs on a real server too, which shows that it expects the right things.

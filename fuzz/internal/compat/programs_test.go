@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 )
 
 const (

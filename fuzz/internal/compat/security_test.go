@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zksim/zksim/internal/certs"
-	"github.com/zksim/zksim/internal/realzk"
+	"github.com/zksim/zksim/internal/server/certs"
+	"github.com/zksim/zksim/internal/testkit/realzk"
 )
 
 // wantWorkAndRefusals has both clients work on addr, and compares the lines that they print.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/proto"
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/protocol/proto"
+	"github.com/zksim/zksim/internal/testkit/script"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -3,7 +3,7 @@ package conformance
 import (
 	"embed"
 
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/testkit/script"
 )
 
 //go:embed cases/*.txt

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/zksim/zksim/fuzz/internal/conformance"
-	"github.com/zksim/zksim/internal/realzk"
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/testkit/realzk"
+	"github.com/zksim/zksim/internal/testkit/script"
 	"github.com/zksim/zksim/zkmem/zktest"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/script"
+	"github.com/zksim/zksim/internal/testkit/script"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/script"
-	"github.com/zksim/zksim/internal/subtree"
+	"github.com/zksim/zksim/internal/client/subtree"
+	"github.com/zksim/zksim/internal/testkit/script"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 

@@ -1,0 +1,139 @@
+// Package guide plans the runs of a random search, and learns from them. It sorts the
+// moments of past runs into places that look alike, goes back to a place that
+// it has struck little, and strikes there. It knows nothing of any scenario.
+package guide
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/sim/sched"
+)
+
+// Config is for runs with one number of members.
+type Config struct {
+	Seed      uint64
+	Members   int
+	Budget    int
+	Kinds     []sched.Fault
+	StepLimit int
+}
+
+// Attempt is how to make a run. One with a parent does as that did up to a step, and there
+// goes its own way. So a place costs a few words to keep, however late in a run it comes.
+type Attempt struct {
+	layout int
+	seed   uint64 // for the job
+	guide  *Guide
+	number int   // among those that start afresh or, with a parent, among all
+	pair   *pair // if its faults are those
+	parent *Attempt
+	depth  int
+	at     int
+	strike strike
+}
+
+// isFirst is true of the attempt that has no fault, and that the others are planned from.
+func (a *Attempt) isFirst() bool { return a.parent == nil && a.number == 0 }
+
+// Job is j with what a has drawn for the whole run.
+func (a *Attempt) Job(j sched.Job) sched.Job {
+	j.Seed, j.Setting.Members, j.Setting.Layout = a.seed, a.guide.cfg.Members, a.layout
+	return j
+}
+
+// Guide plans attempts. What it plans depends only on its Config and on the order of its calls.
+type Guide struct {
+	cfg     Config
+	effects [stances][]effect
+	moments moments // of the first run, which has no fault
+	pairs   []pair  // that are left
+	atlas   atlas
+	rng     *rand.Rand
+
+	duration       time.Duration // of the first run, until its last message
+	contention     float64       // the part of the first run's steps that had rivals
+	planned, fresh int
+	freshDue       float64
+}
+
+// New returns a guide. Its first attempt must be learnt from before the next is planned.
+func New(cfg Config) *Guide {
+	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
+	g.atlas = atlas{norms: newNorms(), budget: cfg.Budget, rng: g.rng}
+	return g
+}
+
+// Plan returns the next attempt.
+func (g *Guide) Plan() *Attempt {
+	g.planned++
+	g.freshDue += g.freshShare()
+	for len(g.pairs) > 0 && g.atlas.isBystander(g.pairs[0].role) {
+		g.pairs = g.pairs[1:]
+	}
+	switch {
+	case g.planned%6 == 0 && len(g.pairs) > 0:
+		a := g.planFresh()
+		a.pair, g.pairs = &g.pairs[0], g.pairs[1:]
+		return a
+	case g.freshDue >= 1 || g.planned <= 4:
+		g.freshDue = max(g.freshDue-1, 0)
+		return g.planFresh()
+	}
+	p, m := g.atlas.pick()
+	if p == nil {
+		return g.planFresh()
+	}
+	a := *m.attempt
+	a.number, a.parent, a.depth, a.at = g.planned, m.attempt, a.depth+1, int(m.at)
+	a.strike = strike{victim: m.victim, way: m.way, rival: m.rival, lull: m.lull}
+	effects, atRest := g.effects[p.stance], g.effects[resting]
+	if int(m.faults) < g.cfg.Budget && len(effects) > 0 {
+		a.strike.effect = effects[(p.spin+p.tries)%len(effects)]
+		a.strike.alone = m.faults == 0 && p.tries < 2 // What one fault does has to be seen first.
+		a.strike.reveal = reveal{atRest[g.rng.IntN(1+g.rng.IntN(len(atRest)))], g.atlas.anyVictim(), g.duration}
+	}
+	p.try()
+	return &a
+}
+
+// freshShare is the part of the runs that start afresh, with faults that are planned blindly. They find what
+// the places do not show, which is above all the order of steps. So it grows with the choice of steps.
+// It also grows in a long search, where the places have had their chance.
+func (g *Guide) freshShare() float64 {
+	const most, growsFrom, growsFor = 0.6, 1000.0, 2000.0 // a share; runs
+	if g.cfg.Budget == 0 {
+		return most
+	}
+	first := 0.1 + 0.4*g.contention
+	return first + (most-first)*min(max(float64(g.planned)-growsFrom, 0)/growsFor, 1)
+}
+
+func (g *Guide) planFresh() *Attempt {
+	chance := g.rng.Uint64()
+	a := &Attempt{seed: chance & (1<<28 - 1), guide: g, number: g.fresh}
+	if g.cfg.Members > 1 && g.fresh > 0 {
+		a.layout = int(chance>>32) % sched.Setting{Members: g.cfg.Members}.Layouts()
+	}
+	g.fresh++
+	return a
+}
+
+// Learn takes in what a chooser saw of its latest run.
+func Learn(c *Chooser) {
+	a := c.chain[len(c.chain)-1]
+	g := a.guide
+	if a.isFirst() {
+		g.moments = slices.Clone(c.random.seen)
+		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))
+		g.duration = c.tracker.latest
+		g.pairs = pairsOf(g.moments, c.tracker.trails, g.cfg)
+	}
+	if a.depth < g.cfg.Budget+maxDetours {
+		g.atlas.add(a, c.tracker.sightings)
+	}
+}
+
+// maxDetours limits the attempts in a chain that add no fault.
+const maxDetours = 16

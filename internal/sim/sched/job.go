@@ -1,0 +1,103 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/zksteer"
+)
+
+// LongestSpan keeps sums of durations far from overflow.
+const LongestSpan = 10 * 365 * 24 * time.Hour
+
+// Setting is what a run depends on besides its choices, and so what a token holds.
+type Setting struct {
+	Members    int
+	Layout     int // who leads at first, and in which order clients try the members
+	Stock      bool
+	StuckAfter time.Duration
+	StepLimit  int
+
+	ServiceTime      time.Duration
+	EventuallyWithin time.Duration
+	NoLeaks          bool
+}
+
+// Layouts is how many there are.
+func (s Setting) Layouts() int { return zksteer.Layouts(s.Members) }
+
+// Validate names what is out of range.
+func (s Setting) Validate() error {
+	switch {
+	case s.Members < 1 || s.Members > server.MaxMembers:
+		return fmt.Errorf("an ensemble has 1 to %d members, not %d", server.MaxMembers, s.Members)
+	case s.Layout < 0 || s.Layout >= s.Layouts():
+		return fmt.Errorf("there is no layout %d of %d members", s.Layout, s.Members)
+	case s.StuckAfter <= 0 || s.StuckAfter > LongestSpan:
+		return fmt.Errorf("the time after which a run is stuck must be positive and under ten years, not %v", s.StuckAfter)
+	case s.ServiceTime < 0 || s.ServiceTime > LongestSpan:
+		return fmt.Errorf("the time for which services run must be from zero to ten years, not %v", s.ServiceTime)
+	case s.EventuallyWithin < 0 || s.EventuallyWithin > LongestSpan:
+		return fmt.Errorf("the time for eventual checks must be from zero to ten years, not %v", s.EventuallyWithin)
+	case s.StepLimit < 1:
+		return fmt.Errorf("the step limit must be at least 1, not %d", s.StepLimit)
+	}
+	return nil
+}
+
+// Job is one run to make.
+type Job struct {
+	Setting     Setting
+	Scenario    func(*World)
+	Chooser     Chooser
+	Retirements []Retirement
+	Seed        uint64 // for select and map order, under the overlay
+	// NewObserver, if set, is called before each attempt at the run.
+	NewObserver func() Observer
+	HaltAt      int // if not zero, the run ends just short of this step
+}
+
+// Outcome is what came of a run.
+type Outcome struct {
+	Err    error
+	Stacks []goruntime.Goroutine // that Err concerns
+	Advice string                // on what to do about Err
+
+	Choices         []Choice
+	Names           []string // of the processes, if the run failed
+	Members, Layout int
+	Seed            uint64
+	Steps           int
+	Faults          FaultCounts
+	Elapsed         time.Duration
+	Longest         time.Duration // stretch of time with no step, but for the last of a stuck run
+	Dialled         bool          // some process used a stock client
+	Messages        int           // that were delivered in steps
+	Observer        Observer
+
+	Drivers     []int32 // the processes at which no fault aims
+	Services    []int32
+	Strikes     []Strike
+	LostReply   bool // a server took a call, and the caller lived on but never had the reply
+	LostSession bool // that of a process which lived on
+	Goals       []Goal
+	Retirements []Retirement
+	ServiceTime time.Duration
+}
+
+// Clone is o with choices of its own.
+func (o *Outcome) Clone() *Outcome {
+	clone := *o
+	clone.Choices = slices.Clone(o.Choices)
+	return &clone
+}
+
+// Retirement leaves out the rest of a process, for a trace that is shorter. Once it has taken
+// so many steps of the kind StepResume, it sleeps for good, and the run does not wait for it.
+type Retirement struct {
+	Who   int32
+	Wakes int
+}

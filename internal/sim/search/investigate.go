@@ -1,0 +1,199 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/shrink"
+	"github.com/zksim/zksim/internal/sim/trace"
+)
+
+const (
+	usualCauses = `The usual causes:
+  - state that outlives a run, such as a variable declared outside the scenario
+  - the real world: files, the environment, goroutines from outside the scenario
+  - a range over a map whose keys are pointers`
+	causesWithoutOverlay = `
+  - random numbers, a range over a map, or a select with several cases ready
+  - two goroutines or timers that race within one step
+The overlay controls the last two. ` + sched.MainAdvice
+)
+
+func (s *search) usualCauses() string {
+	if s.shared.Overlaid() {
+		return usualCauses
+	}
+	return usualCauses + causesWithoutOverlay
+}
+
+// confirmations is how often a failure must repeat, since one that is up to
+// chance may well do so once.
+const confirmations = 5
+
+// investigate turns a run that failed into a report: it repeats the run,
+// shrinks it, and repeats the shrunk one for its trace.
+func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
+	if s.spoilt || errors.Is(found.Err, ErrNondeterministic) {
+		// To repeat the last step would only hang, or fail the test, again.
+		j := s.replayJob(s.tokenOf(found), true)
+		j.HaltAt = len(found.Choices)
+		traced := *found
+		if len(found.Choices) > 0 {
+			traced.Observer = rn.Run(j).Observer
+		}
+		if errors.Is(found.Err, ErrNondeterministic) {
+			traced.Stacks, traced.Advice = nil, s.usualCauses()
+		}
+		return s.failure(&traced, found)
+	}
+	best := found
+	if s.cfg.Draw == nil {
+		for range confirmations {
+			if _, same := s.repeat(rn, found, false); same {
+				continue
+			}
+			if again, same := s.repeat(rn, found, true); !same {
+				return s.nondeterminism(found, again)
+			}
+			return s.nondeterminism(found, nil)
+		}
+		best = s.shrink(rn, found)
+	}
+	again, same := s.repeat(rn, best, true)
+	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.
+		again, same = s.repeat(rn, found, true)
+	}
+	if !same {
+		return s.nondeterminism(found, again)
+	}
+	return s.failure(again, found)
+}
+
+func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) *sched.Outcome {
+	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
+		MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
+	})
+}
+
+func (s *search) tokenOf(o *sched.Outcome) *token {
+	return newToken(s.cfg.settingOf(o), s.shared.Overlaid(), o)
+}
+
+func (s *search) replayJob(t *token, traced bool) sched.Job {
+	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Seed: t.seed, Retirements: t.retirements}
+	if traced {
+		j.NewObserver = func() sched.Observer { return trace.NewRecorder(t.length) }
+	}
+	return j
+}
+
+// repeat replays a run, and reports whether it went the same way.
+func (s *search) repeat(rn *sched.Runner, o *sched.Outcome, traced bool) (again *sched.Outcome, same bool) {
+	t := s.tokenOf(o)
+	j := s.replayJob(t, traced)
+	if !traced {
+		j.Setting.StuckAfter = shrink.Patience(j.Setting, o)
+	}
+	return s.attempt(rn, j, t)
+}
+
+func (s *search) attempt(rn *sched.Runner, j sched.Job, t *token) (again *sched.Outcome, same bool) {
+	o := rn.Run(j)
+	return o.Clone(), o.Err != nil && digest(&o) == t.digest
+}
+
+// nondeterminism reports a failure that did not repeat. With no again, it repeated only at times.
+func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
+	report := *found
+	difference := "one replay failed the same way, and another did not"
+	if again != nil {
+		report.Observer, difference = again.Observer, firstDifference(found, again)
+	}
+	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, ErrNondeterministic)
+	report.Stacks = nil
+	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, s.usualCauses())
+	return s.failure(&report, found)
+}
+
+func firstDifference(found, again *sched.Outcome) string {
+	for i, c := range found.Choices {
+		if i < len(again.Choices) && again.Choices[i].Repeats(c) {
+			continue
+		}
+		who := "the server"
+		if c.Kind != sched.StepTime && int(c.Actor()) < len(found.Names) {
+			who = found.Names[c.Who]
+		}
+		return fmt.Sprintf("step %d was the first that differed. In the run that failed it was a %v step of %s; the trace is the replay's",
+			again.Observer.(*trace.Recorder).NumberOf(i), c.Kind, who)
+	}
+	ending := "did not fail"
+	if again.Err != nil {
+		ending = fmt.Sprintf("failed with %q", again.Err)
+	}
+	return fmt.Sprintf("the first difference came after step %d: the replay %s", again.Observer.(*trace.Recorder).NumberOf(len(found.Choices))-1, ending)
+}
+
+// replay repeats a token's run. It never passes: the token stands for a failure.
+func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
+	t, err := parseToken(text)
+	switch {
+	case err != nil:
+		return &trace.Report{Err: err}
+	case t.overlaid && !s.shared.Overlaid():
+		return &trace.Report{Err: fmt.Errorf(`%w: it was made under the overlay, and replays only with sim.Main or "zksim test"`, ErrStaleToken)}
+	}
+	s.cfg.Setting = t.Setting
+	j := s.replayJob(t, true)
+	o, same := s.attemptUntilWarm(rn, j, t)
+	s.count(o)
+	switch {
+	case same && shrink.FailsWithEveryone(rn, j, o):
+	case same || o.Err == nil:
+		o.Err = fmt.Errorf("%w: the run no longer fails as it did. If the code has changed, search again without the token", ErrStaleToken)
+	default:
+		o.Err = fmt.Errorf("%w: the run now fails in another way: %w", ErrStaleToken, o.Err)
+	}
+	failure := s.failure(o, o)
+	failure.Token = text
+	return failure
+}
+
+// warmUps is how many more tries a replay gets. Each may get past one more lazy initialiser.
+const warmUps = 10
+
+// attemptUntilWarm allows for lazy initialisers, such as encoding/json's. They had run
+// when the token was made, and in a new program they shift the draws of their step.
+// If no try goes the same way, it returns the first.
+func (s *search) attemptUntilWarm(rn *sched.Runner, j sched.Job, t *token) (o *sched.Outcome, same bool) {
+	first, same := s.attempt(rn, j, t)
+	if same || !s.shared.Overlaid() || spoils(first) {
+		return first, same
+	}
+	for range warmUps {
+		again, same := s.attempt(rn, j, t)
+		if same || spoils(again) {
+			return again, same
+		}
+	}
+	return first, false
+}
+
+// failure builds the report on shown, a traced run that was shrunk from found.
+func (s *search) failure(shown, found *sched.Outcome) *trace.Report {
+	report := trace.NewReport(shown)
+	report.FoundSteps = found.Steps
+	if len(shown.Choices) == 0 {
+		return report
+	}
+	source := shown
+	if errors.Is(shown.Err, ErrNondeterministic) {
+		source = found
+	}
+	report.Token = s.tokenOf(source).String()
+	if s.cfg.Label != "" {
+		report.Token = s.cfg.Label + "." + report.Token
+	}
+	return report
+}

@@ -1,0 +1,74 @@
+package search
+
+import (
+	"math"
+	"time"
+
+	"github.com/zksim/zksim/internal/sim/coverage"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/trace"
+)
+
+// Result is sim.Result.
+type Result struct {
+	Runs, Steps int
+	Exhausted   bool
+	Failure     *trace.Report
+	Seed        uint64
+	Faults      sched.FaultCounts
+	VirtualTime time.Duration
+	Coverage    coverage.Coverage
+}
+
+type tally struct {
+	runs, steps, messages int
+	faults                sched.FaultCounts
+	elapsed               time.Duration
+	coverage              coverage.Tally // of the runs that passed
+	discoveries           []*token       // the runs that first made some call
+}
+
+// progressEvery is how many runs there are between two reports of progress.
+const progressEvery = 16
+
+// count adds a run of the search proper.
+func (s *search) count(o *sched.Outcome) {
+	t := &s.total
+	t.runs, t.steps, t.messages = t.runs+1, t.steps+o.Steps, t.messages+o.Messages
+	t.elapsed += min(o.Elapsed, math.MaxInt64-t.elapsed)
+	for kind, n := range o.Faults {
+		t.faults[kind] += n
+	}
+	if o.Err == nil && t.coverage.Add(o) {
+		t.discoveries = append(t.discoveries, s.tokenOf(o))
+	}
+	if s.cfg.Progress != nil && t.runs%progressEvery == 0 {
+		s.cfg.Progress(s.result())
+	}
+}
+
+// nameCalls repeats the runs that first made each call, to see where the calls come from.
+func (s *search) nameCalls(rn *sched.Runner) {
+	if s.cfg.Draw != nil || s.spoilt {
+		return
+	}
+	for _, t := range s.total.discoveries {
+		j := s.replayJob(t, false)
+		j.NewObserver = func() sched.Observer { return coverage.Namer{Tally: &s.total.coverage} }
+		if rn.Run(j).Err != nil { // Something outlives a run, and the next might hang.
+			return
+		}
+	}
+}
+
+func (s *search) result() Result {
+	t := &s.total
+	var kinds []sched.Fault
+	if s.cfg.Budget > 0 {
+		kinds = s.cfg.kindsFor(s.cfg.Setting.Members)
+	}
+	return Result{
+		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
+		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed, Coverage: t.coverage.Coverage(kinds),
+	}
+}

@@ -1,0 +1,129 @@
+// Package search decides which runs to make: at random, exhaustively, from a
+// token or as a property tester draws them. It shrinks the first that fails.
+package search
+
+import (
+	"cmp"
+	"errors"
+	"testing"
+
+	"github.com/zksim/zksim/internal/sim/guide"
+	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/trace"
+)
+
+// Errors that package sim describes.
+var (
+	ErrNondeterministic = errors.New("nondeterminism")
+	ErrNeverReached     = errors.New("no run reached a condition that some run must")
+	ErrStaleToken       = errors.New("the token no longer fits")
+)
+
+// search is one call of Explore.
+type search struct {
+	cfg      *Config
+	scenario func(*sched.World)
+	shared   *sched.Shared
+
+	total     tally
+	exhausted bool
+	spoilt    bool // a run has hung or failed the test, so no more are made than the report needs
+}
+
+func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
+	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t)}
+}
+
+// fixOrder has goroutines take their turns in a repeatable order, as they always do under the overlay.
+func (s *search) fixOrder() {
+	if !s.shared.Overlaid() {
+		s.shared.Solo.Enter()
+	}
+}
+
+// Explore searches for a run of scenario that fails. cfg must have been completed.
+func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
+	s := newSearch(t, scenario, cfg)
+	defer s.shared.Solo.Leave()
+	rn := sched.NewRunner(s.shared)
+	defer rn.Close()
+
+	failure := s.explore(rn)
+	s.nameCalls(rn)
+	result := s.result()
+	result.Failure = failure
+	return result
+}
+
+func (s *search) explore(rn *sched.Runner) *trace.Report {
+	if s.cfg.Replay != nil {
+		s.fixOrder()
+		return s.replay(rn, *s.cfg.Replay)
+	}
+	found := s.find(rn)
+	if found == nil {
+		return cmp.Or(checkReach(s), checkGoals(s))
+	}
+	if s.cfg.Unshrunk {
+		return s.failure(found, found)
+	}
+	s.fixOrder()
+	failure := s.investigate(rn, found)
+	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
+		return s.retry(rn, found, failure)
+	}
+	if s.firstRunNowFails(rn) {
+		failure.Details += "The first run of the search passed, and now fails. So something outlives a run, such as a package\n" +
+			"variable, and the token will not replay in a new process.\n"
+	}
+	return failure
+}
+
+func (s *search) firstRunNowFails(rn *sched.Runner) bool {
+	if s.total.runs < 2 || s.cfg.Exhaustive || s.spoilt {
+		return false
+	}
+	return runAttempt(s, rn, guide.NewChooser(), newPlanner(s.cfg).plan()).Err != nil
+}
+
+// find returns the first run that fails, or nil.
+func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
+	switch {
+	case s.cfg.Draw != nil:
+		found = drawOnce(s, rn)
+	case s.cfg.Exhaustive:
+		found = exhaust(s, rn)
+	default:
+		found = sample(s, rn)
+	}
+	if found == nil {
+		return nil
+	}
+	s.spoilt = spoils(found)
+	return found.Clone()
+}
+
+// spoils reports whether a run has hung or failed the test.
+func spoils(o *sched.Outcome) bool {
+	return errors.Is(o.Err, sched.ErrHang) || errors.Is(o.Err, sched.ErrTestFailed)
+}
+
+// retry searches again, now that goroutines which raced within a step take their
+// turns in a fixed order, and lazy initialisers have run. A failure is never forgotten.
+func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
+	before := s.total
+	s.total, s.cfg.Workers = tally{}, 1
+	if again := s.find(rn); again != nil {
+		if second := s.investigate(rn, again); !errors.Is(second.Err, ErrNondeterministic) {
+			return second
+		}
+	} else if errors.Is(found.Err, ErrNondeterministic) {
+		return nil // Only the walk of an exhaustive search was upset.
+	}
+	s.total, s.exhausted = before, false
+	return first
+}
+
+func (s *search) job(c sched.Chooser) sched.Job {
+	return sched.Job{Setting: s.cfg.Setting, Scenario: s.scenario, Chooser: c}
+}

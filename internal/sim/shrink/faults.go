@@ -1,0 +1,163 @@
+package shrink
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zksim/zksim/internal/server/fake"
+	"github.com/zksim/zksim/internal/sim/guide"
+	"github.com/zksim/zksim/internal/sim/sched"
+)
+
+func (sh *shrinker) tryOneServer() {
+	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.exhausted() {
+		j.Setting.Members, j.Setting.Layout = 1, 0
+		sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
+	}
+}
+
+// has is for a pass over the script, which may shrink meanwhile.
+func (sh *shrinker) has(step int) bool { return step < len(sh.script) }
+
+func (sh *shrinker) dropFaults() {
+	if slices.ContainsFunc(sh.script, sched.Choice.Lingers) {
+		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Choice.Lingers))
+	}
+	for i := range slices.Backward(sh.script) {
+		if sh.has(i) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) && !sh.tryOnTime(without(sh.script, i, i+1)) {
+			sh.try(withoutRecovery(sh.script, i))
+		}
+	}
+}
+
+// withoutRecovery drops a fault, and its victim's reconnect up to the next fault. Left
+// in, those steps would stand for the victim's next calls, and so move what follows.
+func withoutRecovery(s script, fault int) script {
+	end := len(s)
+	if next := slices.IndexFunc(s[fault+1:], isFault); next >= 0 {
+		end = fault + 1 + next
+	}
+	isRecovery := func(c sched.Choice) bool {
+		return (c.Kind == sched.StepRequest || c.Kind == sched.StepReply) && c.Actor() == s[fault].Actor() && c.Site.Call == 0
+	}
+	return slices.Concat(s[:fault], slices.DeleteFunc(slices.Clone(s[fault+1:end]), isRecovery), s[end:])
+}
+
+// disconnectInstead replaces a stall by the loss of one of the messages that it held up.
+func (sh *shrinker) disconnectInstead() {
+	const reach = 4 // of the victim's steps
+	for i := 0; sh.has(i) && slices.Contains(sh.Kinds(sh.best.Members), sched.Disconnect); i++ {
+		stall := sh.script[i]
+		if !isFault(stall) || !stall.Fault.Lasts() || stall.Fault.HitsMembers() {
+			continue
+		}
+		loss := sched.Choice{Step: sched.Step{Kind: sched.StepFault, Fault: sched.Disconnect, Who: stall.Who}}
+		rest := without(sh.script, i, i+1)
+		for j, tried := i, 0; j < len(rest) && tried < reach; j++ {
+			if rest[j].Kind == sched.StepTime || rest[j].Actor() != stall.Who {
+				continue
+			}
+			tried++
+			if sh.try(slices.Concat(rest[:j+1], script{loss}, rest[j+1:])) {
+				break
+			}
+		}
+	}
+}
+
+// strikeEarlier moves each fault, and all that follows it, to an earlier round of its victim.
+func (sh *shrinker) strikeEarlier() {
+	for i := 0; sh.has(i); i++ {
+		if !isFault(sh.script[i]) {
+			continue
+		}
+		// The fault's place in a round is told by the victim's latest step.
+		latest := i - 1
+		for latest >= 0 && !isFault(sh.script[latest]) && (sh.script[latest].Kind == sched.StepTime || sh.script[latest].Actor() != sh.script[i].Actor()) {
+			latest--
+		}
+		if latest >= 0 && !isFault(sh.script[latest]) {
+			sh.dropRoundsBefore(latest)
+		}
+	}
+}
+
+// dropRoundsBefore cuts from a step like the given one, since the previous fault, up to that one.
+func (sh *shrinker) dropRoundsBefore(step int) {
+	const tries = 8
+	mark := sh.script[step]
+	var alike []int
+	for i := step - 1; i >= 0 && !isFault(sh.script[i]); i-- {
+		if c := sh.script[i]; c.Step == mark.Step && c.Site.Call == mark.Site.Call {
+			alike = append(alike, i)
+		}
+	}
+	for _, from := range slices.Backward(alike[max(len(alike)-tries, 0):]) {
+		if sh.try(without(sh.script, from, step)) {
+			return
+		}
+	}
+}
+
+// simplifyFaults tries each fault, and each wait, in a plainer form.
+func (sh *shrinker) simplifyFaults() {
+	for i := 0; sh.has(i); i++ {
+		for _, plainer := range plainerForms(sh.script[i].Step, sh.Kinds(sh.best.Members)) {
+			changed := slices.Clone(sh.script)
+			changed[i].Step = plainer
+			if plainer != sh.script[i].Step && sh.try(changed) {
+				break
+			}
+		}
+	}
+}
+
+func plainerForms(s sched.Step, kinds []sched.Fault) (plainer []sched.Step) {
+	switch {
+	case s.Lingers():
+		return []sched.Step{sched.Linger(time.Millisecond)}
+	case s.Kind == sched.StepTime && s.Span != 0:
+		return []sched.Step{{Kind: sched.StepTime}, {Kind: sched.StepTime, Span: s.Span.Round(time.Second)}}
+	case s.Kind != sched.StepFault || !s.Fault.Lasts():
+		return nil
+	}
+	for _, kind := range []sched.Fault{sched.Disconnect, sched.Crash} {
+		if !s.Fault.HitsMembers() && slices.Contains(kinds, kind) {
+			plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: kind, Who: s.Who})
+		}
+	}
+	if s.Fault == sched.Partition || s.Fault.HitsMembers() {
+		plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
+	}
+	keys := sched.KeySpans(fake.DefaultSessionTimeout)
+	for _, s.Span = range append(keys[:], s.Span.Truncate(time.Second)+time.Second) {
+		plainer = append(plainer, s)
+	}
+	return plainer
+}
+
+// findOnOneServer looks for the same failure by other faults, since those on members cannot be kept.
+func (sh *shrinker) findOnOneServer() {
+	sh.searchAgain(sh.NewGuide(1, math.MaxInt), func() bool { return sh.best.Members > 1 })
+}
+
+// findEarlier looks for the same failure by faults that come sooner. The search favours a loop's last
+// round, and to move a fault from there takes rounds that are alike.
+func (sh *shrinker) findEarlier() {
+	const longPrelude = 40 // steps before the first fault
+	isLate := func() bool { return slices.IndexFunc(sh.script, isFault) > longPrelude }
+	sh.searchAgain(sh.NewGuide(sh.best.Members, sh.best.Faults.Total()), isLate)
+}
+
+// searchAgain makes a short random search, for as long as that is of use.
+func (sh *shrinker) searchAgain(g *guide.Guide, isOfUse func() bool) {
+	const runs = 300
+	chooser, allowance := guide.NewChooser(), sh.spent+stepBudget/4
+	for i := 0; i < runs && isOfUse() && sh.spent < allowance && !sh.exhausted(); i++ {
+		attempt := g.Plan()
+		chooser.Follow(attempt)
+		sh.consider(sh.runWith(attempt.Job(sh.job), chooser))
+		guide.Learn(chooser)
+	}
+}

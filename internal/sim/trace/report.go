@@ -1,0 +1,64 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zksim/zksim/internal/sim/sched"
+)
+
+// Report is sim.Failure.
+type Report struct {
+	Err        error
+	Token      string
+	Steps      []Step
+	Tree       string
+	Details    string
+	FoundSteps int
+}
+
+// NewReport describes a run that failed. It has a trace if a [Recorder] observed the run.
+func NewReport(o *sched.Outcome) *Report {
+	r := &Report{Err: o.Err, Details: stacksText(o.Stacks)}
+	if r.Details != "" && o.Advice != "" {
+		r.Details += "\n"
+	}
+	if o.Advice != "" {
+		r.Details += o.Advice + "\n"
+	}
+	if p, ok := errors.AsType[*sched.PanicError](o.Err); ok {
+		r.Details += framesText(slices.DeleteFunc(p.Frames, isPlumbing))
+	}
+	if recorder, ok := o.Observer.(*Recorder); ok {
+		recorder.fill(r)
+	}
+	return r
+}
+
+// String is the whole report.
+func (r *Report) String() string {
+	var text strings.Builder
+	fmt.Fprintln(&text, printable(r.Err.Error()))
+	if len(r.Steps) > 0 {
+		fmt.Fprintf(&text, "\n%s:\n%v", r.length(), Text(r.Steps))
+	}
+	if r.Details != "" {
+		fmt.Fprintf(&text, "\n%s", r.Details)
+	}
+	if r.Tree != "" {
+		fmt.Fprintf(&text, "\nThe tree at the end:\n")
+		for line := range strings.Lines(r.Tree) {
+			text.WriteString("  " + line)
+		}
+	}
+	return text.String()
+}
+
+func (r *Report) length() string {
+	if r.FoundSteps > len(r.Steps) {
+		return fmt.Sprintf("%s, shrunk from %d", Plural(len(r.Steps), "step"), r.FoundSteps)
+	}
+	return Plural(len(r.Steps), "step")
+}
