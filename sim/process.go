@@ -7,14 +7,14 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // Process is one participant, with its own clients and links.
-type Process sched.Process
+type Process machine.Process
 
-func (p *Process) inner() *sched.Process { return (*sched.Process)(p) }
+func (p *Process) inner() *machine.Process { return (*machine.Process)(p) }
 
 // Name is the name that the process was given.
 func (p *Process) Name() string { return p.inner().Name() }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/zkmem"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -18,11 +20,11 @@ func (w *World) inner() *sched.World { return (*sched.World)(w) }
 
 // Go adds a process with a client of its own. An error or a panic fails the
 // run, unless the process has crashed. A process may add another.
-func (w *World) Go(name string, run func(p *Process) error) { w.inner().Go(name, body(run)) }
+func (w *World) Go(name string, run func(p *Process) error) { w.add(name, machine.Ordinary, run) }
 
 // Driver is Go for a process that only drives or observes: no fault aims at it.
 // It still feels the faults of the servers and processes that it talks to.
-func (w *World) Driver(name string, run func(p *Process) error) { w.inner().Driver(name, body(run)) }
+func (w *World) Driver(name string, run func(p *Process) error) { w.add(name, machine.Driver, run) }
 
 // Service adds a process that need not return. After a crash, or an os.Exit, it
 // starts again under the same name, with new sessions, after a time that the
@@ -31,10 +33,10 @@ func (w *World) Driver(name string, run func(p *Process) error) { w.inner().Driv
 //
 // A run with services goes on until its other processes have returned and
 // [ServiceTime] has passed.
-func (w *World) Service(name string, run func(p *Process) error) { w.inner().Service(name, body(run)) }
+func (w *World) Service(name string, run func(p *Process) error) { w.add(name, machine.Service, run) }
 
-func body(run func(*Process) error) func(*sched.Process) error {
-	return func(p *sched.Process) error { return run((*Process)(p)) }
+func (w *World) add(name string, role machine.Role, run func(*Process) error) {
+	w.inner().Add(name, role, func(p *machine.Process) error { return run((*Process)(p)) })
 }
 
 // Admin is a client for set-up and checks. Its calls apply at once, on every
@@ -46,18 +48,18 @@ func (w *World) Admin() zkclient.Client { return w.inner().Admin() }
 func (w *World) Server() *zkmem.Server { return (*zkmem.Server)(w.inner().Server()) }
 
 // Invariant adds a check to make after every step. It must not block.
-func (w *World) Invariant(check func() error) { w.inner().Invariant(check) }
+func (w *World) Invariant(check func() error) { w.inner().AddCheck(judge.Invariant, check) }
 
 // Eventually adds a check that is judged only once the run would otherwise end:
 // the faults have healed and crashed processes' sessions have expired. Time then
 // passes, up to [EventuallyWithin], until it has been true after every step for
 // a whole session timeout. It must not block.
-func (w *World) Eventually(check func() error) { w.inner().Eventually(check) }
+func (w *World) Eventually(check func() error) { w.inner().AddCheck(judge.Eventual, check) }
 
 // Finally adds a check to make once every process has returned or crashed, the
 // faults have healed and the sessions of crashed processes have expired. It
 // must not block.
-func (w *World) Finally(check func() error) { w.inner().Finally(check) }
+func (w *World) Finally(check func() error) { w.inner().AddCheck(judge.Final, check) }
 
 // Sometimes names a condition that at least one run of the search must bring
 // about, such as that a standby has taken over. It is asked after every step until
@@ -65,4 +67,6 @@ func (w *World) Finally(check func() error) { w.inner().Finally(check) }
 //
 // A search in which it never comes true fails with [ErrNeverReached]. A replay, a shard,
 // a run from [Draw] and a search that [Until] has ended do not.
-func (w *World) Sometimes(name string, condition func() bool) { w.inner().Sometimes(name, condition) }
+func (w *World) Sometimes(name string, condition func() bool) {
+	w.inner().AddCondition(name, condition)
+}

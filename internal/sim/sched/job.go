@@ -7,23 +7,18 @@ import (
 
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/zksteer"
 )
 
-// LongestSpan keeps sums of durations far from overflow.
-const LongestSpan = 10 * 365 * 24 * time.Hour
-
 // Setting is what a run depends on besides its choices, and so what a token holds.
 type Setting struct {
-	Members    int
-	Layout     int // who leads at first, and in which order clients try the members
-	Stock      bool
-	StuckAfter time.Duration
-	StepLimit  int
-
-	ServiceTime      time.Duration
-	EventuallyWithin time.Duration
-	NoLeaks          bool
+	Members int
+	Layout  int // who leads at first, and in which order clients try the members
+	Stock   bool
+	NoLeaks bool
+	judge.Limits
 }
 
 // Layouts is how many there are.
@@ -36,11 +31,11 @@ func (s Setting) Validate() error {
 		return fmt.Errorf("an ensemble has 1 to %d members, not %d", server.MaxMembers, s.Members)
 	case s.Layout < 0 || s.Layout >= s.Layouts():
 		return fmt.Errorf("there is no layout %d of %d members", s.Layout, s.Members)
-	case s.StuckAfter <= 0 || s.StuckAfter > LongestSpan:
+	case s.StuckAfter <= 0 || s.StuckAfter > machine.LongestSpan:
 		return fmt.Errorf("the time after which a run is stuck must be positive and under ten years, not %v", s.StuckAfter)
-	case s.ServiceTime < 0 || s.ServiceTime > LongestSpan:
+	case s.ServiceTime < 0 || s.ServiceTime > machine.LongestSpan:
 		return fmt.Errorf("the time for which services run must be from zero to ten years, not %v", s.ServiceTime)
-	case s.EventuallyWithin < 0 || s.EventuallyWithin > LongestSpan:
+	case s.EventuallyWithin < 0 || s.EventuallyWithin > machine.LongestSpan:
 		return fmt.Errorf("the time for eventual checks must be from zero to ten years, not %v", s.EventuallyWithin)
 	case s.StepLimit < 1:
 		return fmt.Errorf("the step limit must be at least 1, not %d", s.StepLimit)
@@ -53,7 +48,7 @@ type Job struct {
 	Setting     Setting
 	Scenario    func(*World)
 	Chooser     Chooser
-	Retirements []Retirement
+	Retirements []machine.Retirement
 	Seed        uint64 // for select and map order, under the overlay
 	// NewObserver, if set, is called before each attempt at the run.
 	NewObserver func() Observer
@@ -62,9 +57,8 @@ type Job struct {
 
 // Outcome is what came of a run.
 type Outcome struct {
-	Err    error
-	Stacks []goruntime.Goroutine // that Err concerns
-	Advice string                // on what to do about Err
+	judge.Verdict
+	Stacks []goruntime.Goroutine // that its error concerns
 
 	Choices         []Choice
 	Names           []string // of the processes, if the run failed
@@ -84,7 +78,7 @@ type Outcome struct {
 	LostReply   bool // a server took a call, and the caller lived on but never had the reply
 	LostSession bool // that of a process which lived on
 	Goals       []Goal
-	Retirements []Retirement
+	Retirements []machine.Retirement
 	ServiceTime time.Duration
 }
 
@@ -95,9 +89,8 @@ func (o *Outcome) Clone() *Outcome {
 	return &clone
 }
 
-// Retirement leaves out the rest of a process, for a trace that is shorter. Once it has taken
-// so many steps of the kind StepResume, it sleeps for good, and the run does not wait for it.
-type Retirement struct {
-	Who   int32
-	Wakes int
+// Goal is one of a scenario's "sometimes" conditions.
+type Goal struct {
+	Name    string
+	Reached bool
 }

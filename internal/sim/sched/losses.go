@@ -2,7 +2,7 @@ package sched
 
 import (
 	"github.com/zksim/zksim/internal/protocol/form"
-	"github.com/zksim/zksim/internal/sim/zksteer"
+	"github.com/zksim/zksim/internal/sim/machine"
 )
 
 // Strike is a fault that began while a call's request or reply was on its way.
@@ -12,26 +12,38 @@ type Strike struct {
 }
 
 // losses notes what faults have cost the processes.
-type losses struct{ r *run }
+type losses struct {
+	strikes        []Strike
+	reply, session bool
+	unanswered     perProcess // calls that a server has taken
+}
+
+// perProcess has a number for each, at first zero.
+type perProcess []int
+
+func (p *perProcess) of(who int32) *int {
+	for int(who) >= len(*p) {
+		*p = append(*p, 0)
+	}
+	return &(*p)[who]
+}
 
 // note precedes a step.
-func (l losses) note(c Choice) {
-	r := l.r
+func (l *losses) note(c Choice, v View) {
 	switch {
 	case c.Kind == StepFault:
-		l.noteStrikes(c.Step)
+		l.noteStrikes(c.Step, v)
 	case c.Site.Call == 0:
 	case c.Kind == StepRequest:
-		r.processes[c.Who].unanswered++
+		*l.unanswered.of(c.Who)++
 	default:
-		r.processes[c.Who].unanswered--
+		*l.unanswered.of(c.Who)--
 	}
 }
 
-func (l losses) noteStrikes(fault Step) {
-	r, v := l.r, (*view)(l.r)
-	r.outcome.LostSession = r.outcome.LostSession || fault.Fault == Expire
-	for i, o := range r.options.all {
+func (l *losses) noteStrikes(fault Step, v View) {
+	l.session = l.session || fault.Fault == Expire
+	for i, o := range v.Options() {
 		victim := o.Who
 		if fault.onMember() {
 			member, _ := v.Member(i)
@@ -41,23 +53,14 @@ func (l losses) noteStrikes(fault Step) {
 			continue
 		}
 		if call := v.Site(i).Call; call != 0 {
-			r.outcome.Strikes = append(r.outcome.Strikes, Strike{call, fault.Fault})
+			l.strikes = append(l.strikes, Strike{call, fault.Fault})
 		}
 	}
 }
 
 // settle precedes the end of a process.
-func (l losses) settle(p *Process) {
-	if p.unanswered > 0 && p.unanswered > p.machine.State().Unread {
-		l.r.outcome.LostReply = true
-	}
-	p.unanswered = 0
-}
-
-func (l losses) noteTimeouts(timeouts []zksteer.Timeout) {
-	for _, t := range timeouts {
-		if t.Expired != 0 && l.r.processes[t.Machine].hasSession(t.Expired) {
-			l.r.outcome.LostSession = true
-		}
-	}
+func (l *losses) settle(m *machine.Machine) {
+	unanswered := l.unanswered.of(m.Who)
+	l.reply = l.reply || *unanswered > 0 && *unanswered > m.Activity().Unread
+	*unanswered = 0
 }

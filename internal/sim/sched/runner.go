@@ -1,10 +1,14 @@
 package sched
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"sync/atomic"
 	"testing"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/judge"
 )
 
 // Shared is what the runners of one search have in common.
@@ -55,22 +59,51 @@ func (rn *Runner) Run(job Job) Outcome {
 	if rn.learnsFrom(r, ending) {
 		r, ending = rn.attempt(job)
 	}
-	judgeEnding(r, ending)
-	noteFailedTest(r)
-	r.mu.Lock()
-	outcome := r.outcome
-	for i := 0; outcome.Err != nil && i < len(r.processes); i++ {
-		outcome.Names = append(outcome.Names, r.processes[i].name)
-	}
-	r.mu.Unlock()
+	outcome := conclude(r, ending)
 	job.Chooser.End(&outcome)
+	return outcome
+}
+
+// conclude tells the judge how a run's bubble has ended.
+func conclude(r *run, ending goruntime.Ending) Outcome {
+	outcome := r.outcome
+	if ending.Err != nil {
+		outcome.Err = fmt.Errorf("cannot start a run: %w", ending.Err)
+		return outcome
+	}
+	j, fleet, left := &r.judge, r.world.fleet, ending.Hung
+	if ending.Hung != nil { // Its scheduler may yet go on, and so keeps its own judge.
+		fleet.Freeze()
+		j = cmp.Or(r.stopped.Load(), new(judge.NewRun(r.Setting.Limits, r.overlay != nil)))
+	}
+	j.Interrupted(fleet.TakeError())
+	switch {
+	case ending.Hung != nil:
+		j.Hung(ending.OnMutex)
+	case ending.Deadlocked:
+		j.Deadlocked(fleet.Straggler())
+	}
+	if ending.Deadlocked && outcome.Observer != nil {
+		left = goruntime.InBubble(r.reporter.scene.bubble)
+	}
+	if r.testFailed() {
+		j.TestFailed()
+	}
+	outcome.Verdict = j.Verdict()
+	if err := outcome.Err; left != nil && outcome.Stacks == nil && (errors.Is(err, judge.ErrHang) || errors.Is(err, judge.ErrLeak)) {
+		outcome.Stacks = left
+	}
+	for i := 0; outcome.Err != nil && i < len(fleet.Machines()); i++ {
+		outcome.Names = append(outcome.Names, fleet.Machines()[i].Name)
+	}
 	return outcome
 }
 
 func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	s := rn.shared
 	s.Solo.Collect()
-	r := &run{Job: job, runner: rn, options: optionList{all: rn.spare.options[:0]}}
+	r := &run{Job: job, beat: rn.bubbles.Beat, judge: judge.NewRun(job.Setting.Limits, s.Overlaid())}
+	r.view.options.all = rn.spare.options[:0]
 	r.outcome = Outcome{
 		Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout,
 		Retirements: job.Retirements, ServiceTime: job.Setting.ServiceTime,
@@ -79,13 +112,14 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 		r.outcome.Observer = job.NewObserver()
 	}
 	r.overlay, r.ordersCallers = goruntime.OverlayOf(s.t), s.tied.Load()
-	r.watchesTest = !s.t.Failed()
+	hadFailed := s.t.Failed()
+	r.testFailed = func() bool { return !hadFailed && s.t.Failed() }
 	r.task.Body = r.main
 	job.Chooser.Begin()
 
 	ending := rn.bubbles.Run(&r.task)
 	if ending.Hung == nil {
-		rn.spare = buffers{r.options.all, r.outcome.Choices}
+		rn.spare = buffers{r.view.options.all, r.outcome.Choices}
 	} else {
 		rn.spare = buffers{}
 	}
@@ -95,7 +129,7 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 // learnsFrom reports whether the search has changed its mode, and r is to be made again.
 func (rn *Runner) learnsFrom(r *run, ending goruntime.Ending) bool {
 	s := rn.shared
-	if ending.Hung != nil || r.watchesTest && s.t.Failed() || r.ordersCallers || !s.Solo.Entered() || r.net == nil || !r.net.Tied() {
+	if ending.Hung != nil || r.testFailed() || r.ordersCallers || !s.Solo.Entered() || r.world == nil || !r.world.net.Tied() {
 		return false
 	}
 	s.tied.Store(true)

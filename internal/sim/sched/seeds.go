@@ -1,6 +1,11 @@
 package sched
 
-import "time"
+import (
+	"time"
+
+	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/machine"
+)
 
 // Mix is the finaliser of SplitMix64.
 func Mix(x uint64) uint64 {
@@ -12,7 +17,11 @@ func Mix(x uint64) uint64 {
 // seeds gives each step a seed of its own, under the overlay. Code that draws only
 // the first time it runs, such as a lazy initialiser, then upsets no later step.
 type seeds struct {
-	r     *run
+	overlay goruntime.Overlay
+	clock   *machine.Clock
+	seed    uint64
+
+	steps perProcess
 	at    time.Duration
 	count uint64 // of those given at that instant
 }
@@ -20,25 +29,25 @@ type seeds struct {
 // forStep goes by the process and its own count of steps. A global step number
 // would change when shrinking deletes another process's steps, and the failure would vanish.
 func (s *seeds) forStep(step Step) {
-	if s.r.overlay == nil || step.Kind == StepTime || step.onMember() {
+	if s.overlay == nil || step.Kind == StepTime || step.onMember() {
 		s.forInstant()
 		return
 	}
-	p := s.r.processes[step.Who]
-	p.steps++
-	s.use(uint64(step.Who)<<32 | uint64(p.steps))
+	steps := s.steps.of(step.Who)
+	*steps++
+	s.use(uint64(step.Who)<<32 | uint64(*steps))
 }
 
 // forInstant is for what no process does.
 func (s *seeds) forInstant() {
-	if s.r.overlay == nil {
+	if s.overlay == nil {
 		return
 	}
-	if s.at != s.r.clock.now {
-		s.at, s.count = s.r.clock.now, 0
+	if s.at != s.clock.Now() {
+		s.at, s.count = s.clock.Now(), 0
 	}
 	s.count++
 	s.use(^Mix(uint64(s.at)) + s.count)
 }
 
-func (s *seeds) use(salt uint64) { s.r.overlay.ZksimSeed(Mix(s.r.Seed ^ Mix(salt))) }
+func (s *seeds) use(salt uint64) { s.overlay.ZksimSeed(Mix(s.seed ^ Mix(salt))) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/server/network"
+	"github.com/zksim/zksim/internal/sim/machine"
 )
 
 // StepKind says what happens in a step.
@@ -68,8 +69,8 @@ type Option struct {
 	Restarts bool  // it is one of the times, by Slot from short to long, after which a service can start again
 	Peer     int32 // the process at the far end of its link, or Nobody
 
-	move   *network.Move
-	waiter *waiter
+	move *network.Move
+	wait *machine.Wait
 }
 
 // Choice is a step that was taken.

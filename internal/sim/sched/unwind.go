@@ -1,138 +1,98 @@
 package sched
 
 import (
-	"errors"
 	"slices"
-	"strconv"
 	"testing/synctest"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 )
 
 // lastCall is the virtual time that goroutines get to notice that the run is over.
 const lastCall = time.Hour
 
-// unwind ends the run. Without the overlay a goroutine that outlasts it
-// deadlocks the bubble, which the runner turns into a failure.
-func unwind(r *run) {
-	processes := decide(r)
-	if r.overlay == nil {
-		askToEnd(r, processes)
-		r.phase.Store(int32(over))
-		r.zk.Server().Close()
+// end follows the last step. Without the overlay a goroutine that outlasts it
+// deadlocks the bubble, which the judge is then told.
+func (r *run) end() {
+	r.judge.Stop(r.scene)
+	r.stopped.Store(new(r.judge))
+	r.completeOutcome()
+	fleet := r.world.fleet
+	fleet.End()
+	r.reporter.finished(r.judge.Verdict().Err)
+
+	looksForLeaks := r.overlay == nil || r.Setting.NoLeaks && r.judge.Verdict().Passed()
+	if looksForLeaks {
+		r.askToEnd()
+	}
+	fleet.Abandon()
+	if looksForLeaks {
+		r.world.zk.Server().Close()
 		time.Sleep(lastCall)
+	}
+	if r.overlay == nil {
 		return
 	}
-	survivors := slices.DeleteFunc(slices.Clone(processes), func(p *Process) bool { return p.crashed })
-	if r.Setting.NoLeaks && endedWell(r) {
-		askToEnd(r, processes)
+	if looksForLeaks {
+		r.findLeaks()
 	}
-	r.phase.Store(int32(over))
-	if r.Setting.NoLeaks && endedWell(r) {
-		findLeaks(r)
+	fleet.Kill()
+	r.cleanUp()
+	r.world.zk.Server().Close()
+	fleet.KillScenario()
+}
+
+func (r *run) completeOutcome() {
+	o, w := &r.outcome, r.world
+	for _, m := range w.fleet.Machines() {
+		r.losses.settle(m)
+		switch m.Role {
+		case machine.Driver:
+			o.Drivers = append(o.Drivers, m.Who)
+		case machine.Service:
+			o.Services = append(o.Services, m.Who)
+		}
 	}
-	killAll(r, survivors)
+	for i, c := range w.checksOf(judge.Condition) {
+		o.Goals = append(o.Goals, Goal{c.name, r.judge.HasReached(i)})
+	}
+	o.Strikes, o.LostReply, o.LostSession = r.losses.strikes, r.losses.reply, r.losses.session
+	o.Elapsed, o.Longest, o.Dialled = w.clock.Now(), r.judge.LongestWait(), w.fleet.HasDialled()
 }
 
 // askToEnd gives the processes time to notice that their contexts and clients have ended.
-func askToEnd(r *run, processes []*Process) {
+func (r *run) askToEnd() {
+	fleet, clock := r.world.fleet, r.world.clock
 	if r.Setting.Stock {
-		for _, p := range slices.Concat(processes, r.pastLives) {
-			if p.stock != nil {
-				go p.stock.Close()
-			}
-		}
+		fleet.CloseStockClients()
 		r.quiesce()
 	}
-	for _, p := range processes {
-		cutOff(p)
-	}
+	fleet.CutOff()
 	r.quiesce()
-	for end := r.clock.now + max(r.Setting.StuckAfter, lastCall); straggler(r) != nil && r.clock.now < end; {
-		r.clock.sleep(min(end-r.clock.now, lastCall))
+	for end := clock.Now() + max(r.Setting.StuckAfter, lastCall); fleet.Straggler() != "" && clock.Now() < end; {
+		r.sleep(min(end-clock.Now(), lastCall))
 	}
 }
 
-func findLeaks(r *run) {
-	r.zk.Server().Close()
-	time.Sleep(lastCall)
+func (r *run) findLeaks() {
 	r.quiesce()
-	left := r.overlay.ZksimGoroutines(r.world.owner)[1:] // The first is the scheduler.
-	for _, p := range r.processes {
-		left = append(left, r.overlay.ZksimGoroutines(p.system.owner)...)
-	}
-	if len(left) > 0 {
+	if left := r.world.fleet.LeftBehind(); len(left) > 0 {
+		r.judge.Leaked(r.world.fleet.Straggler())
 		all := goruntime.InBubble(goruntime.OwnBubble())
-		noteLeak(r, slices.DeleteFunc(all, func(g goruntime.Goroutine) bool { return !slices.Contains(left, g.ID) }))
+		r.outcome.Stacks = slices.DeleteFunc(all, func(g goruntime.Goroutine) bool { return !slices.Contains(left, g.ID) })
 	}
 }
 
-// cleanup is what was given to t.Cleanup, by a process or by none.
-type cleanup struct {
-	run func()
-	of  *Process
-}
-
-// killAll ends the processes together, then runs what was given to t.Cleanup, and ends that too.
-func killAll(r *run, survivors []*Process) {
-	for done := 0; done < len(r.processes); { // A deferred call may add one.
-		dying := r.processes[done:]
-		for _, p := range dying {
-			p.system.kill()
-			cutOff(p)
-		}
-		for _, p := range dying {
-			p.system.awaitDeath()
-		}
-		done += len(dying)
-	}
-	for i, c := range slices.Backward(r.cleanups) {
-		r.mu.Lock()
-		r.checking = Blame{Role: "cleanup", Name: strconv.Itoa(i + 1)}
-		r.judgesCleanup = !r.cut && (c.of == nil || slices.Contains(survivors, c.of)) // A crashed process asserts nothing.
-		r.mu.Unlock()
-		go c.run()
+func (r *run) cleanUp() {
+	fleet := r.world.fleet
+	for cleanup, counts := range fleet.Cleanups() {
+		_ = fleet.TakeError() // It came of the killing.
+		go cleanup()
 		synctest.Wait()
-	}
-	r.mu.Lock()
-	r.judgesCleanup = false
-	r.mu.Unlock()
-	r.zk.Server().Close()
-	r.world.kill()
-	r.world.awaitDeath()
-}
-
-// decide completes the outcome, and returns the processes to end.
-func decide(r *run) []*Process {
-	for _, p := range r.processes {
-		r.losses.settle(p)
-	}
-	r.mu.Lock()
-	r.phase.Store(int32(unwinding))
-	processes := slices.Clip(r.processes)
-	r.outcome.Elapsed, r.outcome.Dialled = r.clock.now, r.hasDialled.Load()
-	if !errors.Is(r.outcome.Err, ErrStuck) {
-		r.outcome.Longest = max(r.outcome.Longest, r.clock.now-r.clock.movedAt)
-	}
-	r.mu.Unlock()
-	if r.observed() {
-		r.outcome.Observer.Finished(Scene{r}, r.outcome.Err)
-	}
-	return processes
-}
-
-// straggler is a process that has not returned, or nil.
-func straggler(r *run) *Process {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, p := range slices.Concat(r.processes, r.pastLives) {
-		if p.goroutines > 0 {
-			return p
+		if counts {
+			r.judge.CleanedUp(fleet.TakeError())
 		}
 	}
-	return nil
 }
-
-// endedWell is true of a run that reached its end with nothing wrong.
-func endedWell(r *run) bool { return r.isSound() && !r.cut }

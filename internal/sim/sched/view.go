@@ -5,14 +5,56 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/server/network"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/zksteer"
 )
 
 // fairShare is how many steps in a row the plainest schedule gives one actor.
 const fairShare = 100
 
-// view is a run as a [View].
-type view run
+// view is the [View] of a run, and remembers what only choosers need.
+type view struct {
+	world   *World
+	judge   *judge.Run
+	outcome *Outcome
+
+	options  optionList
+	turn     int32          // the actor of the latest step
+	streak   int            // its steps in a row
+	touched  network.Access // by the latest move
+	lingered time.Duration  // since the run was last idle
+}
+
+func (v *view) noteTurn(actor int32) {
+	if actor != v.turn {
+		v.turn, v.streak = actor, 0
+	}
+	v.streak++
+}
+
+// noteWait precedes a StepTime.
+func (v *view) noteWait(limit time.Duration) {
+	if v.options.isIdle() {
+		v.lingered = 0
+	} else {
+		v.lingered += limit
+	}
+}
+
+// describe returns a step as a choice, and its option if it is one.
+func (v *view) describe(s Step) (Choice, *Option) {
+	count := len(v.options.all)
+	made := Choice{Step: s, At: v.Now(), Pick: -1, HadRivals: count > 1, Shape: uint32(count)<<24 ^ uint32(s.Kind)<<12}
+	i := Find(v.options.all, s)
+	if i < 0 {
+		return made, nil
+	}
+	made.Pick = int32((i - v.Plainest() + count) % count)
+	made.Shape ^= v.Traits(i).Shape
+	made.Site = v.Site(i)
+	return made, &v.options.all[i]
+}
 
 func (v *view) Options() []Option { return v.options.all }
 
@@ -30,19 +72,19 @@ func (v *view) Plainest() int {
 
 func (v *view) Traits(option int) network.Traits {
 	if move := v.options.all[option].move; move != nil {
-		return v.net.Traits(move)
+		return v.world.net.Traits(move)
 	}
 	return network.Traits{}
 }
 
 func (v *view) Site(option int) network.Site {
 	if move := v.options.all[option].move; move != nil {
-		return v.net.Site(move)
+		return v.world.net.Site(move)
 	}
 	return network.Site{}
 }
 
-func (v *view) Goals() int { return v.goals.reached }
+func (v *view) Goals() int { return v.judge.Reached() }
 
 func (v *view) Member(option int) (int, bool) {
 	o := &v.options.all[option]
@@ -60,66 +102,63 @@ func (v *view) Turn() int32 { return v.turn }
 
 func (v *view) Faults() int { return v.outcome.Faults.Total() }
 
-func (v *view) Now() time.Duration { return v.clock.now }
+func (v *view) Now() time.Duration { return v.world.clock.Now() }
 
-func (v *view) NextWake() (time.Duration, bool) { return v.clock.nextWake() }
+func (v *view) NextWake() (time.Duration, bool) { return v.world.fleet.NextWake() }
 
-func (v *view) Members() int { return v.Setting.Members }
+func (v *view) Members() int { return v.world.setting.Members }
 
-func (v *view) Processes() int { return len(v.processes) }
+func (v *view) Processes() int { return len(v.world.fleet.Machines()) }
 
 func (v *view) Process(who int32) ProcessState {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	p := v.processes[who]
-	state := p.machine.State()
-	return ProcessState{state.Activity, p.nameForm, p.started, p.isRunning(), len(p.waiters) > 0, state.Member}
+	m := v.world.machine(who)
+	status := m.Status()
+	return ProcessState{m.Activity(), m.NameForm, status.State != machine.Booting, status.Running, status.Waiting, v.world.zk.UserOf(who).Member}
 }
 
 func (v *view) CanSuffer(s Step) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	switch {
-	case !v.ending.allowsFaults():
+	case !v.judge.AllowsFaults(evidence{v.world}):
 		return false
 	case s.Fault.NeedsEnsemble() && v.Members() == 1:
 		return false
-	case s.Fault == Depose && v.zk.Server().Inspect().Leader() != int(s.Who):
+	case s.Fault == Depose && v.world.zk.Server().Inspect().Leader() != int(s.Who):
 		return false
 	case s.Fault == Overload && s.Who != 0:
 		return false
 	case s.onMember():
-		return int(s.Who) < v.Members() && !v.faults.rivals(s)
-	case int(s.Who) >= len(v.processes):
+		return int(s.Who) < v.Members() && !v.world.faults.rivals(s)
+	case int(s.Who) >= v.Processes():
 		return false
 	}
-	p := v.processes[s.Who]
-	if !p.started || p.crashed || p.role == driver || s.Fault == Pause && p.paused {
+	m := v.world.machine(s.Who)
+	status := m.Status()
+	if status.State != machine.Up || m.Role == machine.Driver || s.Fault == Pause && status.Paused {
 		return false
 	}
 	// One that has returned may still be cleaning up.
 	hasTraffic := func(o Option) bool { return o.move != nil && (o.Who == s.Who || o.Peer == s.Who) }
-	return p.isRunning() || s.Fault != Crash && slices.ContainsFunc(v.options.all, hasTraffic)
+	return status.Running || s.Fault != Crash && slices.ContainsFunc(v.options.all, hasTraffic)
 }
 
 func (v *view) SessionTimeout(s Step) time.Duration {
 	if s.onMember() {
 		s.Who = 0
 	}
-	return v.processes[s.Who].machine.State().Timeout
+	return v.world.zk.UserOf(s.Who).Timeout
 }
 
 func (v *view) Touched() network.Access { return v.touched }
 
-func (v *view) AdminCalls() int64 { return v.zk.AdminCalls() }
+func (v *view) AdminCalls() int64 { return v.world.zk.AdminCalls() }
 
 func (v *view) ServerIsWatched() bool {
-	return len(v.invariants) > 0 || len(v.outcome.Goals) > 0 || v.serverExposed.Load()
+	return v.world.counts[judge.Invariant].Load() > 0 || v.world.counts[judge.Condition].Load() > 0 || v.world.serverExposed.Load()
 }
 
-func (v *view) ProcessesTalk() bool { return v.peers != nil && v.peers.Used() }
+func (v *view) ProcessesTalk() bool { return v.world.fleet.ProcessesTalk() }
 
 func (v *view) CanLinger(d time.Duration) bool {
 	isResume := func(o Option) bool { return o.Kind == StepResume }
-	return !Idle(v) && d > 0 && v.clock.lingered+d <= LongestLinger && !slices.ContainsFunc(v.options.all, isResume)
+	return !Idle(v) && d > 0 && v.lingered+d <= LongestLinger && !slices.ContainsFunc(v.options.all, isResume)
 }

@@ -1,51 +1,147 @@
 package sched
 
 import (
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/zksteer"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// World is a run as its scenario sees it. Package sim describes its methods.
-type World struct{ r *run }
+// World is all that a run simulates, and what its scenario has said of that. Package sim describes its methods.
+type World struct {
+	setting Setting
+	clock   *machine.Clock
+	zk      *zksteer.Cluster
+	net     *network.Scheduler
+	fleet   *machine.Fleet
+	faults  activeFaults
 
-// Go adds a process.
-func (w *World) Go(name string, body func(*Process) error) { addProcess(w.r, name, ordinary, body) }
+	serverExposed atomic.Bool
 
-// Driver adds a process that no fault strikes.
-func (w *World) Driver(name string, body func(*Process) error) { addProcess(w.r, name, driver, body) }
+	mu     sync.Mutex
+	checks [judge.Kinds][]check
+	counts [judge.Kinds]atomic.Int32 // of checks, since they are read at every step
+}
 
-// Service adds a process that need not return, and is started again.
-func (w *World) Service(name string, body func(*Process) error) { addProcess(w.r, name, service, body) }
+type check struct {
+	part  judge.Part
+	make  func() error
+	name  string      // of a condition
+	holds func() bool // likewise
+}
+
+var errUnscheduled = errors.New("a process uses a client from World.Server, whose calls cannot be scheduled; " +
+	"use Process.Client or Process.Dial")
+
+// newWorld completes cfg. identify, if not nil, is called within each call of a fake.
+func newWorld(setting Setting, cfg machine.Config, identify func() *network.Caller) *World {
+	w := &World{setting: setting, clock: machine.NewClock()}
+	w.zk = zksteer.New(setting.Members, setting.Layout, zksteer.Callbacks{
+		Wake: w.clock.Wake, Identify: identify, Unscheduled: w.noteUnscheduled,
+		Harmed: func(err error) { w.fleet.Report(err) },
+	})
+	w.net = w.zk.Network()
+	cfg.Clock, cfg.Loop, cfg.Network, cfg.ZooKeeper, cfg.Stock = w.clock, w.zk.Server().Loop(), w.net, w.zk, setting.Stock
+	w.fleet = machine.NewFleet(cfg)
+	return w
+}
+
+func (w *World) noteUnscheduled() {
+	if !w.fleet.IsAsking() {
+		w.fleet.Report(errUnscheduled)
+	}
+}
+
+func (w *World) machine(who int32) *machine.Machine { return w.fleet.Machines()[who] }
+
+// nextEvent is the next time at which the scheduler has something to do, or
+// loop.Never. The timers of the code under test are hidden from it.
+func (w *World) nextEvent() time.Duration {
+	at := min(w.zk.NextTimer(), w.faults.nextHealing())
+	if wake, ok := w.fleet.NextWake(); ok {
+		return min(at, wake)
+	}
+	return at
+}
+
+// Add adds a process.
+func (w *World) Add(name string, role machine.Role, main func(*machine.Process) error) {
+	w.fleet.Add(name, role, main)
+}
 
 // Admin is a client for set-up and checks.
-func (w *World) Admin() zkclient.Client { return w.r.zk.Admin() }
+func (w *World) Admin() zkclient.Client { return w.zk.Admin() }
 
 // Server is the run's server.
 func (w *World) Server() *server.Server {
-	w.r.serverExposed.Store(true)
-	return w.r.zk.Server()
+	w.serverExposed.Store(true)
+	return w.zk.Server()
 }
 
-// Invariant adds a check to make after every step.
-func (w *World) Invariant(check func() error) {
-	w.r.mu.Lock()
-	defer w.r.mu.Unlock()
-	w.r.invariants = append(w.r.invariants, check)
+// AddCheck adds one that is no condition.
+func (w *World) AddCheck(kind judge.Kind, make func() error) { w.add(kind, check{make: make}) }
+
+// AddCondition adds one that some run of the search must bring about.
+func (w *World) AddCondition(name string, holds func() bool) {
+	w.add(judge.Condition, check{name: name, holds: holds})
 }
 
-// Finally adds a check to make at the end.
-func (w *World) Finally(check func() error) {
-	w.r.mu.Lock()
-	defer w.r.mu.Unlock()
-	w.r.finals = append(w.r.finals, check)
+func (w *World) add(kind judge.Kind, c check) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.part = judge.Part{Role: kind.Role(), Name: strconv.Itoa(len(w.checks[kind]) + 1)}
+	if kind == judge.Condition {
+		c.part.Name = strconv.Quote(c.name)
+	}
+	w.checks[kind] = append(w.checks[kind], c)
+	w.counts[kind].Add(1)
 }
 
-// Eventually adds a check that must come true, and stay so, once the run is calm.
-func (w *World) Eventually(check func() error) {
-	w.r.mu.Lock()
-	defer w.r.mu.Unlock()
-	w.r.ending.checks = append(w.r.ending.checks, check)
+func (w *World) checksOf(kind judge.Kind) []check {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.checks[kind]
 }
 
-// Sometimes adds a condition that some run of the search must bring about.
-func (w *World) Sometimes(name string, condition func() bool) { w.r.goals.add(name, condition) }
+// evidence is a world as a judge.Scene.
+type evidence struct{ *World }
+
+func (e evidence) Now() time.Duration { return e.clock.Now() }
+
+func (e evidence) TakeError() error { return e.fleet.TakeError() }
+
+func (e evidence) Checks(kind judge.Kind) int { return int(e.counts[kind].Load()) }
+
+func (e evidence) Ask(kind judge.Kind, index int) judge.Answer {
+	c := e.checksOf(kind)[index]
+	if kind != judge.Condition {
+		return e.fleet.Ask(c.part, c.make)
+	}
+	holds := false
+	answer := e.fleet.Ask(c.part, func() error {
+		holds = c.holds()
+		return nil
+	})
+	answer.Holds = holds
+	return answer
+}
+
+func (e evidence) HasServices() bool { return e.fleet.HasServices() }
+
+func (e evidence) IsWorking() bool { return e.fleet.IsWorking() }
+
+func (e evidence) IsMending() bool { return len(e.faults) > 0 || e.fleet.HasServiceDown() }
+
+func (e evidence) Settled() (bool, time.Duration) { return e.zk.Settled() }
+
+func (e evidence) SessionTimeout() time.Duration { return e.zk.LongestTimeout() }
+
+func (e evidence) NextWake() (time.Duration, bool) { return e.fleet.NextWake() }

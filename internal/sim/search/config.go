@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/guide"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -23,7 +24,8 @@ const (
 )
 
 var defaultSetting = sched.Setting{
-	Members: 1, StuckAfter: 24 * time.Hour, StepLimit: 100_000, ServiceTime: time.Minute, EventuallyWithin: 5 * time.Minute,
+	Members: 1,
+	Limits:  judge.Limits{StuckAfter: 24 * time.Hour, StepLimit: 100_000, ServiceTime: time.Minute, EventuallyWithin: 5 * time.Minute},
 }
 
 // Config has a field for each option of package sim.

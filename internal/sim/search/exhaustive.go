@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -50,7 +51,7 @@ func (e *explorer) Choose(v sched.View) (sched.Step, bool) {
 	f := &e.path[e.depth]
 	s := f.steps[f.current]
 	if f.options != len(v.Options()) || !sched.Allows(v, s) {
-		e.strayed = fmt.Errorf("%w: the same choices led to different options at step %d", ErrNondeterministic, e.depth+1)
+		e.strayed = fmt.Errorf("%w: the same choices led to different options at step %d", judge.ErrNondeterministic, e.depth+1)
 		return s, false
 	}
 	e.probing = !f.known
@@ -76,7 +77,7 @@ func (e *explorer) Observe(v sched.View) {
 // End fails a run that did not go as the one before it did.
 func (e *explorer) End(o *sched.Outcome) {
 	if o.Err == nil && e.depth < len(e.path) && e.strayed == nil {
-		e.strayed = fmt.Errorf("%w: the same choices ended the run early, at step %d", ErrNondeterministic, e.depth)
+		e.strayed = fmt.Errorf("%w: the same choices ended the run early, at step %d", judge.ErrNondeterministic, e.depth)
 	}
 	if o.Err == nil {
 		o.Err = e.strayed

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/shrink"
 	"github.com/zksim/zksim/internal/sim/trace"
@@ -17,7 +18,7 @@ const (
 	causesWithoutOverlay = `
   - random numbers, a range over a map, or a select with several cases ready
   - two goroutines or timers that race within one step
-The overlay controls the last two. ` + sched.MainAdvice
+The overlay controls the last two. ` + judge.MainAdvice
 )
 
 func (s *search) usualCauses() string {
@@ -34,7 +35,7 @@ const confirmations = 5
 // investigate turns a run that failed into a report: it repeats the run,
 // shrinks it, and repeats the shrunk one for its trace.
 func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
-	if s.spoilt || errors.Is(found.Err, ErrNondeterministic) {
+	if s.spoilt || errors.Is(found.Err, judge.ErrNondeterministic) {
 		// To repeat the last step would only hang, or fail the test, again.
 		j := s.replayJob(s.tokenOf(found), true)
 		j.HaltAt = len(found.Choices)
@@ -42,7 +43,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 		if len(found.Choices) > 0 {
 			traced.Observer = rn.Run(j).Observer
 		}
-		if errors.Is(found.Err, ErrNondeterministic) {
+		if errors.Is(found.Err, judge.ErrNondeterministic) {
 			traced.Stacks, traced.Advice = nil, s.usualCauses()
 		}
 		return s.failure(&traced, found)
@@ -110,7 +111,7 @@ func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
 	if again != nil {
 		report.Observer, difference = again.Observer, firstDifference(found, again)
 	}
-	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, ErrNondeterministic)
+	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, judge.ErrNondeterministic)
 	report.Stacks = nil
 	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, s.usualCauses())
 	return s.failure(&report, found)
@@ -188,7 +189,7 @@ func (s *search) failure(shown, found *sched.Outcome) *trace.Report {
 		return report
 	}
 	source := shown
-	if errors.Is(shown.Err, ErrNondeterministic) {
+	if errors.Is(shown.Err, judge.ErrNondeterministic) {
 		source = found
 	}
 	report.Token = s.tokenOf(source).String()

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
 
@@ -15,7 +15,7 @@ func checkReach(s *search) *trace.Report {
 	if s.total.messages > 0 || s.cfg.Draw != nil || s.cfg.Shard > 1 || s.cfg.Until.Err() != nil {
 		return nil
 	}
-	advice := "A process must use Process.Client or Process.Dial, if it is not to dial by itself.\n" + sched.MainAdvice
+	advice := "A process must use Process.Client or Process.Dial, if it is not to dial by itself.\n" + judge.MainAdvice
 	if s.shared.Overlaid() {
 		advice = "ZooKeeper is at Process.Servers, and on port 2181 of any host. Every other dial was refused."
 	}
@@ -32,7 +32,7 @@ func checkGoals(s *search) *trace.Report {
 		unreached[i] = strconv.Quote(name)
 	}
 	return &trace.Report{
-		Err:     fmt.Errorf("%w: %s", ErrNeverReached, strings.Join(unreached, ", ")),
+		Err:     fmt.Errorf("%w: %s", judge.ErrNeverReached, strings.Join(unreached, ", ")),
 		Details: "So the search has not tested what depends on that. It may need more runs, or more faults, or the code cannot get there.\n",
 	}
 }

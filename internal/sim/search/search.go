@@ -8,16 +8,13 @@ import (
 	"testing"
 
 	"github.com/zksim/zksim/internal/sim/guide"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
 
-// Errors that package sim describes.
-var (
-	ErrNondeterministic = errors.New("nondeterminism")
-	ErrNeverReached     = errors.New("no run reached a condition that some run must")
-	ErrStaleToken       = errors.New("the token no longer fits")
-)
+// ErrStaleToken is sim.ErrStaleToken.
+var ErrStaleToken = errors.New("the token no longer fits")
 
 // search is one call of Explore.
 type search struct {
@@ -69,7 +66,7 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	}
 	s.fixOrder()
 	failure := s.investigate(rn, found)
-	if s.cfg.Draw == nil && errors.Is(failure.Err, ErrNondeterministic) {
+	if s.cfg.Draw == nil && errors.Is(failure.Err, judge.ErrNondeterministic) {
 		return s.retry(rn, found, failure)
 	}
 	if s.firstRunNowFails(rn) {
@@ -105,7 +102,7 @@ func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
 
 // spoils reports whether a run has hung or failed the test.
 func spoils(o *sched.Outcome) bool {
-	return errors.Is(o.Err, sched.ErrHang) || errors.Is(o.Err, sched.ErrTestFailed)
+	return errors.Is(o.Err, judge.ErrHang) || errors.Is(o.Err, judge.ErrTestFailed)
 }
 
 // retry searches again, now that goroutines which raced within a step take their
@@ -114,10 +111,10 @@ func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Repo
 	before := s.total
 	s.total, s.cfg.Workers = tally{}, 1
 	if again := s.find(rn); again != nil {
-		if second := s.investigate(rn, again); !errors.Is(second.Err, ErrNondeterministic) {
+		if second := s.investigate(rn, again); !errors.Is(second.Err, judge.ErrNondeterministic) {
 			return second
 		}
-	} else if errors.Is(found.Err, ErrNondeterministic) {
+	} else if errors.Is(found.Err, judge.ErrNondeterministic) {
 		return nil // Only the walk of an exhaustive search was upset.
 	}
 	s.total, s.exhausted = before, false

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/shrink"
 )
@@ -25,7 +26,7 @@ type token struct {
 	length      int
 	digest      uint64 // of the steps and the failure
 	departures  []departure
-	retirements []sched.Retirement
+	retirements []machine.Retirement
 }
 
 type departure struct {
@@ -151,12 +152,12 @@ func decodeToken(body []byte) (t *token, err error) {
 		t.seed = next(1<<64 - 1)
 	}
 	if flags&flagLimits != 0 {
-		span := func() time.Duration { return time.Duration(next(uint64(sched.LongestSpan))) }
+		span := func() time.Duration { return time.Duration(next(uint64(machine.LongestSpan))) }
 		t.StuckAfter, t.StepLimit, t.ServiceTime, t.EventuallyWithin = span(), int(next(1<<62)), span(), span()
 	}
 	if flags&flagRetirements != 0 {
 		for range next(uint64(len(body))) {
-			t.retirements = append(t.retirements, sched.Retirement{Who: int32(next(count)), Wakes: int(next(count))})
+			t.retirements = append(t.retirements, machine.Retirement{Who: int32(next(count)), Wakes: int(next(count))})
 		}
 	}
 	for at := 0; len(body) > 0; {
@@ -165,7 +166,7 @@ func decodeToken(body []byte) (t *token, err error) {
 		if d.pick == 0 {
 			code := next(uint64(sched.LastFault)<<2 | 3)
 			d.pick, d.Step = -1, sched.Step{Kind: sched.StepFault, Fault: sched.Fault(code >> 2), Ways: sched.Ways(code & 3), Who: int32(next(count))}
-			d.Span = decodeSpan(next(uint64(2 * sched.LongestSpan)))
+			d.Span = decodeSpan(next(uint64(2 * machine.LongestSpan)))
 			if d.Fault == 0 {
 				d.Kind = sched.StepTime
 			}
@@ -185,7 +186,7 @@ func encodeSpan(d time.Duration) uint64 {
 
 func decodeSpan(code uint64) time.Duration {
 	if code&1 == 0 {
-		return min(time.Duration(code>>1), sched.LongestSpan/time.Millisecond) * time.Millisecond
+		return min(time.Duration(code>>1), machine.LongestSpan/time.Millisecond) * time.Millisecond
 	}
 	return time.Duration(code >> 1)
 }

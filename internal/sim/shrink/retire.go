@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/protocol/form"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -32,13 +34,13 @@ func (r retirer) failsAlike(o *sched.Outcome) bool {
 }
 
 func isDeadlock(err error) bool {
-	return errors.Is(err, sched.ErrStuck) && !errors.Is(err, sched.ErrLivelock)
+	return errors.Is(err, judge.ErrStuck) && !errors.Is(err, judge.ErrLivelock)
 }
 
 // standsFor reports whether a run with processes left out fails as the whole program does.
 func standsFor(reduced, whole *sched.Outcome) bool {
 	return Signature(whole.Err, whole.Names) == Signature(reduced.Err, reduced.Names) ||
-		isDeadlock(reduced.Err) && errors.Is(whole.Err, sched.ErrLivelock)
+		isDeadlock(reduced.Err) && errors.Is(whole.Err, judge.ErrLivelock)
 }
 
 // processes leaves out those that have no part: all of one role, or else each in turn.
@@ -90,7 +92,7 @@ func (r retirer) retire(group []int32, wakes int) bool {
 	j := r.job
 	j.Retirements = slices.Clone(j.Retirements)
 	for _, who := range group {
-		j.Retirements = append(j.Retirements, sched.Retirement{Who: who, Wakes: wakes})
+		j.Retirements = append(j.Retirements, machine.Retirement{Who: who, Wakes: wakes})
 	}
 	for _, c := range r.script { // They may be what has kept the run open to faults.
 		if isFault(c) {
@@ -140,7 +142,7 @@ func (r retirer) failsWithNobody() bool {
 	j := r.job
 	j.Retirements = nil
 	for who := range int32(len(r.best.Names)) {
-		j.Retirements = append(j.Retirements, sched.Retirement{Who: who})
+		j.Retirements = append(j.Retirements, machine.Retirement{Who: who})
 	}
 	return r.failsAlike(r.runOnTime(j, nil))
 }

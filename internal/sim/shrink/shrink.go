@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/guide"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
@@ -65,7 +66,7 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	}
 	retire.processes()
 	retire.rounds()
-	if sh.best == found || !errors.Is(found.Err, sched.ErrLivelock) {
+	if sh.best == found || !errors.Is(found.Err, judge.ErrLivelock) {
 		return sh.best
 	}
 	return cmp.Or(sh.confirmLivelock(job.Setting.StepLimit), found)
@@ -118,7 +119,7 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 		}
 	}
 	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail, lastFork+forcedTail)]
-	sh.signature, sh.livelock = Signature(o.Err, o.Names), errors.Is(o.Err, sched.ErrLivelock)
+	sh.signature, sh.livelock = Signature(o.Err, o.Names), errors.Is(o.Err, judge.ErrLivelock)
 	sh.job.Seed, sh.job.Retirements = o.Seed, o.Retirements
 	sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	if !sh.livelock {
@@ -134,7 +135,7 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 
 // shown are the choices that a report has: of a livelock's cycle, only one round.
 func shown(o *sched.Outcome) script {
-	if !errors.Is(o.Err, sched.ErrLivelock) {
+	if !errors.Is(o.Err, judge.ErrLivelock) {
 		return o.Choices
 	}
 	start, period := trace.Cycle(o.Choices, func(a, b sched.Choice) bool { return a.Step == b.Step && a.Shape == b.Shape })
@@ -172,7 +173,7 @@ func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	if o.Dialled {
 		sh.spent += 200 // Its connections cost more than its steps.
 	}
-	if errors.Is(o.Err, sched.ErrHang) {
+	if errors.Is(o.Err, judge.ErrHang) {
 		sh.spent = stepBudget + 1
 	}
 	return &o

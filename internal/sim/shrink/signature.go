@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/internal/sim/judge"
 )
 
 var (
@@ -20,7 +20,7 @@ func Signature(err error, names []string) string {
 		return ""
 	}
 	text := err.Error()
-	if b, ok := errors.AsType[*sched.Blame](err); ok && b.Role == sched.ProcessRole {
+	if b, ok := errors.AsType[*judge.Blame](err); ok && b.Role == judge.ProcessRole {
 		text = b.Err.Error()
 	} else if ok {
 		text = b.Role + " " + b.Err.Error()

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/protocol/form"
+	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -31,8 +33,8 @@ func Cycle[T any](items []T, alike func(a, b T) bool) (start, period int) {
 // foldRepeats cuts off the end of a run that was going round in circles.
 func foldRepeats(steps []Step, err error) (shown []Step, note string) {
 	const fewest = 20 // steps that are worth a line
-	blame, ok := errors.AsType[*sched.Blame](err)
-	if !errors.Is(err, sched.ErrLivelock) && (!ok || blame.Role != sched.EventualRole) || len(steps) <= fewest {
+	blame, ok := errors.AsType[*judge.Blame](err)
+	if !errors.Is(err, judge.ErrLivelock) && (!ok || blame.Role != judge.EventualRole) || len(steps) <= fewest {
 		return steps, ""
 	}
 	forms := make([]string, len(steps))
@@ -63,7 +65,7 @@ func whoIsLeftOut(scene sched.Scene) string {
 	var names []string
 	for _, p := range scene.Participants() {
 		switch {
-		case p.Retired && p.Started:
+		case p.Retired && p.State != machine.Booting:
 			names = append(names, "the later rounds of "+OneLine(p.Name))
 		case p.Retired:
 			names = append(names, OneLine(p.Name))

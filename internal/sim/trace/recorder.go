@@ -11,6 +11,7 @@ import (
 
 	"github.com/zksim/zksim/internal/protocol/describe"
 	"github.com/zksim/zksim/internal/protocol/form"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -156,8 +157,8 @@ func abridge(tree string) string {
 func (r *Recorder) Finished(scene sched.Scene, err error) {
 	r.StepEnded(scene)
 	r.tree, r.leftOut = r.treeOf(scene), whoIsLeftOut(scene)
-	if errors.Is(err, sched.ErrStuck) {
-		r.waits = whoWaits(scene, errors.Is(err, sched.ErrLivelock))
+	if errors.Is(err, judge.ErrStuck) {
+		r.waits = whoWaits(scene, errors.Is(err, judge.ErrLivelock))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

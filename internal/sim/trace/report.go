@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -28,7 +29,7 @@ func NewReport(o *sched.Outcome) *Report {
 	if o.Advice != "" {
 		r.Details += o.Advice + "\n"
 	}
-	if p, ok := errors.AsType[*sched.PanicError](o.Err); ok {
+	if p, ok := errors.AsType[*machine.PanicError](o.Err); ok {
 		r.Details += framesText(slices.DeleteFunc(p.Frames, isPlumbing))
 	}
 	if recorder, ok := o.Observer.(*Recorder); ok {

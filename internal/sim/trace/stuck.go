@@ -8,6 +8,7 @@ import (
 
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -26,10 +27,10 @@ func whoWaits(scene sched.Scene, livelock bool) string {
 			continue
 		}
 		waitsAt := sources(scene.Goroutines(i))
-		if p.Started && len(waitsAt) == 0 { // A service counts as running after it has returned.
+		if p.State != machine.Booting && len(waitsAt) == 0 { // A service counts as running after it has returned.
 			p.Running = false
 		}
-		if p.Crashed || !p.Running {
+		if p.State == machine.Down || !p.Running {
 			fmt.Fprintf(&text, "%s %s.\n", OneLine(p.Name), fate(p))
 			continue
 		}
@@ -40,7 +41,7 @@ func whoWaits(scene sched.Scene, livelock bool) string {
 		if livelock {
 			continue
 		}
-		if p.Sleeping {
+		if p.Waiting {
 			text.WriteString("  It is in Sleep or Yield.\n")
 			continue
 		}
@@ -61,7 +62,7 @@ func waitsInside(g goruntime.Goroutine) bool { return !g.WaitsOnOutsideChannel()
 
 func fate(p sched.Participant) string {
 	switch {
-	case p.Crashed:
+	case p.State == machine.Down:
 		return "has crashed"
 	case !p.Running:
 		return "has returned"

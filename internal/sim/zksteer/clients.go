@@ -3,87 +3,135 @@ package zksteer
 import (
 	"context"
 	"net"
+	"slices"
+	"sync"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/internal/server/fake"
+	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
 // maxRefusals is how many requests may follow a crash before a process can no longer dial.
 const maxRefusals = 1000
 
-// NextMember stands for each member in turn.
-const NextMember = -1
+// clients is machine.Clients. They are steered.
+type clients struct {
+	c            *Cluster
+	user         *user
+	ctx          context.Context
+	pastSessions int // those of its machine before it was born
 
-// Clients are those of one life of a process. They are steered, and end together.
-type Clients struct {
-	m      *Machine
-	ctx    context.Context
-	cancel context.CancelFunc
+	stock   zkclient.Client
+	fake    *fake.Client // it is not steered, and costs no moves, until it is adopted
+	adopted sync.Once
 
-	fakes   []*fake.Client
-	crashed bool
-	refused int // requests since then
+	// Guarded by the loop's lock.
+	isSteered bool // the fake is
+	crashed   bool
+	refused   int // requests since then
 }
 
-// NewClients needs no lock.
-func (m *Machine) NewClients() *Clients {
-	cs := &Clients{m: m}
-	cs.ctx, cs.cancel = context.WithCancel(context.Background())
-	return cs
+// NewClients is for machine.ZooKeeper. Machines start on the members in turn.
+func (c *Cluster) NewClients(ctx context.Context, host *network.Host) machine.Clients {
+	c.loop.Hold()
+	defer c.loop.Release()
+	if host.Index() == len(c.users) {
+		c.users = append(c.users, &user{User: User{Timeout: fake.DefaultSessionTimeout}, host: host, nextMember: host.Index() % c.srv.Members()})
+	}
+	u := c.users[host.Index()]
+	u.latest = &clients{c: c, user: u, ctx: ctx, pastSessions: len(u.Sessions)}
+	return u.latest
 }
 
-// Context ends with the clients. It needs no lock.
-func (cs *Clients) Context() context.Context { return cs.ctx }
+// has reports whether the process lives, and the session is not one of an earlier life.
+func (cs *clients) has(session int64) bool {
+	return !cs.crashed && slices.Contains(cs.user.Sessions[cs.pastSessions:], session)
+}
 
-// Connect returns a fake that has its session. Until Adopt it is not steered, and costs no moves.
-func (cs *Clients) Connect() *fake.Client {
-	c := cs.m.c
+func (cs *clients) ConnectStock(dial zk.Dialer) (err error) {
+	cs.stock, err = zkclient.Connect(cs.ctx, cs.c.Servers(), fake.DefaultSessionTimeout, zkclient.WithDialer(dial))
+	return err
+}
+
+func (cs *clients) CloseStock() {
+	if cs.stock != nil {
+		go cs.stock.Close()
+	}
+}
+
+func (cs *clients) ConnectFake() {
+	c := cs.c
 	c.loop.Lock()
 	defer c.loop.Unlock()
-	return fake.Connect(c.srv, cs.m.host.Index()%c.srv.Members(), fake.DefaultSessionTimeout)
+	cs.fake = fake.Connect(c.srv, cs.user.host.Index()%c.srv.Members(), fake.DefaultSessionTimeout)
 }
 
-// Adopt moves a fake onto the machine.
-func (cs *Clients) Adopt(client *fake.Client) {
-	m := cs.m
-	m.change(func() {
-		cs.fakes = append(cs.fakes, client)
-		if cs.crashed {
-			client.Crash()
-			return
-		}
-		client.MoveTo(fake.Home{Host: &m.host, Context: cs.ctx, Identify: m.c.calls.Identify})
-		if conn := client.Conn(); conn != nil {
-			m.noteSession(conn)
-		}
-	})
+func (cs *clients) Client() zkclient.Client {
+	if cs.stock != nil {
+		return cs.stock
+	}
+	cs.adopted.Do(cs.adopt)
+	return cs.fake
 }
 
-// Discard ends a fake that was never adopted, and its session, at once.
-func (cs *Clients) Discard(client *fake.Client) {
-	session := client.SessionID()
-	cs.m.change(func() {
-		client.Crash()
-		cs.m.c.srv.ExpireLocked(session)
-	})
+// adopt moves the fake onto the machine.
+func (cs *clients) adopt() {
+	if cs.fake == nil {
+		cs.ConnectFake()
+	}
+	cs.c.loop.Lock()
+	defer cs.c.loop.Unlock()
+	if cs.crashed {
+		cs.fake.Crash()
+		return
+	}
+	cs.isSteered = true
+	cs.fake.MoveTo(fake.Home{Host: cs.user.host, Context: cs.ctx, Identify: cs.c.calls.Identify})
+	if conn := cs.fake.Conn(); conn != nil {
+		cs.user.noteSession(conn)
+	}
+	cs.user.host.ReviewLinks()
 }
 
-// Dial connects a client that speaks the wire protocol. If its calls race, those
-// that it writes within one step may arrive in any order.
-func (cs *Clients) Dial(member int, callsRace bool) (net.Conn, error) {
-	m, c := cs.m, cs.m.c
+func (cs *clients) DiscardIfUnused() {
+	if cs.fake != nil {
+		cs.adopted.Do(cs.discard)
+	}
+}
+
+func (cs *clients) discard() {
+	session := cs.fake.SessionID()
+	cs.c.loop.Lock()
+	defer cs.c.loop.Unlock()
+	cs.fake.Crash()
+	cs.c.srv.ExpireLocked(session)
+}
+
+func (cs *clients) Crash() {
+	cs.crashed = true
+	if cs.isSteered {
+		cs.fake.Crash()
+	}
+}
+
+func (cs *clients) Dial(member int, callsRace bool) (net.Conn, error) {
+	u, c := cs.user, cs.c
 	c.loop.Lock()
 	defer c.loop.Unlock()
 	if cs.refused > maxRefusals {
 		return nil, server.ErrClosed
 	}
-	if member == NextMember {
-		member = m.member
-		m.member = c.srv.MemberAfter(member)
+	if member == machine.NextMember {
+		member = u.nextMember
+		u.nextMember = c.srv.MemberAfter(member)
 	}
 	c.hasStock = true
-	host := &m.host
+	host := u.host
 	if cs.crashed {
 		host = &c.limbo
 	}
@@ -100,7 +148,7 @@ func (cs *Clients) Dial(member int, callsRace bool) (net.Conn, error) {
 
 // turnAway answers for the server to a stock client that could not be killed:
 // its session has expired, and on the next every call fails.
-func (cs *Clients) turnAway(request *server.Message) (hangUp bool) {
+func (cs *clients) turnAway(request *server.Message) (hangUp bool) {
 	req := &request.Req
 	request.Reply = proto.Reply{Xid: req.Xid, Op: req.Op, Err: proto.Closing}
 	last := req.Op == proto.OpClose
@@ -113,24 +161,4 @@ func (cs *Clients) turnAway(request *server.Message) (hangUp bool) {
 	}
 	cs.refused++
 	return last || cs.refused > maxRefusals // Without a connection its calls take time, so a retry loop cannot spin.
-}
-
-// Crash closes the clients with no word to the server, so their sessions are left
-// to time out. What is on its way to another process is lost, unless the process has exited.
-func (cs *Clients) Crash(exited bool) {
-	host := &cs.m.host
-	cs.m.change(func() {
-		cs.cancel()
-		cs.crashed = true
-		host.Recover()
-		for _, client := range cs.fakes {
-			client.Crash()
-		}
-		for link := range host.Dialled() {
-			if !link.JoinsPeers() {
-				link.Abort()
-			}
-		}
-		host.CloseEnds(!exited)
-	})
 }

@@ -4,6 +4,7 @@
 package zksteer
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/zksim/zksim/internal/server/loop"
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -27,7 +29,7 @@ type Cluster struct {
 	calls  Callbacks
 	limbo  network.Host // where the clients of processes that have crashed are turned away
 
-	machines    []*Machine
+	users       []*user // by the index of the host
 	admin       *fake.Client
 	hasStock    bool // a client that speaks the wire protocol has dialled
 	fired       []Timeout
@@ -95,26 +97,26 @@ func (c *Cluster) AdminCalls() int64 {
 	return c.admin.Conn().Requests()
 }
 
-// Settled reports whether every session has its connection, and every fake its session.
-func (c *Cluster) Settled() bool {
+// Settled reports whether every session has its connection, and every fake its session. A client that speaks
+// the wire protocol may be pausing unseen, so with one it must stay true for the time that is returned.
+func (c *Cluster) Settled() (bool, time.Duration) {
 	if slices.ContainsFunc(c.srv.Inspect().Sessions(), func(s server.Session) bool { return !s.Connected }) {
-		return false
+		return false, 0
 	}
 	c.loop.Hold()
 	defer c.loop.Release()
-	return c.srv.Cluster().Quorum().IsWhole() && fake.AllAttached(c.srv)
+	settled := c.srv.Cluster().Quorum().IsWhole() && fake.AllAttached(c.srv)
+	if c.hasStock {
+		return settled, 3 * time.Second // go-zookeeper may pause for one before it hears of an expiry, and for one after.
+	}
+	return settled, 0
 }
 
-// SettlingTime is how long Settled must stay true before every client has its session. One that
-// speaks the wire protocol may be pausing unseen: for a second before it hears of an expiry, and one after.
-func (c *Cluster) SettlingTime() time.Duration {
-	c.loop.Hold()
-	defer c.loop.Release()
-	if c.hasStock {
-		return 3 * time.Second
-	}
-	return 0
-}
+// Servers are the members' addresses.
+func (c *Cluster) Servers() []string { return c.srv.Servers() }
+
+// DialDirectly is for machine.ZooKeeper.
+func (c *Cluster) DialDirectly(address string) (net.Conn, error) { return c.srv.Dial(address) }
 
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
 func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
@@ -147,11 +149,11 @@ func (c *Cluster) DescribeWait(m *network.Move) string {
 	return ""
 }
 
-// MemberAt says which member an address leads to: any, by [NextMember], on ZooKeeper's usual port.
+// MemberAt says which member an address leads to: any, by machine.NextMember, on ZooKeeper's usual port.
 func (c *Cluster) MemberAt(address netip.AddrPort) (member int, ok bool) {
 	const usualPort = 2181
 	if address.Port() == usualPort {
-		return NextMember, true
+		return machine.NextMember, true
 	}
 	i := slices.Index(c.srv.Servers(), netip.AddrPortFrom(address.Addr().Unmap(), address.Port()).String())
 	return i % c.srv.Members(), i >= 0
@@ -184,7 +186,7 @@ func (c *Cluster) DescribeNext(member int) string {
 
 func (c *Cluster) noteSession(conn *server.Conn) {
 	if index := conn.ClientHost().Index(); index >= 0 {
-		c.machines[index].noteSession(conn)
+		c.users[index].noteSession(conn)
 	}
 }
 
@@ -195,14 +197,4 @@ func (c *Cluster) noteRequest(conn *server.Conn, m *server.Message) {
 	if op := m.Req.Op; op != proto.OpClose && op != proto.OpPing && (protocol{}).Traits(network.Up, m).IsCall {
 		c.calls.Unscheduled()
 	}
-}
-
-// machineOf is the machine that has had a session, or nil.
-func (c *Cluster) machineOf(session int64) *Machine {
-	for _, m := range c.machines {
-		if slices.Contains(m.sessions, session) {
-			return m
-		}
-	}
-	return nil
 }

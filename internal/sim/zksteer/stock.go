@@ -45,7 +45,7 @@ func (p protocol) stripRandomIDs(text string) string {
 	}
 	return describe.IDPattern.ReplaceAllStringFunc(text, func(id string) string {
 		session, _ := strconv.ParseInt(id[:sessionLength], 16, 64)
-		if p.c.machineOf(session) != nil {
+		if p.c.userOf(session) != nil {
 			return id
 		}
 		return ""

@@ -12,10 +12,10 @@ const NoMachine = -1
 
 // Timeout is something that happened because time passed.
 type Timeout struct {
-	Machine int // whom it concerns
-	Member  int // if no machine
-	Text    string
-	Expired int64 // the session that has, if any
+	Machine      int // whom it concerns
+	Member       int // if no machine
+	Text         string
+	CostsSession bool // that of a process which lives on
 }
 
 // NextTimer is when FireTimer will next have something to do, or loop.Never.
@@ -60,8 +60,8 @@ func (c *Cluster) noteUpkeep(expired []int64, reaped []string) {
 	}
 	for _, session := range expired {
 		timeout := Timeout{Machine: NoMachine, Member: leader, Text: fmt.Sprintf("session %s expires", describe.Session(session))}
-		if m := c.machineOf(session); m != nil {
-			timeout = Timeout{Machine: m.host.Index(), Text: "its session expires", Expired: session}
+		if u := c.userOf(session); u != nil {
+			timeout = Timeout{Machine: u.host.Index(), Text: "its session expires", CostsSession: u.latest.has(session)}
 		}
 		c.fired = append(c.fired, timeout)
 	}

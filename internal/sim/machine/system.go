@@ -1,10 +1,9 @@
-package sched
+package machine
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"runtime"
@@ -13,20 +12,21 @@ import (
 	"testing/synctest"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/peer"
 )
 
 // system is the operating system and the test, as a process sees them under the
 // overlay. The set-up and the checks share one that has no process.
 type system struct {
-	r       *run
+	env     *environment
 	process *Process
 	owner   goruntime.Owner // nil without the overlay
 	killed  bool
 
 	variables sync.Map
 
-	// Guarded by r.mu.
+	// Guarded by env.mu.
 	printed, testLogged string // most recently
 }
 
@@ -38,12 +38,12 @@ var errNoProcess = errors.New("only a process can do this, and not the set-up or
 func (s *system) kill() {
 	if s.owner != nil {
 		s.killed = true
-		s.r.overlay.ZksimKill(s.owner)
+		s.env.Overlay.ZksimKill(s.owner)
 	}
 }
 
 func (s *system) awaitDeath() {
-	for s.killed && s.r.overlay.ZksimKill(s.owner) {
+	for s.killed && s.env.Overlay.ZksimKill(s.owner) {
 		synctest.Wait()
 	}
 }
@@ -51,119 +51,113 @@ func (s *system) awaitDeath() {
 // leaveIfKilled ends a deferred call that would reach out, and the loop of a
 // client that nobody has closed.
 func (s *system) leaveIfKilled() {
-	if s.killed || s.r.reached(over) {
+	if s.killed || s.env.isOver.Load() {
 		runtime.Goexit()
 	}
 }
 
 func (s *system) fail(err error) {
-	s.r.mu.Lock()
-	defer s.r.mu.Unlock()
+	s.env.mu.Lock()
+	defer s.env.mu.Unlock()
 	switch p := s.process; {
 	case p == nil:
-		s.r.failLocked(&Blame{s.r.checking.Role, s.r.checking.Name, err})
+		s.env.Report(&judge.Blame{Part: s.env.part, Err: err})
 	case p.isAlive():
-		s.r.failLocked(&Blame{ProcessRole, p.name, err})
+		s.env.Report(&judge.Blame{Part: p.m.part(), Err: err})
 	}
-	s.r.clock.wakeScheduler()
+	s.env.Clock.Wake()
 }
 
-func (s *system) panicked(value any) {
-	s.fail(&PanicError{value, goruntime.FramesOf(goruntime.Callers())})
-}
+func (s *system) panicked(value any) { s.fail(newPanicError(value)) }
 
 // Exit leaves the rest to the scheduler, at the end of the step.
 func (s *system) Exit(code int) {
 	p := s.process
 	if p == nil {
-		s.fail(fmt.Errorf("exit status %d%s", code, s.lastWords()))
+		s.fail(errors.New(judge.Exit{Status: code, LastWords: s.lastWords()}.String()))
 		runtime.Goexit()
 	}
-	s.r.mu.Lock()
-	if p.exitCode == nil && !s.killed {
-		p.exitCode = &code
-		s.r.exited.Store(true)
+	s.env.mu.Lock()
+	if p.exit == nil && !s.killed {
+		p.exit, p.m.state = &code, max(p.m.state, Exiting)
+		s.env.anyExit.Store(true)
 	}
-	s.r.clock.wakeScheduler()
-	s.r.mu.Unlock()
+	s.env.Clock.Wake()
+	s.env.mu.Unlock()
 	select {}
 }
 
-// lastWords is what log.Fatal has said.
 func (s *system) lastWords() string {
-	s.r.mu.Lock()
-	defer s.r.mu.Unlock()
-	if text := strings.TrimSpace(s.printed); text != "" {
-		return fmt.Sprintf(", after printing %q", text)
-	}
-	return ""
+	s.env.mu.Lock()
+	defer s.env.mu.Unlock()
+	return strings.TrimSpace(s.printed)
 }
 
 func (s *system) Hostname() string {
 	if s.process == nil {
 		return "localhost"
 	}
-	return s.process.name
+	return s.process.Name()
 }
 
 func (s *system) Variables() *sync.Map { return &s.variables }
 
 func (s *system) Print(text string) {
-	s.r.mu.Lock()
-	defer s.r.mu.Unlock()
+	s.env.mu.Lock()
+	defer s.env.mu.Unlock()
 	if s.process != nil && !s.process.isAlive() {
 		return
 	}
 	s.printed = text
-	if !s.r.observed() {
+	if s.env.Note == nil {
 		return
 	}
-	name := s.r.checking.Role
+	name := s.env.part.Role
 	if s.process != nil {
-		name = s.process.name
+		name = s.process.Name()
 	}
 	for line := range strings.Lines(strings.Trim(text, "\n")) {
-		s.r.outcome.Observer.Note(name, strings.Join(strings.Fields(line), " "))
+		s.env.Note(name, strings.Join(strings.Fields(line), " "))
 	}
 }
 
 func (s *system) TestLog(text string) {
 	s.Print(text)
-	s.r.mu.Lock()
-	defer s.r.mu.Unlock()
+	s.env.mu.Lock()
+	defer s.env.mu.Unlock()
 	s.testLogged = text
 }
 
 // TestFail takes its reason from the log, as t.Error writes there first.
 func (s *system) TestFail() {
-	s.r.mu.Lock()
+	s.env.mu.Lock()
 	reason := strings.Join(strings.Fields(s.testLogged), " ")
-	s.r.mu.Unlock()
+	s.env.mu.Unlock()
 	s.fail(errors.New(cmp.Or(reason, "it has failed the test")))
 }
 
 func (s *system) TestCleanup(f func()) {
-	s.r.mu.Lock()
-	defer s.r.mu.Unlock()
-	s.r.cleanups = append(s.r.cleanups, cleanup{f, s.process})
+	s.env.mu.Lock()
+	defer s.env.mu.Unlock()
+	s.env.cleanups = append(s.env.cleanups, cleanup{f, s.process})
 }
 
-func (s *system) Lookup(name string) netip.Addr { return s.r.peers.Lookup(name) }
+func (s *system) Lookup(name string) netip.Addr { return s.env.peers.Lookup(name) }
 
 func (s *system) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	s.leaveIfKilled()
-	r, p := s.r, s.process
-	r.hasDialled.Store(true)
-	member, isZooKeeper := r.zk.MemberAt(to)
+	env, p := s.env, s.process
+	env.hasDialled.Store(true)
+	member, isZooKeeper := env.ZooKeeper.MemberAt(to)
 	switch {
 	case p == nil && isZooKeeper:
-		return r.zk.Server().Dial(to.String())
+		return env.ZooKeeper.DialDirectly(to.String())
 	case p == nil:
 		return nil, errNoProcess
 	case !isZooKeeper:
-		return r.peers.Dial(ctx, p.name, p.machine.Host(), to)
+		return env.peers.Dial(ctx, p.Name(), &p.m.host, to)
 	}
-	if err := peer.AwaitAnswer(ctx, p.machine.Reachable); err != nil {
+	if err := peer.AwaitAnswer(ctx, p.m.isReachable); err != nil {
 		return nil, err
 	}
 	return p.clients.Dial(member, false) // Its goroutines have had their race, in the seed's order.
@@ -174,5 +168,5 @@ func (s *system) Listen(on netip.AddrPort) (net.Listener, error) {
 	if s.process == nil {
 		return nil, errNoProcess
 	}
-	return s.r.peers.Listen(s.process.machine.Host(), on)
+	return s.env.peers.Listen(&s.process.m.host, on)
 }

@@ -1,0 +1,95 @@
+package judge
+
+import "time"
+
+// ending is what a run waits for before it can pass.
+type ending struct {
+	settlesAt time.Duration // when every client will be back; zero while that is not in sight
+	calmAt    time.Duration // when that stage began
+	trueSince time.Duration // of all the eventual checks; Never while one is not
+}
+
+func (r *Run) workIsDone(s Scene) bool {
+	return !s.IsWorking() && (!s.HasServices() || s.Now() >= r.limits.ServiceTime)
+}
+
+// AllowsFaults is false once the run is on its way to its end.
+func (r *Run) AllowsFaults(s Scene) bool {
+	return r.stage == working && (!s.HasServices() || !r.workIsDone(s))
+}
+
+// Idle follows Review if no step can be taken until time passes. It ends the run, if that is due.
+func (r *Run) Idle(s Scene) {
+	switch {
+	case r.stage == decided:
+	case r.stage == calm && s.Now() < r.passesAt(s):
+	case !r.isCalm(s): // It may have been, before a service exited or added a process.
+	case r.stage == working && s.Checks(Eventual) > 0:
+		r.stage, r.ending.calmAt, r.ending.trueSince = calm, s.Now(), Never
+		r.askEventually(s)
+	default:
+		r.demand(s, Final)
+		r.stage, r.verdict.concluded = decided, true
+	}
+}
+
+func (r *Run) isCalm(s Scene) bool {
+	e, isQuiet, settlingTime := &r.ending, r.workIsDone(s) && !s.IsMending() && s.Now() >= r.trouble.provenAt, time.Duration(0)
+	if isQuiet && r.trouble.wasUpset() {
+		isQuiet, settlingTime = s.Settled()
+	}
+	switch {
+	case !isQuiet:
+		e.settlesAt = 0
+		return false
+	case e.settlesAt == 0 && settlingTime > 0:
+		e.settlesAt = s.Now() + settlingTime
+	}
+	return s.Now() >= e.settlesAt
+}
+
+// passesAt is when the eventual checks will have been true for long enough.
+func (r *Run) passesAt(s Scene) time.Duration {
+	if r.ending.trueSince == Never {
+		return Never
+	}
+	return r.ending.trueSince + s.SessionTimeout()
+}
+
+func (r *Run) askEventually(s Scene) {
+	e := &r.ending
+	for i := 0; r.stage == calm && i < s.Checks(Eventual); i++ {
+		answer := r.ask(s, Eventual, i)
+		if answer.Err == nil || answer.Blocked && e.trueSince != Never {
+			continue
+		}
+		e.trueSince = Never
+		if answer.Panicked || s.Now() >= e.calmAt+r.limits.EventuallyWithin {
+			r.fail(answer.Err, "")
+		}
+		return
+	}
+	if r.stage == calm {
+		e.trueSince = min(e.trueSince, s.Now())
+	}
+}
+
+// Deadline is the next time at which the verdict may change by time alone, or Never.
+func (r *Run) Deadline(s Scene) time.Duration {
+	e, at := &r.ending, Never
+	switch {
+	case r.stage == calm && e.trueSince != Never:
+		at = max(r.passesAt(s), r.trouble.provenAt)
+	case r.stage == calm:
+		at = e.calmAt + r.limits.EventuallyWithin
+	case s.HasServices():
+		at = max(r.limits.ServiceTime, r.trouble.provenAt)
+	}
+	if at <= s.Now() {
+		at = Never
+	}
+	if e.settlesAt > s.Now() {
+		return min(at, e.settlesAt)
+	}
+	return at
+}

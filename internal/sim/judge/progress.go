@@ -1,0 +1,42 @@
+package judge
+
+import (
+	"fmt"
+	"time"
+)
+
+// progress tells a run that waits from one that is stuck.
+type progress struct {
+	movedAt time.Duration // of the latest step other than time
+	longest time.Duration // stretch with no such step
+	stuckAt time.Duration // as far as is known since then
+}
+
+// Moved follows each step other than the passing of time.
+func (r *Run) Moved(now time.Duration) {
+	r.progress = progress{movedAt: now, longest: max(r.progress.longest, now-r.progress.movedAt)}
+}
+
+// MovedAt is when Moved was last called.
+func (r *Run) MovedAt() time.Duration { return r.progress.movedAt }
+
+// LongestWait is the longest stretch of time with no step, but for the last of a stuck run.
+func (r *Run) LongestWait() time.Duration { return r.progress.longest }
+
+// Waits precedes the passing of time, when nothing is due now. It returns until when
+// the run may wait. If that is now, the run is stuck.
+func (r *Run) Waits(s Scene) (until time.Duration) {
+	p, patience := &r.progress, r.limits.StuckAfter
+	wake, _ := s.NextWake()
+	p.stuckAt = max(p.stuckAt, p.movedAt+patience, wake)
+	if deadline := r.Deadline(s); deadline != Never {
+		p.stuckAt = max(p.stuckAt, deadline+patience)
+	}
+	if t := &r.trouble; t.wasUpset() {
+		p.stuckAt = max(p.stuckAt, max(t.healsAt, t.diedAt)+recoveryTime(s)+patience)
+	}
+	if s.Now() >= p.stuckAt {
+		r.fail(fmt.Errorf("%w: no process can move", ErrStuck), "")
+	}
+	return p.stuckAt
+}
