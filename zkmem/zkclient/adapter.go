@@ -100,6 +100,9 @@ func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 	results, err := writeEphemeral(a, ephemeral, size, func() ([]zk.MultiResponse, error) { return a.conn.Multi(ops...) })
 	for i := range results {
 		results[i].Error = proto.Named(results[i].Error)
+		if create, ok := ops[i].(*zk.CreateRequest); ok && err == nil {
+			a.noteSize(results[i].String, len(create.Data))
+		}
 	}
 	return results, err
 }
@@ -127,54 +130,58 @@ type readResult[T any] struct {
 	watch <-chan zk.Event
 }
 
-func read[T any](a *adapter, path string, size replySize, send func(string) (T, *zk.Stat, error)) (T, *zk.Stat, error) {
-	r, err := callSized(a, path, size, func() (readResult[T], error) {
+func read[T any](a *adapter, path string, kind reply, send func(string) (T, *zk.Stat, error)) (T, *zk.Stat, error) {
+	r, err := callSized(a, path, kind, func() (readResult[T], error) {
 		value, stat, err := send(path)
 		return readResult[T]{value: value, stat: stat}, err
 	})
-	a.noteReply(size, r.stat)
+	a.noteReply(path, kind, r.stat)
 	return r.value, r.stat, err
 }
 
-func readAndWatch[T any](a *adapter, path string, size replySize, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
-	r, err := callSized(a, path, size, func() (readResult[T], error) {
+func readAndWatch[T any](a *adapter, path string, kind reply, send func(string) (T, *zk.Stat, <-chan zk.Event, error)) (T, *zk.Stat, <-chan zk.Event, error) {
+	r, err := callSized(a, path, kind, func() (readResult[T], error) {
 		value, stat, events, err := send(path)
 		return readResult[T]{value, stat, events}, err
 	})
-	a.noteReply(size, r.stat)
+	a.noteReply(path, kind, r.stat)
 	return r.value, r.stat, r.watch, err
 }
 
-func (a *adapter) noteReply(size replySize, stat *zk.Stat) {
-	if size != nil && stat != nil {
-		a.window.Received(size(stat))
+func (a *adapter) noteReply(path string, kind reply, stat *zk.Stat) {
+	switch {
+	case stat == nil:
+	case kind != shortReply:
+		a.window.Received(kind.size(stat))
+	case stat.Czxid != 0: // The node is there.
+		a.noteSize(path, int(stat.DataLength))
 	}
 }
 
 func (a *adapter) Exists(path string) (bool, *zk.Stat, error) {
-	return read(a, path, nil, a.conn.Exists)
+	return read(a, path, shortReply, a.conn.Exists)
 }
 
 func (a *adapter) ExistsW(path string) (bool, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, nil, a.conn.ExistsW)
+	return readAndWatch(a, path, shortReply, a.conn.ExistsW)
 }
 
 func (a *adapter) Get(path string) ([]byte, *zk.Stat, error) {
-	return read(a, path, sizeOfData, a.conn.Get)
+	return read(a, path, dataReply, a.conn.Get)
 }
 
 func (a *adapter) GetW(path string) ([]byte, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, sizeOfData, a.conn.GetW)
+	return readAndWatch(a, path, dataReply, a.conn.GetW)
 }
 
 func (a *adapter) Children(path string) ([]string, *zk.Stat, error) {
-	return read(a, path, sizeOfChildren, a.conn.Children)
+	return read(a, path, childrenReply, a.conn.Children)
 }
 
 func (a *adapter) ChildrenW(path string) ([]string, *zk.Stat, <-chan zk.Event, error) {
-	return readAndWatch(a, path, sizeOfChildren, a.conn.ChildrenW)
+	return readAndWatch(a, path, childrenReply, a.conn.ChildrenW)
 }
 
 func (a *adapter) GetACL(path string) ([]zk.ACL, *zk.Stat, error) {
-	return read(a, path, nil, a.conn.GetACL)
+	return read(a, path, shortReply, a.conn.GetACL)
 }

@@ -70,21 +70,39 @@ func withFailureReport[T any](s *session, send func() (T, error)) func() (T, err
 	}
 }
 
-// replySize says how long a read's reply is, given its node's Stat. It is nil for a reply that is always short.
-type replySize func(*zk.Stat) int
+// reply is what a read brings back.
+type reply uint8
 
-func sizeOfData(stat *zk.Stat) int { return int(stat.DataLength) }
+const (
+	shortReply reply = iota
+	dataReply
+	childrenReply
+)
 
-func sizeOfChildren(stat *zk.Stat) int {
+// size says how long the reply is, given its node's Stat.
+func (r reply) size(stat *zk.Stat) int {
 	const usualName = 64
-	return usualName * int(stat.NumChildren)
+	if r == childrenReply {
+		return usualName * int(stat.NumChildren)
+	}
+	return int(stat.DataLength)
+}
+
+// noteSize follows a call that has shown how much data a node has.
+func (s *session) noteSize(path string, size int) {
+	if s.window.IsStrict() {
+		s.sizes.Note(path, size)
+	}
 }
 
 // callSized is call for a read whose reply may be long. While a lease is at stake, only
 // a few go out on trust. The others first ask how long theirs will be.
-func callSized[T any](a *adapter, path string, size replySize, send func() (T, error)) (none T, _ error) {
-	if size == nil || !a.window.IsStrict() {
+func callSized[T any](a *adapter, path string, kind reply, send func() (T, error)) (none T, _ error) {
+	if kind == shortReply || !a.window.IsStrict() {
 		return call(a, flow.Load{}, send)
+	}
+	if size, known := a.sizes.Take(path); known && kind == dataReply {
+		return call(a, flow.Load{Bytes: size}, send)
 	}
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
 		return none, err
@@ -93,9 +111,10 @@ func callSized[T any](a *adapter, path string, size replySize, send func() (T, e
 		return await(a, pass, send)
 	}
 	_, stat, err := a.Exists(path)
+	a.sizes.Take(path)
 	switch {
 	case err == nil:
-		return call(a, flow.Load{Bytes: size(stat)}, send)
+		return call(a, flow.Load{Bytes: kind.size(stat)}, send)
 	case proto.TroubleOf(err) == proto.Lasting: // The read itself will say so.
 		return call(a, flow.Load{}, send)
 	}

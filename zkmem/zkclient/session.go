@@ -24,6 +24,7 @@ type session struct {
 	wrapped        *wrapped             // nil behind Connect
 	memo           memo.Memo
 	pending        pendingCalls
+	sizes          flow.Sizes
 	window         *flow.Window
 	closing        chan struct{} // full during Close
 	mayBeSuspended bool          // its clocks are real
