@@ -9,12 +9,14 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/zksim/zksim/internal/testkit/realzk"
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -206,11 +208,36 @@ func (s *soak) awaitProgress(after string) time.Duration {
 			break
 		}
 		if time.Since(start) > patience {
-			s.fail(fmt.Errorf("no progress for %v after %s: %q", patience, after, slices.Sorted(maps.Keys(stuck))))
+			s.fail(fmt.Errorf("no progress for %v after %s: %q\n%s", patience, after, slices.Sorted(maps.Keys(stuck)), s.describeEphemerals()))
 		}
 		pause()
 	}
 	return time.Since(start)
+}
+
+// describeEphemerals says which each member has, and whose they are. That tells a client's fault from a server's.
+func (s *soak) describeEphemerals() string {
+	owners := make(map[int64]string)
+	for _, clients := range []map[string]zkclient.Client{s.clients, s.quietClients} {
+		for name, c := range clients {
+			owners[c.SessionID()] = name
+		}
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	var lines []string
+	for viewer, c := range s.quietClients {
+		for nodes := range recipes.WatchTree(ctx, c, "/locks") {
+			for _, node := range nodes {
+				if owner := node.Stat.EphemeralOwner; owner != 0 {
+					lines = append(lines, fmt.Sprintf("%s sees %s, made at %#x, of %#x %s\n", viewer, node.Path, node.Stat.Czxid, owner, owners[owner]))
+				}
+			}
+			break
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
 }
 
 // pause stands for a piece of work, and keeps the load light enough for a small machine.

@@ -101,7 +101,7 @@ func (a *adapter) Multi(ops ...any) ([]zk.MultiResponse, error) {
 	for i := range results {
 		results[i].Error = proto.Named(results[i].Error)
 		if create, ok := ops[i].(*zk.CreateRequest); ok && err == nil {
-			a.noteSize(results[i].String, len(create.Data))
+			a.noteSize(results[i].String, flow.Size{Data: int32(len(create.Data))})
 		}
 	}
 	return results, err
@@ -149,12 +149,12 @@ func readAndWatch[T any](a *adapter, path string, kind reply, send func(string) 
 }
 
 func (a *adapter) noteReply(path string, kind reply, stat *zk.Stat) {
-	switch {
-	case stat == nil:
-	case kind != shortReply:
-		a.window.Received(kind.size(stat))
-	case stat.Czxid != 0: // The node is there.
-		a.noteSize(path, int(stat.DataLength))
+	if stat == nil || stat.Czxid == 0 { // The node is not there.
+		return
+	}
+	a.noteSize(path, sizeOf(stat))
+	if kind != shortReply {
+		a.window.Received(kind.load(sizeOf(stat)).Bytes)
 	}
 }
 

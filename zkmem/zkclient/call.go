@@ -79,17 +79,20 @@ const (
 	childrenReply
 )
 
-// size says how long the reply is, given its node's Stat.
-func (r reply) size(stat *zk.Stat) int {
+// load is that of the reply, for a node of some size.
+func (r reply) load(size flow.Size) flow.Load {
 	const usualName = 64
 	if r == childrenReply {
-		return usualName * int(stat.NumChildren)
+		return flow.Load{Bytes: usualName * int(size.Children)}
 	}
-	return int(stat.DataLength)
+	return flow.Load{Bytes: int(size.Data)}
 }
 
-// noteSize follows a call that has shown how much data a node has.
-func (s *session) noteSize(path string, size int) {
+func sizeOf(stat *zk.Stat) flow.Size {
+	return flow.Size{Data: stat.DataLength, Children: stat.NumChildren}
+}
+
+func (s *session) noteSize(path string, size flow.Size) {
 	if s.window.IsStrict() {
 		s.sizes.Note(path, size)
 	}
@@ -101,8 +104,8 @@ func callSized[T any](a *adapter, path string, kind reply, send func() (T, error
 	if kind == shortReply || !a.window.IsStrict() {
 		return call(a, flow.Load{}, send)
 	}
-	if size, known := a.sizes.Take(path); known && kind == dataReply {
-		return call(a, flow.Load{Bytes: size}, send)
+	if size, known := a.sizes.Of(path); known {
+		return call(a, kind.load(size), send)
 	}
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
 		return none, err
@@ -111,10 +114,9 @@ func callSized[T any](a *adapter, path string, kind reply, send func() (T, error
 		return await(a, pass, send)
 	}
 	_, stat, err := a.Exists(path)
-	a.sizes.Take(path)
 	switch {
 	case err == nil:
-		return call(a, flow.Load{Bytes: kind.size(stat)}, send)
+		return call(a, kind.load(sizeOf(stat)), send)
 	case proto.TroubleOf(err) == proto.Lasting: // The read itself will say so.
 		return call(a, flow.Load{}, send)
 	}
