@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
+	"log"
 	"strings"
 	"sync"
 	"testing"
@@ -342,5 +345,49 @@ func TestReleaseSaysIfARefusedAckHasSinceGotThrough(t *testing.T) {
 			wantErr(t, item.Release(t.Context()), []error{recipes.ErrReleased, nil}[left])
 			wantEqual(t, "length", length(t, q), left)
 		})
+	}
+}
+
+// go-zookeeper only logs that its setWatches has been throttled.
+func TestAWrappedClientLosesNoWatchToThrottling(t *testing.T) {
+	inMemory(t, func(t *testing.T, srv *zkmem.Server) {
+		conn, events, err := zk.Connect(srv.Servers(), 10*time.Second, zk.WithDialer(srv.Dial), zk.WithLogger(log.New(io.Discard, "", 0)))
+		wantErr(t, err, nil)
+		wrapped, other := zkclient.Wrap(conn, events, 10*time.Second), srv.Connect()
+		defer wrapped.Close()
+		hold := got(recipes.NewMutex(other, "/lock").Lock(t.Context())).must(t)
+		locker := waiting(t.Context(), t, recipes.NewMutex(wrapped, "/lock").Lock)
+		taker := waiting(t.Context(), t, recipes.NewQueue(wrapped, "/q").Take)
+		value := waiting(t.Context(), t, second(recipes.NewValue(wrapped, "/v").Watch(t.Context())))
+		nodes := waiting(t.Context(), t, second(recipes.WatchTree(t.Context(), wrapped, "/lock")))
+
+		srv.SetOverload(zkmem.Overload{Throttled: 1})
+		srv.Disconnect(wrapped.SessionID())
+		time.Sleep(200 * time.Millisecond)
+		srv.SetOverload(zkmem.Overload{})
+		time.Sleep(time.Minute)
+
+		unlock(t, hold)
+		put(t, recipes.NewQueue(other, "/q"), "job")
+		got(recipes.NewValue(other, "/v").Update(t.Context(), func([]byte) ([]byte, error) { return []byte("new"), nil })).must(t)
+		synctest.Wait()
+		wantEqual(t, "waits that have ended", len(nodes)+len(value)+len(taker)+len(locker), 4)
+		wantEqual(t, "changes", len((<-nodes).must(t)), 1)
+		wantEqual(t, "the value", string((<-value).must(t).Data), "new")
+		wantEqual(t, "the item", string((<-taker).must(t).Data), "job")
+		unlock(t, (<-locker).must(t))
+	})
+}
+
+// second is a call that returns a watcher's second state.
+func second[T any](states iter.Seq2[T, error]) func(context.Context) (T, error) {
+	return func(context.Context) (state T, err error) {
+		count := 0
+		for state, err = range states {
+			if count++; count == 2 {
+				break
+			}
+		}
+		return state, err
 	}
 }

@@ -78,6 +78,7 @@ func (w *wrapped) announce(state zk.State, server string) {
 		s.keeper.SetTimeout(w.granted())
 		s.window.SetTimeout(s.keeper.Timeout())
 	}
+	s.memo.Watches.Distrust() // go-zookeeper only logs that it has failed to set them again.
 	w.server = server
 	if state == zk.StateExpired {
 		w.sessionID = 0

@@ -13,6 +13,7 @@ type Shared struct {
 	Events <-chan zk.Event
 
 	version version
+	era     int           // the table's, before the watch was asked for
 	event   zk.Event      // set before settled is closed
 	settled chan struct{} // closed by the one receiver that got the event
 }
@@ -67,6 +68,14 @@ type Table struct {
 	mu      sync.Mutex
 	watches map[Key]*Shared
 	sweepAt int // the size at which fired watches are next dropped
+	era     int
+}
+
+// Distrust follows a reconnect after which the server may lack the watches so far. None of them is shared again.
+func (t *Table) Distrust() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.era++
 }
 
 // GetW is c.GetW with a shared watch.
@@ -81,7 +90,8 @@ func (t *Table) ChildrenW(c Reader, path string) ([]string, *zk.Stat, *Shared, e
 
 // AwaitCreation watches a node that is missing. It fails with zk.ErrNodeExists if it is not.
 func (t *Table) AwaitCreation(c Reader, path string) (*Shared, error) {
-	if w := t.pending(Key{path, Exist}); w != nil {
+	w, era := t.pending(Key{path, Exist})
+	if w != nil {
 		found, _, err := c.Exists(path)
 		switch {
 		case err != nil:
@@ -97,10 +107,10 @@ func (t *Table) AwaitCreation(c Reader, path string) (*Shared, error) {
 	case err != nil:
 		return nil, err
 	case found:
-		t.add(Key{path, Data}, events, dataVersion(stat))
+		t.add(Key{path, Data}, events, dataVersion(stat), era)
 		return nil, zk.ErrNodeExists
 	}
-	return t.add(Key{path, Exist}, events, version{}), nil
+	return t.add(Key{path, Exist}, events, version{}, era), nil
 }
 
 func readShared[T any](
@@ -110,7 +120,8 @@ func readShared[T any](
 	versionOf func(*zk.Stat) version,
 ) (T, *zk.Stat, *Shared, error) {
 	var none T
-	if w := t.pending(key); w != nil {
+	w, era := t.pending(key)
+	if w != nil {
 		value, stat, err := read(key.Path)
 		if err != nil {
 			return none, nil, nil, err
@@ -123,22 +134,22 @@ func readShared[T any](
 	if err != nil {
 		return none, nil, nil, err
 	}
-	return value, stat, t.add(key, events, versionOf(stat)), nil
+	return value, stat, t.add(key, events, versionOf(stat), era), nil
 }
 
-func (t *Table) pending(key Key) *Shared {
+func (t *Table) pending(key Key) (w *Shared, era int) {
 	t.mu.Lock()
-	w := t.watches[key]
+	w, era = t.watches[key], t.era
 	t.mu.Unlock()
-	if w == nil || w.fired() {
-		return nil
+	if w == nil || w.era != era || w.fired() {
+		return nil, era
 	}
-	return w
+	return w, era
 }
 
-func (t *Table) add(key Key, events <-chan zk.Event, v version) *Shared {
+func (t *Table) add(key Key, events <-chan zk.Event, v version, era int) *Shared {
 	const smallest = 8
-	w := &Shared{Events: events, version: v, settled: make(chan struct{})}
+	w := &Shared{Events: events, version: v, era: era, settled: make(chan struct{})}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.watches == nil {
