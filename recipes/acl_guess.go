@@ -24,7 +24,7 @@ func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGue
 		return nil, create(acl)
 	}
 	if acl == nil {
-		acl = r.client.Memo().ACLs.Last(r.path)
+		acl = r.memo.ACLs.Last(r.path)
 	}
 	if acl == nil && l.anonymous { // Only an ip entry can make this wrong.
 		acl = openACL
@@ -53,7 +53,7 @@ func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGue
 func readACLForGuesses(r *recipe, l link) ([]zk.ACL, error) {
 	acl, err := r.acl.current(l, r.path)
 	if err == nil {
-		r.client.Memo().ACLs.Note(r.path, acl)
+		r.memo.ACLs.Note(r.path, acl)
 	}
 	return acl, err
 }
@@ -74,7 +74,7 @@ func (g aclGuess) correct(r *recipe, l link, meanwhile func(), names ...string) 
 		return nil
 	}
 	var restErr error
-	r.client.Overlap(
+	together(r.client,
 		func() { _, err = l.SetACL(r.child(names[0]), acl, -1) },
 		func() { restErr = g.correct(r, l, meanwhile, names[1:]...) })
 	if errors.Is(err, zk.ErrNoAuth) {

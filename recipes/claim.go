@@ -61,10 +61,10 @@ func (c *claim) try(l link) (*Hold, error) {
 	readNode := func() { c.content, stat, readErr = l.Get(c.path) }
 	readRest := readNode
 	if c.meanwhile != nil {
-		readRest = func() { c.client.Overlap(readNode, func() { c.meanwhile(l) }) }
+		readRest = func() { together(c.client, readNode, func() { c.meanwhile(l) }) }
 	}
 	aclErr := c.guessedACL.correct(c.recipe, l, func() {
-		c.client.Overlap(func() { c.holder, err = l.watchNode(c.child(holderName)) }, readRest)
+		together(c.client, func() { c.holder, err = l.watchNode(c.child(holderName)) }, readRest)
 	}, holderName, tokenPrefix+c.id)
 	if errors.Is(aclErr, errWrongACL) {
 		return nil, cmp.Or(c.discard(l), errAgain)

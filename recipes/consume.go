@@ -121,7 +121,7 @@ func (c consumer) run(ctx context.Context) error {
 			item *Item
 			err  error
 		)
-		c.queue.client.Overlap(settle, func() { item, err = c.next(ctx) })
+		together(c.queue.client, settle, func() { item, err = c.next(ctx) })
 		if err != nil {
 			return cmp.Or(refusal, err)
 		}
@@ -173,7 +173,7 @@ func (c consumer) attempt(ctx context.Context, item *Item) (failure error) {
 // settle acknowledges an item, releases it or gives up on it. It fails only if other items would fare no better.
 func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
 	if item.isSuspect {
-		defer c.queue.client.Memo().Suspects.End()
+		defer c.queue.memo.Suspects.End()
 	}
 	if item.hold.released.Load() { // The handler has seen to it.
 		return nil

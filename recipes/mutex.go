@@ -106,7 +106,7 @@ func (t *ticket) watchNearest(l link, view lineView, earlier [2]watch) (watch, w
 		both [2]watch
 		errs [2]error
 	)
-	t.client.Overlap(
+	together(t.client,
 		func() { both[0], errs[0] = t.watchContender(l, view.near, earlier) },
 		func() { both[1], errs[1] = t.watchContender(l, view.far, earlier) })
 	return both[0], both[1], cmp.Or(errs[0], errs[1])

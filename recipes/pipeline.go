@@ -3,6 +3,7 @@ package recipes
 import (
 	"cmp"
 
+	"github.com/zksim/zksim/internal/client/memo"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -31,9 +32,26 @@ func overlapRange(c zkclient.Client, from, to int, read func(i int) error) error
 		func() error { return overlapRange(c, middle, to, read) })
 }
 
-// overlap is c.Overlap for functions that can fail.
+// together runs two functions whose calls may go in either order, and returns when both have.
+// On a network they share their round trips.
+func together(c zkclient.Client, first, second func()) {
+	if !memo.Of(c).Pipelines {
+		first()
+		second()
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		second()
+	}()
+	first()
+	<-done
+}
+
+// overlap is together for functions that can fail.
 func overlap(c zkclient.Client, first, second func() error) error {
 	var firstErr, secondErr error
-	c.Overlap(func() { firstErr = first() }, func() { secondErr = second() })
+	together(c, func() { firstErr = first() }, func() { secondErr = second() })
 	return cmp.Or(firstErr, secondErr)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/client/memo"
 	"github.com/zksim/zksim/internal/client/reconnect"
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -54,6 +55,7 @@ func (r *recipe) contenderData() []byte {
 // recipe is what every recipe is made from.
 type recipe struct {
 	client     zkclient.Client
+	memo       *memo.Memo // the client's
 	path       string
 	acl        aclSource
 	data       []byte
@@ -63,7 +65,7 @@ type recipe struct {
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
-	r := recipe{client: c, path: path, logger: c.Memo().Logger}
+	r := recipe{client: c, memo: memo.Of(c), path: path, logger: memo.Of(c).Logger}
 	r.acl.cache = new(atomic.Pointer[cachedACL])
 	for _, opt := range opts {
 		opt(&r)
@@ -129,7 +131,7 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		if err != nil {
 			return err
 		}
-		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.client.Memo().Watches}
+		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.memo.Watches}
 		switch err := attempt(l); {
 		case err == nil:
 			return nil

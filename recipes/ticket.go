@@ -123,7 +123,7 @@ func (r *lineReading) err() error { return cmp.Or(r.ownErr, r.listErr) }
 // readLine takes one round trip. name is that of t's node.
 func (t *ticket) readLine(l link, name string) *lineReading {
 	r := new(lineReading)
-	t.client.Overlap(
+	together(t.client,
 		func() { r.own, r.ownErr = l.watchNode(t.child(name)) },
 		func() { r.names, r.listErr = t.listPeers(l, name) })
 	return r

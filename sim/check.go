@@ -28,14 +28,20 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 	if !claimReplay(t, cfg) {
 		return
 	}
-	result := explore(t, s, cfg)
+	cfg.IsMerged = testmain.MergesShards() && cfg.Draw == nil
+	result, evidence := explore(t, s, cfg)
 	f := result.Failure
 	if f == nil {
 		t.Logf("sim: passed %v%s", result, savePage(t, result))
 		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}
-		noteMissedConditions(t, cfg, result)
+		if !cfg.IsMerged {
+			return
+		}
+		if err := testmain.Testify(strings.TrimSpace(t.Name()+" "+cfg.Label), evidence); err != nil {
+			t.Errorf("sim: %v", err)
+		}
 		return
 	}
 	report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)
@@ -44,22 +50,6 @@ func Check(t *testing.T, s Scenario, opts ...Option) {
 		report += "\nreplay:   " + replayCommand(t, f.Token, runtime.FuncForPC(pc).Name())
 	}
 	t.Fatal(report + savePage(t, result))
-}
-
-// noteMissedConditions leaves the verdict on them to Main, which hears from every shard.
-func noteMissedConditions(t *testing.T, cfg *config, result Result) {
-	if cfg.Draw != nil || cfg.Until.Err() != nil {
-		return
-	}
-	check := strings.TrimSpace(t.Name() + " " + cfg.Label)
-	for _, c := range result.Coverage.Sometimes {
-		if c.Runs > 0 {
-			continue
-		}
-		if err := testmain.NoteMissed(cfg.Shard, fmt.Sprintf("%q in %s", c.Name, check)); err != nil {
-			t.Errorf("sim: %v", err)
-		}
-	}
 }
 
 // savePage returns a line that says where the page is, if one was asked for.

@@ -6,6 +6,10 @@ import (
 )
 
 var (
+	// ErrInconclusive is in a failure that says not that the code is wrong, but that
+	// zksim cannot judge it. The report says why, and what to do.
+	ErrInconclusive = judge.ErrInconclusive
+
 	// ErrStuck is in the failure of a run where nobody can move, or that spins
 	// past the step limit.
 	ErrStuck = judge.ErrStuck

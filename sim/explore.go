@@ -3,6 +3,7 @@ package sim
 import (
 	"testing"
 
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/search"
 )
@@ -14,9 +15,11 @@ func Explore(t *testing.T, s Scenario, opts ...Option) Result {
 	if err != nil {
 		return Result{Failure: &Failure{Err: err}}
 	}
-	return explore(t, s, cfg)
+	result, _ := explore(t, s, cfg)
+	return result
 }
 
-func explore(t *testing.T, s Scenario, cfg *config) Result {
-	return newResult(search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg))
+func explore(t *testing.T, s Scenario, cfg *config) (Result, judge.Search) {
+	found := search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg)
+	return newResult(found), found.Evidence
 }

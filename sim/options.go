@@ -63,7 +63,7 @@ func Parallel(workers int) Option { return func(c *config) { c.Workers = workers
 // every random search that has none.
 func Shard(index, count int) Option { return func(c *config) { c.Shard, c.Shards = index, count } }
 
-// Until ends the search early when ctx does.
+// Until ends the search early when ctx does. One that reaches its deadline is judged as a whole search.
 func Until(ctx context.Context) Option { return func(c *config) { c.Until = ctx } }
 
 // Progress calls report with the totals so far, every few runs.
@@ -76,7 +76,7 @@ func Progress(report func(Result)) Option {
 
 // StuckAfter sets how much virtual time may pass with no process moving before
 // a run fails with [ErrStuck]. The time in which a fault or an exit plays out does
-// not count. The default is 24 hours.
+// not count, nor does a wait for a long timer. The default is 24 hours.
 func StuckAfter(d time.Duration) Option { return func(c *config) { c.Setting.StuckAfter = d } }
 
 // StepLimit sets how many steps a run may take before it fails with
@@ -97,6 +97,14 @@ func EventuallyWithin(d time.Duration) Option {
 // clients by an hour. Under [Main] such a goroutine is otherwise killed;
 // without, it always fails the run.
 func NoLeaks() Option { return func(c *config) { c.Setting.NoLeaks = true } }
+
+// AcceptLocks lets processes wait for each other on the package-level locks that
+// these functions take, such as a logger's. Real machines share no such lock, so a search
+// in which that happens is otherwise inconclusive. Its report gives the names. The start of
+// a name will do, such as a package's path.
+func AcceptLocks(functions ...string) Option {
+	return func(c *config) { c.AcceptedLocks = append(c.AcceptedLocks, functions...) }
+}
 
 // Label puts a name and a dot before the token, for a program that has several
 // scenarios to tell whose it is.

@@ -43,8 +43,8 @@ func (w *World) add(name string, role machine.Role, run func(*Process) error) {
 // member that is not cut off, and no fault or ACL stops them.
 func (w *World) Admin() zkclient.Client { return w.inner().Admin() }
 
-// Server is the run's server, for questions such as Tree and Watches. Leave the
-// faults to the search.
+// Server is the run's server, for questions such as Tree and Watches. Faults are
+// the search's: a call of Expire, Inject or the like fails the run.
 func (w *World) Server() *zkmem.Server { return (*zkmem.Server)(w.inner().Server()) }
 
 // Invariant adds a check to make after every step. It must not block.
@@ -66,7 +66,7 @@ func (w *World) Finally(check func() error) { w.inner().AddCheck(judge.Final, ch
 // it is true, and must not block. The search goes on from runs that reach it.
 //
 // A search in which it never comes true fails with [ErrNeverReached]. A replay, a shard,
-// a run from [Draw] and a search that [Until] has ended do not.
+// a run from [Draw] and a search that was cancelled through [Until] do not.
 func (w *World) Sometimes(name string, condition func() bool) {
 	w.inner().AddCondition(name, condition)
 }

@@ -30,7 +30,7 @@ func (s *Server) Leader() int { return s.inner().Inspect().Leader() }
 
 // Elect makes the next running member the leader. Every connection drops,
 // every member catches up, the epoch rises and every session's timer restarts.
-func (s *Server) Elect() { s.inner().Elect() }
+func (s *Server) Elect() { s.faulty("Elect").Elect() }
 
 // Depose isolates the leader as [Member.Isolate] does, and returns it. The others
 // notice at once and elect another, which expires the sessions that stay behind.
@@ -39,7 +39,7 @@ func (s *Server) Depose() Member {
 	if s.Members() == 1 {
 		panic("zkmem: Depose needs an ensemble")
 	}
-	deposed := s.inner().Depose()
+	deposed := s.faulty("Depose").Depose()
 	if deposed < 0 {
 		panic("zkmem: there is no leader to depose")
 	}
@@ -58,32 +58,32 @@ func (m Member) Isolate() {
 	if m.s.Members() == 1 {
 		panic("zkmem: Isolate needs an ensemble")
 	}
-	m.s.inner().Isolate(m.index, server.Isolation{})
+	m.s.faulty("Isolate").Isolate(m.index, server.Isolation{})
 }
 
 // Freeze stops the member as a long garbage collection would, until Heal. It is
 // isolated, and it accepts connections and answers nothing.
-func (m Member) Freeze() { m.s.inner().Isolate(m.index, server.Isolation{Frozen: true}) }
+func (m Member) Freeze() { m.s.faulty("Freeze").Isolate(m.index, server.Isolation{Frozen: true}) }
 
 // Heal ends Isolate, Freeze or [Server.Depose]. If the member had not been given
 // up, what waited goes on, even a write whose client has hung up.
-func (m Member) Heal() { m.s.inner().HealMember(m.index) }
+func (m Member) Heal() { m.s.faulty("Heal").HealMember(m.index) }
 
 // Lag makes the member fall behind until CatchUp. It still catches up whenever
 // one of its clients writes, syncs or opens a session.
-func (m Member) Lag() { m.s.inner().SetLag(m.index, true) }
+func (m Member) Lag() { m.s.faulty("Lag").SetLag(m.index, true) }
 
 // CatchUp applies every write that the member has missed, and ends its Lag.
-func (m Member) CatchUp() { m.s.inner().SetLag(m.index, false) }
+func (m Member) CatchUp() { m.s.faulty("CatchUp").SetLag(m.index, false) }
 
 // Stop halts the member: its connections break and its ports close. If it was
 // the leader there is an election; if the quorum is lost, nothing is served
 // and no session expires until it is back.
-func (m Member) Stop() { m.s.inner().StopMember(m.index) }
+func (m Member) Stop() { m.s.faulty("Stop").StopMember(m.index) }
 
 // Restart brings the member back on the same ports, stopping it first if it is
 // running. It fails if a port has been taken meanwhile.
-func (m Member) Restart() error { return m.s.inner().RestartMember(m.index) }
+func (m Member) Restart() error { return m.s.faulty("Restart").RestartMember(m.index) }
 
 // Listen serves TCP on address, until the server is closed.
 func (m Member) Listen(address string) (net.Addr, error) {

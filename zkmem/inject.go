@@ -51,7 +51,7 @@ func (f Fault) String() string { return server.Fault(f).String() }
 // Inject applies f once, to the next request that matches. The session survives
 // a broken connection. Inject panics if f makes no sense, or could match nothing.
 func (s *Server) Inject(f Fault) *Injection {
-	injection, err := s.inner().Injector().Inject(server.Fault(f))
+	injection, err := s.faulty("Inject").Injector().Inject(server.Fault(f))
 	if err != nil {
 		panic(fmt.Sprintf("zkmem: Inject(%v): %v", f, err))
 	}
@@ -76,7 +76,7 @@ type Gate server.Injection
 // Hold stops the next request that matches f, whose Effect must be zero, just
 // before the server would take it. All behind it waits too, heartbeats included.
 func (s *Server) Hold(f Fault) *Gate {
-	gate, err := s.inner().Injector().Hold(server.Fault(f))
+	gate, err := s.faulty("Hold").Injector().Hold(server.Fault(f))
 	if err != nil {
 		panic(fmt.Sprintf("zkmem: Hold(%v): %v", f, err))
 	}

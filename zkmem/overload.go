@@ -22,5 +22,5 @@ func (s *Server) SetOverload(o Overload) {
 	if err := server.Overload(o).Validate(); err != nil {
 		panic(fmt.Sprintf("zkmem: SetOverload: %v", err))
 	}
-	s.inner().SetOverload(server.Overload(o))
+	s.faulty("SetOverload").SetOverload(server.Overload(o))
 }

@@ -35,6 +35,12 @@ type Server server.Server
 
 func (s *Server) inner() *server.Server { return (*server.Server)(s) }
 
+// faulty is inner for a method that causes or ends a fault, which a simulation does not allow.
+func (s *Server) faulty(method string) *server.Server {
+	s.inner().Scripted(method)
+	return s.inner()
+}
+
 // New returns a running server. It opens no socket and starts no goroutine.
 func New(opts ...Option) *Server {
 	var cfg config
@@ -75,7 +81,7 @@ func Start(t TB, opts ...Option) *Server {
 
 // Close closes every connection and every fake that s made, wakes every
 // blocked call, and returns once s has no goroutine left.
-func (s *Server) Close() { s.inner().Close() }
+func (s *Server) Close() { s.faulty("Close").Close() }
 
 // Client is the fake: a [zkclient.Client] that behaves as one from
 // [zkclient.Connect] does, with no bytes or goroutine between it and the server.

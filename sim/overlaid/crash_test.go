@@ -140,7 +140,7 @@ func TestWhatTheDeadHaveLockedIsFreed(t *testing.T) {
 				return nil
 			})
 		}
-	}, sim.Runs(200))
+	}, sim.Runs(200), sim.AcceptLocks(thisPackage))
 	if !outlivesRuns.TryLock() {
 		t.Fatal("it is still locked")
 	}

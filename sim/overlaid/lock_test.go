@@ -193,7 +193,7 @@ func TestUntidyProgramsPassBesideABusyTest(t *testing.T) {
 		})
 	}
 	for range 20 {
-		if result := sim.Explore(t, untidy(t), sim.Runs(25)); result.Failure != nil {
+		if result := sim.Explore(t, untidy(t), sim.Runs(25), sim.AcceptLocks(thisPackage)); result.Failure != nil {
 			t.Fatal(result, result.Failure)
 		}
 	}

@@ -58,3 +58,5 @@ func replayEach(t *testing.T, s sim.Scenario, runs int) {
 		t.Fatal(err)
 	}
 }
+
+const thisPackage = "github.com/zksim/zksim/sim/overlaid."

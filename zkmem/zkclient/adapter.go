@@ -22,16 +22,6 @@ func (a *adapter) WithContext(ctx context.Context) Conn {
 	return &adapter{session: a.session, ctx: ctx}
 }
 
-func (a *adapter) Overlap(first, second func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		second()
-	}()
-	first()
-	<-done
-}
-
 // cloneArg copies an argument that an abandoned call could read after its return.
 func cloneArg[T any](a *adapter, argument []T) []T {
 	if a.ctx.Done() == nil {

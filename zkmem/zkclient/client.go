@@ -86,19 +86,11 @@ type Client interface {
 	// randomness, so simulations replay.
 	UniqueID() string
 
-	// Overlap runs two functions whose calls may go in either order, and
-	// returns when both have. On a network they share their round trips.
-	Overlap(first, second func())
-
 	forRecipes
 }
 
-// forRecipes is the part of a Client that other code has no use for. It is
-// embedded, not asserted, so that a type which embeds a Client has it too.
-type forRecipes interface {
-	// Memo is what the recipes on this client have in common, such as their watches.
-	Memo() *memo.Memo
-}
+// forRecipes is what the recipes on a client have in common, such as their watches. It has nothing to call.
+type forRecipes = memo.Holder
 
 // Status is a client's view of its session at one moment.
 type Status struct {

@@ -18,6 +18,7 @@ import (
 
 // session follows a *zk.Conn's state, and sends the heartbeats that its leases need.
 type session struct {
+	forRecipes     // memo
 	origin         time.Time
 	chroot         string
 	connector      *transport.Connector // nil behind Wrap
@@ -46,11 +47,13 @@ type credential struct{ scheme, auth string }
 
 func newSession() *session {
 	origin := time.Now()
-	return &session{
+	s := &session{
 		origin: origin, keeper: lease.NewKeeper(origin), timerAt: lease.Never,
 		window: flow.NewWindow(), mayBeSuspended: !bubble.Inside(),
 		credentials: make(map[credential]bool), closing: make(chan struct{}, 1),
 	}
+	s.forRecipes, s.memo.Pipelines = &s.memo, true
+	return s
 }
 
 // now needs s locked.
@@ -220,8 +223,6 @@ func (s *session) UniqueID() string {
 	defer s.unlock()
 	return s.keeper.UniqueID()
 }
-
-func (s *session) Memo() *memo.Memo { return &s.memo }
 
 // addAuth gives go-zookeeper each credential once, since it keeps all for ever.
 // It notes one only after the reply, and so can miss the next connection.

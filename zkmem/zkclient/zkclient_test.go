@@ -255,16 +255,6 @@ func TestSlowListenerMissesNothing(t *testing.T) {
 	})
 }
 
-func TestOverlapRunsBothAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, start := connect(t, zkmem.Start(t), timeout, asItIs), time.Now()
-		c.Overlap(func() { time.Sleep(time.Second) }, func() { time.Sleep(2 * time.Second) })
-		if took := time.Since(start); took != 2*time.Second {
-			t.Error(took)
-		}
-	})
-}
-
 func TestParseServers(t *testing.T) {
 	for connect, want := range map[string]string{
 		"a:1,b:2":      "a:1 b:2 ",

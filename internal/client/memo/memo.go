@@ -27,9 +27,21 @@ type Memo struct {
 	NextCreate func() <-chan struct{}
 	Sequences  Sequences // kept only if NextCreate is set
 
+	// Pipelines is set if calls that are made at once share their round trips.
+	Pipelines bool
+
 	// Logger, if set before the client is used, is for recipes that are given none.
 	Logger *slog.Logger
 }
+
+// Holder has a Memo. A client is one by embedding another, so its users see no method for that,
+// and a type of theirs that embeds a client has the same Memo.
+type Holder interface{ held() *Memo }
+
+func (m *Memo) held() *Memo { return m }
+
+// Of returns a client's Memo.
+func Of(client Holder) *Memo { return client.held() }
 
 // maxNodes bounds a NodeSet, and a byParent. Forgetting a node costs only calls.
 const maxNodes = 1024

@@ -27,6 +27,7 @@ const (
 
 // Client is a zkclient.Client. The methods that it has for that take the loop's lock.
 type Client struct {
+	memo.Holder
 	f   *connection
 	ctx context.Context
 }
@@ -35,7 +36,8 @@ var _ zkclient.Client = (*Client)(nil)
 
 // Connect returns a client that starts on the given member, or on core.SideDoor. The caller holds the lock.
 func Connect(s *server.Server, member int, timeout time.Duration) *Client {
-	return &Client{newConnection(s, member, timeout), context.Background()}
+	f := newConnection(s, member, timeout)
+	return &Client{&f.memo, f, context.Background()}
 }
 
 // Home is the host that a client is on.
@@ -179,7 +181,7 @@ func (c *Client) Close() {
 }
 
 // WithContext returns a view of c whose calls give up when ctx ends.
-func (c *Client) WithContext(ctx context.Context) zkclient.Conn { return &Client{c.f, ctx} }
+func (c *Client) WithContext(ctx context.Context) zkclient.Conn { return &Client{c.Holder, c.f, ctx} }
 
 // SessionID is the current session's id, or zero between two.
 func (c *Client) SessionID() int64 {
@@ -225,18 +227,9 @@ func (c *Client) Lease(session int64) (context.Context, context.CancelCauseFunc)
 	}
 }
 
-// Memo is for package recipes.
-func (c *Client) Memo() *memo.Memo { return &c.f.memo }
-
 // UniqueID returns 32 hex digits that no other call returns.
 func (c *Client) UniqueID() string {
 	c.f.loop.Hold()
 	defer c.f.loop.Release()
 	return c.f.keeper.UniqueID()
-}
-
-// Overlap runs first and then second: the fake has no round trips to share.
-func (c *Client) Overlap(first, second func()) {
-	first()
-	second()
 }

@@ -76,10 +76,11 @@ type Server struct {
 
 // Hooks tell a scheduler what it cannot see on the links. Each may be nil.
 type Hooks struct {
-	Upkeep  func(expired []int64, reaped []string)
-	Greeted func(*Conn)           // a handshake has given it a session
-	Asked   func(*Conn, *Message) // a client has handed over a request
-	Harmed  func(error)           // see Inspector.Harm
+	Upkeep   func(expired []int64, reaped []string)
+	Greeted  func(*Conn)           // a handshake has given it a session
+	Asked    func(*Conn, *Message) // a client has handed over a request
+	Harmed   func(error)           // see Inspector.Harm
+	Scripted func(method string)   // see Server.Scripted
 }
 
 // Resident is a client that lives under the server's lock.
@@ -137,6 +138,13 @@ func (s *Server) Inspect() Inspector { return Inspector{s} }
 
 // SetHooks is for a scheduler, before the first connection.
 func (s *Server) SetHooks(hooks Hooks) { s.hooks = hooks }
+
+// Scripted precedes a fault that a user asks for, by some method.
+func (s *Server) Scripted(method string) {
+	if s.hooks.Scripted != nil {
+		s.hooks.Scripted(method)
+	}
+}
 
 // Tap takes the lock, and has see called with each later exchange. That runs under the lock, and must keep no pointer.
 func (s *Server) Tap(see func(Exchange)) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/protocol/form"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -100,7 +101,7 @@ func (t *Tally) call(key form.Hash) *tallied {
 }
 
 // addGoals counts a name once, however many conditions have it.
-func (t *Tally) addGoals(goals []sched.Goal) {
+func (t *Tally) addGoals(goals []judge.Goal) {
 	for i, goal := range goals {
 		at := slices.IndexFunc(t.conditions, func(c Condition) bool { return c.Name == goal.Name })
 		if at < 0 {
@@ -110,16 +111,6 @@ func (t *Tally) addGoals(goals []sched.Goal) {
 			t.conditions[at].Runs++
 		}
 	}
-}
-
-// Unreached names the conditions that no run has brought about.
-func (t *Tally) Unreached() (names []string) {
-	for _, c := range t.conditions {
-		if c.Runs == 0 {
-			names = append(names, c.Name)
-		}
-	}
-	return names
 }
 
 // Coverage has the calls that have been named, in the order of their sources.

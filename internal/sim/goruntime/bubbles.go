@@ -11,14 +11,6 @@ import (
 	"time"
 )
 
-const watchInterval = 10 * time.Millisecond
-
-// How much real time a step may take. Tests shorten them.
-var (
-	BlockedLimit = 3 * time.Second  // if it waits on the outside world
-	BusyLimit    = 10 * time.Second // if it computes
-)
-
 // never is from outside any bubble, so a wait on it also stops the clock.
 var never = make(chan struct{})
 

@@ -25,6 +25,10 @@ type Overlay interface {
 	// ZksimKill has goroutines leave by Goexit, once the caller blocks. Their
 	// deferred calls may wait again, so call it until it reports that none was left.
 	ZksimKill(Owner) (left bool)
+	// ZksimCrash has an owner's system calls fail, but for those that only read.
+	ZksimCrash(Owner)
+	// ZksimReleaseFiles frees the locks on the files that an owner has opened, and closes them if it has crashed.
+	ZksimReleaseFiles(owner Owner, crashed bool)
 	// ZksimFreeze stops an owner's whole simulation for good.
 	ZksimFreeze(Owner)
 	ZksimGoroutines(Owner) (ids []int64)
@@ -32,7 +36,21 @@ type Overlay interface {
 	ZksimSeed(seed uint64)
 	// ZksimNextTimer is the nanoseconds until a timer of the bubble may fire, at least 1.
 	ZksimNextTimer() int64
+	// ZksimLastTimer is those until the last one that fires within a time, or 0.
+	ZksimLastTimer(within int64) int64
+	// ZksimContentions yields the fields of each [Contention] so far.
+	ZksimContentions(yield func(lock unsafe.Pointer, outside bool, stack Stack))
 }
+
+// Contention is a lock that has kept one process waiting for another.
+type Contention struct {
+	Lock    unsafe.Pointer
+	Outside bool // it is known not to be the run's own
+	Stack   Stack
+}
+
+// Stack is the innermost calls, and then zeros.
+type Stack = [24]uintptr
 
 // Hooks are what the standard library calls, for a goroutine that has an owner,
 // in place of the operating system and of the test.

@@ -1,7 +1,7 @@
 package goruntime
 
 import (
-	"fmt"
+	"iter"
 	"regexp"
 	"runtime"
 	"slices"
@@ -23,7 +23,7 @@ type Frame struct {
 }
 
 var (
-	headerPattern  = regexp.MustCompile(`^goroutine (\d+) .*?\[(.*), synctest bubble (\d+)`)
+	headerPattern  = regexp.MustCompile(`^goroutine \d+ .*?\[(.*?)(?:, synctest bubble (\d+).*|\].*)$`)
 	framePattern   = regexp.MustCompile(`(?m)^(?:created by )?(\S+?)(?:\([^()]*\)| in goroutine \d+)?\n\t(.*):(\d+)`)
 	creatorPattern = regexp.MustCompile(`in goroutine (\d+)\n`)
 )
@@ -32,8 +32,8 @@ func parseGoroutine(text string) Goroutine {
 	header, stack, _ := strings.Cut(text, "\n")
 	g := Goroutine{ID: idIn(header), stack: stack}
 	if m := headerPattern.FindStringSubmatch(header); m != nil {
-		g.State = m[2]
-		g.bubble, _ = strconv.ParseInt(m[3], 10, 64)
+		g.State = m[1]
+		g.bubble, _ = strconv.ParseInt(m[2], 10, 64)
 	}
 	return g
 }
@@ -66,20 +66,10 @@ func dump() string {
 }
 
 // InBubble returns the goroutines of a bubble, less the caller.
-func InBubble(bubble int64) []Goroutine { return pickBubble(dump(), bubble) }
-
-// bubbleOf returns the goroutines that share a bubble with the given one.
-func bubbleOf(id int64) []Goroutine {
-	text := dump()
-	start := strings.Index(text, fmt.Sprintf("\ngoroutine %d ", id))
-	return pickBubble(text, parseGoroutine(text[start+1:]).bubble)
-}
-
-func pickBubble(text string, bubble int64) []Goroutine {
+func InBubble(bubble int64) []Goroutine {
 	var all []Goroutine
 	mark := "synctest bubble " + strconv.FormatInt(bubble, 10)
-	_, others, _ := strings.Cut(text, "\n\n")
-	for entry := range strings.SplitSeq(others, "\n\n") {
+	for entry := range otherGoroutines() {
 		if header, _, _ := strings.Cut(entry, "\n"); strings.Contains(header, mark) {
 			if g := parseGoroutine(entry); g.bubble == bubble {
 				all = append(all, g)
@@ -88,6 +78,35 @@ func pickBubble(text string, bubble int64) []Goroutine {
 	}
 	return all
 }
+
+// bubbleOf returns the goroutines that share a bubble with the given one, and the rest but for the caller.
+func bubbleOf(id int64) (own, others []Goroutine) {
+	var all []Goroutine
+	var bubble int64
+	for entry := range otherGoroutines() {
+		g := parseGoroutine(entry)
+		all = append(all, g)
+		if g.ID == id {
+			bubble = g.bubble
+		}
+	}
+	for _, g := range all {
+		if bubble != 0 && g.bubble == bubble {
+			own = append(own, g)
+		} else {
+			others = append(others, g)
+		}
+	}
+	return own, others
+}
+
+func otherGoroutines() iter.Seq[string] {
+	_, others, _ := strings.Cut(dump(), "\n\n")
+	return strings.SplitSeq(others, "\n\n")
+}
+
+// Sleeps reports whether g is in time.Sleep.
+func (g Goroutine) Sleeps() bool { return g.isIn("sleep") }
 
 // WaitsOnMutex reports a wait that synctest does not count as idle.
 func (g Goroutine) WaitsOnMutex() bool {
@@ -103,7 +122,7 @@ func (g Goroutine) isDurable() bool { return strings.Contains(g.State, "(durable
 
 // isBusy is false for one that waits, even on the outside world.
 func (g Goroutine) isBusy() bool {
-	return !g.isDurable() && !g.waitsOnSystem() && !g.isIn("chan ", "select", "sync.")
+	return !g.isDurable() && !g.waitsOnSystem() && !g.Sleeps() && !g.isIn("chan ", "select", "sync.", "semacquire", "coroutine")
 }
 
 func (g Goroutine) isIn(states ...string) bool {

@@ -1,6 +1,9 @@
 package judge
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // What can still fail a run once its steps are over.
 
@@ -8,6 +11,14 @@ import "fmt"
 func (r *Run) CleanedUp(err error) {
 	if r.verdict.Passed() {
 		r.fail(err, "")
+	}
+}
+
+// CleanupWaits is told of one that has not returned, and never will.
+func (r *Run) CleanupWaits(which Part) {
+	if r.verdict.Passed() {
+		r.giveUp(&Blame{which, errors.New("it waits for ever, so what it would assert is not known")},
+			"Cleanups run once the processes have been ended. A goroutine that one waits for must signal in a deferred call.")
 	}
 }
 
@@ -31,7 +42,7 @@ func (r *Run) Leaked(straggler string) {
 func (r *Run) Deadlocked(straggler string) {
 	switch {
 	case r.stage != decided:
-		r.hangs("the set-up or a check blocks; only a process may wait, or use its client", "")
+		r.hangs("the set-up or a check blocks; only a process may wait, or use its client", "Do that in a World.Driver.")
 	case !r.overlaid: // Under the overlay it is an iterator that was never stopped, which nothing can kill.
 		r.Leaked(straggler)
 	}
@@ -51,7 +62,7 @@ func (r *Run) Hung(onMutex bool) {
 	}
 }
 
-func (r *Run) hangs(cause, advice string) { r.fail(fmt.Errorf("%w: %s", ErrHang, cause), advice) }
+func (r *Run) hangs(cause, advice string) { r.giveUp(fmt.Errorf("%w: %s", ErrHang, cause), advice) }
 
 // Interrupted precedes Deadlocked or Hung, with what had gone wrong before, if anything.
 func (r *Run) Interrupted(err error) {

@@ -32,10 +32,21 @@ func (r *Run) ask(s Scene, kind Kind, index int) Answer {
 	return answer
 }
 
+const blockedAdvice = "Have the check read what it needs under a lock that no process keeps while it waits.\n" +
+	"If the lock is never freed, that process has deadlocked."
+
+// hear takes an answer as the last word.
+func (r *Run) hear(answer Answer) {
+	if answer.Blocked {
+		r.giveUp(answer.Err, blockedAdvice)
+	}
+	r.fail(answer.Err, "")
+}
+
 // demand makes checks that must be true now.
 func (r *Run) demand(s Scene, kind Kind) {
 	for i := 0; r.stage != decided && i < s.Checks(kind); i++ {
-		r.fail(r.ask(s, kind, i).Err, "")
+		r.hear(r.ask(s, kind, i))
 	}
 }
 

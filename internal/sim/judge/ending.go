@@ -1,12 +1,17 @@
 package judge
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // ending is what a run waits for before it can pass.
 type ending struct {
 	settlesAt time.Duration // when every client will be back; zero while that is not in sight
 	calmAt    time.Duration // when that stage began
 	trueSince time.Duration // of all the eventual checks; Never while one is not
+	trueAt    time.Duration // when they last were all true at once. One that is blocked is neither true nor false.
+	asked     int           // how many there were then
 }
 
 func (r *Run) workIsDone(s Scene) bool {
@@ -22,15 +27,24 @@ func (r *Run) AllowsFaults(s Scene) bool {
 func (r *Run) Idle(s Scene) {
 	switch {
 	case r.stage == decided:
-	case r.stage == calm && s.Now() < r.passesAt(s):
+	case r.stage == calm && r.ending.trueAt < r.passesAt(s):
 	case !r.isCalm(s): // It may have been, before a service exited or added a process.
 	case r.stage == working && s.Checks(Eventual) > 0:
 		r.stage, r.ending.calmAt, r.ending.trueSince = calm, s.Now(), Never
 		r.askEventually(s)
 	default:
-		r.demand(s, Final)
-		r.stage, r.verdict.concluded = decided, true
+		r.conclude(s)
 	}
+}
+
+// conclude makes the final checks.
+func (r *Run) conclude(s Scene) {
+	invariants := s.Checks(Invariant)
+	r.demand(s, Final)
+	if s.Checks(Invariant) > invariants || s.Checks(Eventual) > r.ending.asked || s.IsWorking() || s.IsMending() {
+		r.giveUp(errors.New("a check has added a check or a process when the run was over"), "Add it in the set-up, or from a process.")
+	}
+	r.stage, r.verdict.concluded = decided, true
 }
 
 func (r *Run) isCalm(s Scene) bool {
@@ -57,31 +71,49 @@ func (r *Run) passesAt(s Scene) time.Duration {
 }
 
 func (r *Run) askEventually(s Scene) {
-	e := &r.ending
-	for i := 0; r.stage == calm && i < s.Checks(Eventual); i++ {
-		answer := r.ask(s, Eventual, i)
-		if answer.Err == nil || answer.Blocked && e.trueSince != Never {
-			continue
-		}
-		e.trueSince = Never
-		if answer.Panicked || s.Now() >= e.calmAt+r.limits.EventuallyWithin {
-			r.fail(answer.Err, "")
-		}
+	if r.stage != calm {
 		return
 	}
-	if r.stage == calm {
-		e.trueSince = min(e.trueSince, s.Now())
+	e := &r.ending
+	var blocked Answer
+	for i := 0; r.stage == calm && i < s.Checks(Eventual); i++ {
+		switch answer := r.ask(s, Eventual, i); {
+		case answer.Blocked:
+			blocked = answer
+		case answer.Err != nil:
+			e.trueSince = Never
+			if answer.Panicked || s.Now() >= r.givesUpAt() {
+				r.hear(answer)
+			}
+			return
+		}
 	}
+	if e.asked != s.Checks(Eventual) { // A new one has its own time to prove.
+		e.asked, e.trueSince = s.Checks(Eventual), Never
+	}
+	if !blocked.Blocked {
+		e.trueSince, e.trueAt = min(e.trueSince, s.Now()), s.Now()
+	} else if s.Now() >= r.givesUpAt() {
+		r.hear(blocked)
+	}
+}
+
+// givesUpAt is when the eventual checks must be true, or must answer again if they were.
+func (r *Run) givesUpAt() time.Duration {
+	if r.ending.trueSince == Never {
+		return r.ending.calmAt + r.limits.EventuallyWithin
+	}
+	return r.ending.trueAt + r.limits.EventuallyWithin
 }
 
 // Deadline is the next time at which the verdict may change by time alone, or Never.
 func (r *Run) Deadline(s Scene) time.Duration {
 	e, at := &r.ending, Never
 	switch {
-	case r.stage == calm && e.trueSince != Never:
+	case r.stage == calm && e.trueSince != Never && s.Now() < max(r.passesAt(s), r.trouble.provenAt):
 		at = max(r.passesAt(s), r.trouble.provenAt)
 	case r.stage == calm:
-		at = e.calmAt + r.limits.EventuallyWithin
+		at = r.givesUpAt()
 	case s.HasServices():
 		at = max(r.limits.ServiceTime, r.trouble.provenAt)
 	}

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -35,8 +36,23 @@ func (r *Run) Waits(s Scene) (until time.Duration) {
 	if t := &r.trouble; t.wasUpset() {
 		p.stuckAt = max(p.stuckAt, max(t.healsAt, t.diedAt)+recoveryTime(s)+patience)
 	}
+	// A long timer of the code's own is waited for, as Process.Sleep is. It shows only while it
+	// runs, and so is looked for often. One that is set again and again must not put the end off for ever.
+	const mostPatience = 7
+	until, long := Never, min(patience, time.Hour)/2
+	if s.Now()-p.movedAt < mostPatience*patience {
+		if at := s.LastTimer(); at > s.Now()+long {
+			p.stuckAt = max(p.stuckAt, at+patience)
+		}
+		until = s.Now() + max(long, 1)
+	}
 	if s.Now() >= p.stuckAt {
 		r.fail(fmt.Errorf("%w: no process can move", ErrStuck), "")
 	}
-	return p.stuckAt
+	return min(until, p.stuckAt)
+}
+
+// SleepsUnseen is the verdict on a stuck run in which a goroutine is in time.Sleep, with no overlay to say for how long.
+func SleepsUnseen(stuck Verdict) Verdict {
+	return stuck.Doubted(errors.New("a goroutine is in time.Sleep, and may yet wake"), "Use Process.Sleep, or raise StuckAfter.\n"+MainAdvice)
 }

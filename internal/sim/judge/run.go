@@ -39,6 +39,8 @@ type Scene interface {
 	SessionTimeout() time.Duration
 	// NextWake is when a process next has a step of its own.
 	NextWake() (at time.Duration, ok bool)
+	// LastTimer is when the last of the code's own timers will fire, as far as they can be seen.
+	LastTimer() time.Duration
 }
 
 // stage is how far a run has got. It only ever goes forward.
@@ -77,17 +79,24 @@ func (r *Run) IsDecided() bool { return r.stage == decided }
 
 // fail does nothing for a nil error, or once the run has one.
 func (r *Run) fail(err error, advice string) {
-	if err != nil && r.verdict.Err == nil {
-		r.verdict, r.stage = Verdict{Err: err, Advice: advice}, decided
+	r.decide(Verdict{Err: err, Advice: advice})
+}
+
+// giveUp is fail for what cannot be judged.
+func (r *Run) giveUp(why error, advice string) { r.decide(Inconclusive(why, advice)) }
+
+func (r *Run) decide(v Verdict) {
+	if v.Err != nil && r.verdict.Err == nil {
+		r.verdict, r.stage = v, decided
 	}
 }
 
 // SetUp follows the scenario's own function, which has added so many processes.
 func (r *Run) SetUp(s Scene, result Answer, processes int) {
 	r.fail(s.TakeError(), "")
-	r.fail(result.Err, "")
+	r.hear(result)
 	if processes == 0 {
-		r.fail(errors.New("the scenario starts no process, so it checks nothing"), "")
+		r.giveUp(errors.New("the scenario starts no process, so it checks nothing"), "Add one with World.Go or World.Service.")
 	}
 }
 

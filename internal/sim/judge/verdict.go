@@ -6,6 +6,7 @@ package judge
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Verdict is what came of a run or a search. The zero value is no pass.
@@ -30,6 +31,22 @@ var (
 	ErrNondeterministic = errors.New("nondeterminism")
 	ErrNeverReached     = errors.New("no run reached a condition that some run must")
 )
+
+// IsDeadlock is true of a run that is stuck with nobody moving.
+func IsDeadlock(err error) bool { return errors.Is(err, ErrStuck) && !errors.Is(err, ErrLivelock) }
+
+// ErrInconclusive is in every error that says not that the code is wrong, but that it cannot be judged.
+var ErrInconclusive = errors.New("inconclusive")
+
+// Inconclusive is the verdict on what cannot be judged: why not, and what to do.
+func Inconclusive(why error, advice string) Verdict {
+	return Verdict{Err: fmt.Errorf("%w: %w", ErrInconclusive, why), Advice: advice}
+}
+
+// Doubted is a failure that may not be the fault of the code.
+func (v Verdict) Doubted(why error, advice string) Verdict {
+	return Verdict{Err: fmt.Errorf("%w (%w: %w)", v.Err, ErrInconclusive, why), Advice: strings.TrimSpace(v.Advice + "\n" + advice)}
+}
 
 // MainAdvice is for whatever only the overlay can control.
 const MainAdvice = `To simulate whole processes, with their locks and connections, add this line to the package's tests:

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing/synctest"
 	"time"
+	"unsafe"
 
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/network"
@@ -114,6 +115,24 @@ func (f *Fleet) NextWake() (at time.Duration, ok bool) {
 		}
 	}
 	return at, ok
+}
+
+// LastTimer is when the last of the timers in the bubble will fire. Without the overlay none is seen.
+func (f *Fleet) LastTimer() time.Duration {
+	if f.Overlay == nil {
+		return 0
+	}
+	return f.Clock.now + time.Duration(f.Overlay.ZksimLastTimer(int64(LongestSpan)))
+}
+
+// Contentions are the locks that have kept one process waiting for another. They too need the overlay.
+func (f *Fleet) Contentions() (all []goruntime.Contention) {
+	if f.Overlay != nil {
+		f.Overlay.ZksimContentions(func(lock unsafe.Pointer, outside bool, stack goruntime.Stack) {
+			all = append(all, goruntime.Contention{Lock: lock, Outside: outside, Stack: stack})
+		})
+	}
+	return all
 }
 
 // Changed returns the machines whose moves or due waits may have changed since it was last called.

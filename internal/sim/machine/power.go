@@ -30,6 +30,7 @@ func (m *Machine) part() judge.Part { return judge.Part{Role: judge.ProcessRole,
 // elsewhere than in the simulator can only be unwound.
 func (m *Machine) Crash() {
 	p := m.process
+	p.system.crash()
 	p.system.kill()
 	m.cutOff()
 	p.system.awaitDeath()

@@ -83,17 +83,32 @@ func (f *Fleet) Kill() {
 	}
 }
 
-// Cleanups yields what was given to t.Cleanup, latest first, and whether its
-// assertions count. Those of a process that has crashed do not.
-func (f *Fleet) Cleanups() iter.Seq2[func(), bool] {
-	return func(yield func(func(), bool) bool) {
-		for i, c := range slices.Backward(f.cleanups) {
-			f.setPart(judge.Part{Role: "cleanup", Name: strconv.Itoa(i + 1)})
-			if !yield(c.run, c.of == nil || c.of.hasSurvived) {
-				return
-			}
+// Cleanup is a function that was given to t.Cleanup.
+type Cleanup struct {
+	judge.Part
+	Run    func()
+	Counts bool // The assertions of a process that has crashed do not.
+}
+
+// Cleanups yields them latest first. One may add another.
+func (f *Fleet) Cleanups() iter.Seq[Cleanup] {
+	return func(yield func(Cleanup) bool) {
+		for next, ok := f.takeCleanup(); ok && yield(next); {
+			next, ok = f.takeCleanup()
 		}
 	}
+}
+
+func (f *Fleet) takeCleanup() (Cleanup, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	count := len(f.cleanups)
+	if count == 0 {
+		return Cleanup{}, false
+	}
+	last := f.cleanups[count-1]
+	f.cleanups, f.part = f.cleanups[:count-1], judge.Part{Role: "cleanup", Name: strconv.Itoa(count)}
+	return Cleanup{f.part, last.run, last.of == nil || last.of.hasSurvived}, true
 }
 
 // KillScenario needs the overlay. It ends what the set-up, the checks and the cleanups have started.

@@ -22,7 +22,8 @@ type system struct {
 	env     *environment
 	process *Process
 	owner   goruntime.Owner // nil without the overlay
-	killed  bool
+
+	killed, hasCrashed bool
 
 	variables sync.Map
 
@@ -33,6 +34,14 @@ type system struct {
 var _ goruntime.Hooks = (*system)(nil)
 
 var errNoProcess = errors.New("only a process can do this, and not the set-up or a check; see World.Driver")
+
+// crash keeps the process from changing any more files.
+func (s *system) crash() {
+	if s.owner != nil {
+		s.hasCrashed = true
+		s.env.Overlay.ZksimCrash(s.owner)
+	}
+}
 
 // kill marks the goroutines, which leave at the next wait of the scheduler.
 func (s *system) kill() {
@@ -45,6 +54,9 @@ func (s *system) kill() {
 func (s *system) awaitDeath() {
 	for s.killed && s.env.Overlay.ZksimKill(s.owner) {
 		synctest.Wait()
+	}
+	if s.killed {
+		s.env.Overlay.ZksimReleaseFiles(s.owner, s.hasCrashed)
 	}
 }
 
@@ -81,6 +93,7 @@ func (s *system) Exit(code int) {
 	if p.exit == nil && !s.killed {
 		p.exit, p.m.state = &code, max(p.m.state, Exiting)
 		s.env.anyExit.Store(true)
+		s.crash()
 	}
 	s.env.Clock.Wake()
 	s.env.mu.Unlock()

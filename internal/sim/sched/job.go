@@ -59,6 +59,8 @@ type Job struct {
 type Outcome struct {
 	judge.Verdict
 	Stacks []goruntime.Goroutine // that its error concerns
+	// MayWake is true of a stuck run with a goroutine whose sleep cannot be seen to end. Only an observed run knows.
+	MayWake bool
 
 	Choices         []Choice
 	Names           []string // of the processes, if the run failed
@@ -77,7 +79,8 @@ type Outcome struct {
 	Strikes     []Strike
 	LostReply   bool // a server took a call, and the caller lived on but never had the reply
 	LostSession bool // that of a process which lived on
-	Goals       []Goal
+	Goals       []judge.Goal
+	Contentions []goruntime.Contention
 	Retirements []machine.Retirement
 	ServiceTime time.Duration
 }
@@ -87,10 +90,4 @@ func (o *Outcome) Clone() *Outcome {
 	clone := *o
 	clone.Choices = slices.Clone(o.Choices)
 	return &clone
-}
-
-// Goal is one of a scenario's "sometimes" conditions.
-type Goal struct {
-	Name    string
-	Reached bool
 }

@@ -68,7 +68,7 @@ func (rn *Runner) Run(job Job) Outcome {
 func conclude(r *run, ending goruntime.Ending) Outcome {
 	outcome := r.outcome
 	if ending.Err != nil {
-		outcome.Err = fmt.Errorf("cannot start a run: %w", ending.Err)
+		outcome.Verdict = judge.Inconclusive(fmt.Errorf("cannot start a run: %w", ending.Err), "")
 		return outcome
 	}
 	j, fleet, left := &r.judge, r.world.fleet, ending.Hung

@@ -2,7 +2,7 @@ package sched
 
 import (
 	"slices"
-	"testing/synctest"
+	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
@@ -56,7 +56,11 @@ func (r *run) completeOutcome() {
 		}
 	}
 	for i, c := range w.checksOf(judge.Condition) {
-		o.Goals = append(o.Goals, Goal{c.name, r.judge.HasReached(i)})
+		o.Goals = append(o.Goals, judge.Goal{Name: c.name, Reached: r.judge.HasReached(i)})
+	}
+	o.Contentions = w.fleet.Contentions()
+	if err := r.judge.Verdict().Err; r.overlay == nil && o.Observer != nil && judge.IsDeadlock(err) {
+		o.MayWake = slices.ContainsFunc(goruntime.InBubble(goruntime.OwnBubble()), goruntime.Goroutine.Sleeps)
 	}
 	o.Strikes, o.LostReply, o.LostSession = r.losses.strikes, r.losses.reply, r.losses.session
 	o.Elapsed, o.Longest, o.Dialled = w.clock.Now(), r.judge.LongestWait(), w.fleet.HasDialled()
@@ -87,12 +91,34 @@ func (r *run) findLeaks() {
 
 func (r *run) cleanUp() {
 	fleet := r.world.fleet
-	for cleanup, counts := range fleet.Cleanups() {
+	for cleanup := range fleet.Cleanups() {
 		_ = fleet.TakeError() // It came of the killing.
-		go cleanup()
-		synctest.Wait()
-		if counts {
-			r.judge.CleanedUp(fleet.TakeError())
+		hasReturned := r.await(cleanup)
+		if !cleanup.Counts {
+			continue
+		}
+		r.judge.CleanedUp(fleet.TakeError())
+		if !hasReturned && r.judge.Verdict().Passed() {
+			r.judge.CleanupWaits(cleanup.Part)
+			r.outcome.Stacks = goruntime.InBubble(goruntime.OwnBubble())
 		}
 	}
+}
+
+// await lets time pass for a cleanup, if it counts, and reports whether it has returned.
+func (r *run) await(cleanup machine.Cleanup) bool {
+	var hasReturned atomic.Bool
+	go func() {
+		defer hasReturned.Store(true)
+		cleanup.Run()
+	}()
+	r.quiesce()
+	for timers := 0; cleanup.Counts && !hasReturned.Load() && timers < r.Setting.StepLimit; timers++ {
+		next := time.Duration(r.overlay.ZksimNextTimer())
+		if next > machine.LongestSpan {
+			break
+		}
+		r.sleep(next)
+	}
+	return hasReturned.Load()
 }

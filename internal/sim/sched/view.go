@@ -153,7 +153,8 @@ func (v *view) Touched() network.Access { return v.touched }
 func (v *view) AdminCalls() int64 { return v.world.zk.AdminCalls() }
 
 func (v *view) ServerIsWatched() bool {
-	return v.world.counts[judge.Invariant].Load() > 0 || v.world.counts[judge.Condition].Load() > 0 || v.world.serverExposed.Load()
+	w := v.world
+	return w.counts[judge.Invariant].Load() > 0 || w.counts[judge.Condition].Load() > 0 || w.serverExposed.Load() || w.zk.AdminWatches()
 }
 
 func (v *view) ProcessesTalk() bool { return v.world.fleet.ProcessesTalk() }

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -46,7 +47,7 @@ func newWorld(setting Setting, cfg machine.Config, identify func() *network.Call
 	w := &World{setting: setting, clock: machine.NewClock()}
 	w.zk = zksteer.New(setting.Members, setting.Layout, zksteer.Callbacks{
 		Wake: w.clock.Wake, Identify: identify, Unscheduled: w.noteUnscheduled,
-		Harmed: func(err error) { w.fleet.Report(err) },
+		Harmed: func(err error) { w.fleet.Report(err) }, Scripted: w.noteScripted,
 	})
 	w.net = w.zk.Network()
 	cfg.Clock, cfg.Loop, cfg.Network, cfg.ZooKeeper, cfg.Stock = w.clock, w.zk.Server().Loop(), w.net, w.zk, setting.Stock
@@ -58,6 +59,10 @@ func (w *World) noteUnscheduled() {
 	if !w.fleet.IsAsking() {
 		w.fleet.Report(errUnscheduled)
 	}
+}
+
+func (w *World) noteScripted(method string) {
+	w.fleet.Report(fmt.Errorf("the scenario calls %s on World.Server, and only the search may cause a fault; choose the kinds with sim.Faults", method))
 }
 
 func (w *World) machine(who int32) *machine.Machine { return w.fleet.Machines()[who] }
@@ -145,3 +150,5 @@ func (e evidence) Settled() (bool, time.Duration) { return e.zk.Settled() }
 func (e evidence) SessionTimeout() time.Duration { return e.zk.LongestTimeout() }
 
 func (e evidence) NextWake() (time.Duration, bool) { return e.fleet.NextWake() }
+
+func (e evidence) LastTimer() time.Duration { return e.fleet.LastTimer() }

@@ -115,9 +115,9 @@ func explored(t *testing.T, e *explorer, writes int, places ...uint64) (orders [
 
 func TestExplorerTriesEachOrderThatCanDiffer(t *testing.T) {
 	for want, orders := range map[string][]string{
-		"aabb abab abba baab baba bbaa": explored(t, &explorer{cfg: configured(t, 0)}, 2, 1, 1),
-		"aabb":                          explored(t, &explorer{cfg: configured(t, 0)}, 2, 1, 2),
-		"A a":                           explored(t, &explorer{cfg: configured(t, 1, sched.Crash), budget: 1}, 1, 1),
+		"aabb abab abba baab baba bbaa": explored(t, &explorer{watch: new(serverWatch), cfg: configured(t, 0)}, 2, 1, 1),
+		"aabb":                          explored(t, &explorer{watch: new(serverWatch), cfg: configured(t, 0)}, 2, 1, 2),
+		"A a":                           explored(t, &explorer{watch: new(serverWatch), cfg: configured(t, 1, sched.Crash), budget: 1}, 1, 1),
 	} {
 		if got := strings.Join(orders, " "); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -50,6 +50,9 @@ type Config struct {
 	Until        context.Context
 	Progress     func(Result)
 
+	AcceptedLocks []string
+	IsMerged      bool // the verdict on what has not happened is left to one who hears from every shard
+
 	mixed       bool          // some runs have one server, and some an ensemble
 	singleKinds []sched.Fault // for a run on one server
 }

@@ -19,8 +19,24 @@ type explorer struct {
 	depth   int
 	probe   probe
 	probing bool
-	covered bool // another run has been wherever this one can still go
-	strayed error
+	covered bool   // another run has been wherever this one can still go
+	strayed string // how a run has left the path that the one before it took
+
+	watch    *serverWatch
+	overlaid bool
+}
+
+// serverWatch is whether any run has code that may look at the server at any step. That decides which steps overlap,
+// in every run. But it may show only late in one, when others have been skipped on the strength of its being false.
+type serverWatch struct {
+	isWatched, wasReliedOn bool
+	cameLate               bool
+}
+
+func (w *serverWatch) note(v sched.View) {
+	if !w.isWatched && v.ServerIsWatched() {
+		w.isWatched, w.cameLate = true, w.wasReliedOn
+	}
 }
 
 // branchPoint is a point in the current run, and what is left to try there.
@@ -42,6 +58,7 @@ type sleeper struct {
 func (e *explorer) Begin() { e.depth, e.probing, e.covered = 0, false, false }
 
 func (e *explorer) Choose(v sched.View) (sched.Step, bool) {
+	e.watch.note(v)
 	// A run with nothing new in it still goes to its end. Cut short, it could
 	// strand a process that waits for another.
 	e.covered = e.covered || e.depth == len(e.path) && !e.extend(v)
@@ -51,12 +68,13 @@ func (e *explorer) Choose(v sched.View) (sched.Step, bool) {
 	f := &e.path[e.depth]
 	s := f.steps[f.current]
 	if f.options != len(v.Options()) || !sched.Allows(v, s) {
-		e.strayed = fmt.Errorf("%w: the same choices led to different options at step %d", judge.ErrNondeterministic, e.depth+1)
+		e.strayed = fmt.Sprintf("led to different options at step %d", e.depth+1)
 		return s, false
 	}
 	e.probing = !f.known
 	if e.probing {
-		e.probe.before(v, s, e.cfg.Isolated)
+		e.watch.wasReliedOn = true
+		e.probe.before(v, s, e.cfg.Isolated, e.watch.isWatched)
 	}
 	e.depth++
 	return s, true
@@ -64,11 +82,12 @@ func (e *explorer) Choose(v sched.View) (sched.Step, bool) {
 
 // Observe follows each step, the last included.
 func (e *explorer) Observe(v sched.View) {
+	e.watch.note(v)
 	if !e.probing {
 		return
 	}
 	f := &e.path[e.depth-1]
-	e.probing, f.known, f.footprint = false, true, e.probe.after(v, e.cfg.Isolated)
+	e.probing, f.known, f.footprint = false, true, e.probe.after(v, e.cfg.Isolated, e.watch.isWatched)
 	if !f.footprint.isLocal() {
 		f.width = len(f.steps)
 	}
@@ -76,11 +95,11 @@ func (e *explorer) Observe(v sched.View) {
 
 // End fails a run that did not go as the one before it did.
 func (e *explorer) End(o *sched.Outcome) {
-	if o.Err == nil && e.depth < len(e.path) && e.strayed == nil {
-		e.strayed = fmt.Errorf("%w: the same choices ended the run early, at step %d", judge.ErrNondeterministic, e.depth)
+	if e.depth < len(e.path) && e.strayed == "" {
+		e.strayed = fmt.Sprintf("ended the run early, at step %d", e.depth)
 	}
-	if o.Err == nil {
-		o.Err = e.strayed
+	if o.Err == nil && e.strayed != "" {
+		o.Verdict = judge.Strayed(e.strayed, e.overlaid)
 	}
 }
 
@@ -157,16 +176,27 @@ func (e *explorer) advance() bool {
 	return false
 }
 
-// exhaust raises the budget one fault at a time, so that a search which is cut
-// short has covered the plainer runs.
+// exhaust starts again if it has skipped runs that it should not have.
 func exhaust(s *search, rn *sched.Runner) *sched.Outcome {
+	watch := new(serverWatch)
+	found := deepen(s, rn, watch)
+	if found == nil && watch.cameLate {
+		return deepen(s, rn, &serverWatch{isWatched: true})
+	}
+	return found
+}
+
+// deepen raises the budget one fault at a time, so that a search which is cut
+// short has covered the plainer runs.
+func deepen(s *search, rn *sched.Runner, watch *serverWatch) *sched.Outcome {
 	for budget := range s.cfg.Budget + 1 {
 		layouts := 1 // Only a fault on a member makes it matter who leads.
 		if budget > 0 && s.cfg.Setting.Members > 1 && slices.ContainsFunc(s.cfg.Kinds, sched.Fault.HitsMembers) {
 			layouts = s.cfg.Setting.Layouts()
 		}
 		for layout := range layouts {
-			if found, complete := walk(s, rn, budget, layout); !complete {
+			e := &explorer{cfg: s.cfg, budget: budget, watch: watch, overlaid: s.shared.Overlaid()}
+			if found, complete := walk(s, rn, e, layout); !complete {
 				return found
 			}
 		}
@@ -175,18 +205,20 @@ func exhaust(s *search, rn *sched.Runner) *sched.Outcome {
 	return nil
 }
 
-func walk(s *search, rn *sched.Runner, budget, layout int) (found *sched.Outcome, complete bool) {
-	e := &explorer{cfg: s.cfg, budget: budget}
+func walk(s *search, rn *sched.Runner, e *explorer, layout int) (found *sched.Outcome, complete bool) {
 	j := s.job(e)
 	j.Setting.Layout = layout
 	for more := true; more; more = e.advance() {
-		if s.cfg.RunsGiven && s.total.runs >= s.cfg.Runs || s.total.runs > 0 && s.cfg.Until.Err() != nil {
+		if s.cfg.RunsGiven && s.total.runs >= s.cfg.Runs || s.stops() {
 			return nil, false
 		}
 		o := rn.Run(j)
 		s.count(&o)
 		if o.Err != nil {
 			return &o, false
+		}
+		if e.watch.cameLate {
+			return nil, false
 		}
 	}
 	return nil, true

@@ -40,7 +40,7 @@ type probe struct {
 	adminCalls int64
 }
 
-func (p *probe) before(v sched.View, s sched.Step, isolated bool) {
+func (p *probe) before(v sched.View, s sched.Step, isolated, isWatched bool) {
 	p.step, p.adminCalls, p.processes = s, v.AdminCalls(), p.processes[:0]
 	for who := range int32(v.Processes()) {
 		p.processes = append(p.processes, v.Process(who))
@@ -58,7 +58,7 @@ func (p *probe) before(v sched.View, s sched.Step, isolated bool) {
 			f.replies = own
 		}
 	case s.Kind == sched.StepFault:
-		f.requests, f.replies, f.clients, f.shared = own, own, own, s.Fault == sched.Crash || v.ServerIsWatched()
+		f.requests, f.replies, f.clients, f.shared = own, own, own, s.Fault == sched.Crash || isWatched
 	case s.Kind == sched.StepApply:
 	case s.Kind == sched.StepRequest:
 		f.requests, f.clients, f.inboxes = own, own, own
@@ -70,14 +70,14 @@ func (p *probe) before(v sched.View, s sched.Step, isolated bool) {
 	p.footprint = f
 }
 
-func (p *probe) after(v sched.View, isolated bool) footprint {
+func (p *probe) after(v sched.View, isolated, isWatched bool) footprint {
 	f := p.footprint
 	f.everything = f.everything || v.Processes() != len(p.processes) || v.ProcessesTalk()
 	if f.everything {
 		return f
 	}
 	if p.step.Kind == sched.StepRequest || p.step.Kind == sched.StepApply {
-		f.Access, f.shared = v.Touched(), v.ServerIsWatched() && (v.Touched().Ordered || v.Touched().Watches)
+		f.Access, f.shared = v.Touched(), isWatched && (v.Touched().Ordered || v.Touched().Watches)
 		f.Gap = f.Gap && !isolated
 	}
 	if v.AdminCalls() != p.adminCalls {

@@ -10,24 +10,6 @@ import (
 	"github.com/zksim/zksim/internal/sim/trace"
 )
 
-const (
-	usualCauses = `The usual causes:
-  - state that outlives a run, such as a variable declared outside the scenario
-  - the real world: files, the environment, goroutines from outside the scenario
-  - a range over a map whose keys are pointers`
-	causesWithoutOverlay = `
-  - random numbers, a range over a map, or a select with several cases ready
-  - two goroutines or timers that race within one step
-The overlay controls the last two. ` + judge.MainAdvice
-)
-
-func (s *search) usualCauses() string {
-	if s.shared.Overlaid() {
-		return usualCauses
-	}
-	return usualCauses + causesWithoutOverlay
-}
-
 // confirmations is how often a failure must repeat, since one that is up to
 // chance may well do so once.
 const confirmations = 5
@@ -44,7 +26,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 			traced.Observer = rn.Run(j).Observer
 		}
 		if errors.Is(found.Err, judge.ErrNondeterministic) {
-			traced.Stacks, traced.Advice = nil, s.usualCauses()
+			traced.Stacks = nil
 		}
 		return s.failure(&traced, found)
 	}
@@ -63,12 +45,27 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 	}
 	again, same := s.repeat(rn, best, true)
 	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.
-		again, same = s.repeat(rn, found, true)
+		best = found
+		again, same = s.repeat(rn, best, true)
 	}
 	if !same {
 		return s.nondeterminism(found, again)
 	}
-	return s.failure(again, found)
+	report := s.failure(again, found) // Its token holds the error as the run gives it.
+	return s.addDoubts(report, best, again)
+}
+
+// addDoubts says what else than the code may have failed a run, which has been made twice.
+func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *trace.Report {
+	verdict := judge.WithSharedLocks(judge.Verdict{Err: report.Err}, s.sharedLocksOf(first, again))
+	if again.MayWake {
+		verdict = judge.SleepsUnseen(verdict)
+	}
+	report.Err = verdict.Err
+	if verdict.Advice != "" {
+		report.Details += verdict.Advice + "\n"
+	}
+	return report
 }
 
 func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) *sched.Outcome {
@@ -111,9 +108,7 @@ func (s *search) nondeterminism(found, again *sched.Outcome) *trace.Report {
 	if again != nil {
 		report.Observer, difference = again.Observer, firstDifference(found, again)
 	}
-	report.Err = fmt.Errorf("%w (%w: this failure did not repeat)", found.Err, judge.ErrNondeterministic)
-	report.Stacks = nil
-	report.Advice = fmt.Sprintf("When the same choices were made again, %s.\n%s", difference, s.usualCauses())
+	report.Verdict, report.Stacks = judge.DidNotRepeat(found.Err, difference, s.shared.Overlaid()), nil
 	return s.failure(&report, found)
 }
 
@@ -158,7 +153,11 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	}
 	failure := s.failure(o, o)
 	failure.Token = text
-	return failure
+	if !same || len(o.Contentions) == 0 && !o.MayWake {
+		return failure
+	}
+	again, _ := s.attempt(rn, j, t)
+	return s.addDoubts(failure, o, again)
 }
 
 // warmUps is how many more tries a replay gets. Each may get past one more lazy initialiser.

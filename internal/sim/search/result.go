@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/coverage"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
@@ -18,14 +19,17 @@ type Result struct {
 	Faults      sched.FaultCounts
 	VirtualTime time.Duration
 	Coverage    coverage.Coverage
+	Evidence    judge.Search // if no run has failed
 }
 
 type tally struct {
-	runs, steps, messages int
-	faults                sched.FaultCounts
-	elapsed               time.Duration
-	coverage              coverage.Tally // of the runs that passed
-	discoveries           []*token       // the runs that first made some call
+	runs, steps int
+	evidence    judge.Search
+	locks       lockWatch
+	faults      sched.FaultCounts
+	elapsed     time.Duration
+	coverage    coverage.Tally // of the runs that passed
+	discoveries []*token       // the runs that first made some call
 }
 
 // progressEvery is how many runs there are between two reports of progress.
@@ -34,7 +38,11 @@ const progressEvery = 16
 // count adds a run of the search proper.
 func (s *search) count(o *sched.Outcome) {
 	t := &s.total
-	t.runs, t.steps, t.messages = t.runs+1, t.steps+o.Steps, t.messages+o.Messages
+	t.runs, t.steps = t.runs+1, t.steps+o.Steps
+	t.evidence.Add(o.Verdict, o.Messages, o.Goals)
+	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
+		t.locks.doubtful = append(t.locks.doubtful, s.tokenOf(o))
+	}
 	t.elapsed += min(o.Elapsed, math.MaxInt64-t.elapsed)
 	for kind, n := range o.Faults {
 		t.faults[kind] += n
@@ -69,6 +77,6 @@ func (s *search) result() Result {
 	}
 	return Result{
 		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
-		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed, Coverage: t.coverage.Coverage(kinds),
+		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed, Coverage: t.coverage.Coverage(kinds), Evidence: t.evidence,
 	}
 }

@@ -102,7 +102,7 @@ func (q *runQueue) take() *trial {
 	for len(q.planned) == 0 && len(q.taken) > 0 && !q.failing {
 		q.changed.Wait()
 	}
-	if len(q.planned) == 0 || q.failing || q.total.runs > 0 && q.cfg.Until.Err() != nil {
+	if len(q.planned) == 0 || q.failing || q.stops() {
 		return nil
 	}
 	if len(q.spare) == 0 {

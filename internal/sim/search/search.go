@@ -3,7 +3,7 @@
 package search
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"testing"
 
@@ -22,9 +22,10 @@ type search struct {
 	scenario func(*sched.World)
 	shared   *sched.Shared
 
-	total     tally
-	exhausted bool
-	spoilt    bool // a run has hung or failed the test, so no more are made than the report needs
+	total      tally
+	exhausted  bool
+	wasStopped bool // by Until
+	spoilt     bool // a run has hung or failed the test, so no more are made than the report needs
 }
 
 func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
@@ -59,7 +60,7 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 	}
 	found := s.find(rn)
 	if found == nil {
-		return cmp.Or(checkReach(s), checkGoals(s))
+		return s.conclude(rn)
 	}
 	if s.cfg.Unshrunk {
 		return s.failure(found, found)
@@ -74,6 +75,34 @@ func (s *search) explore(rn *sched.Runner) *trace.Report {
 			"variable, and the token will not replay in a new process.\n"
 	}
 	return failure
+}
+
+// conclude has the judge look at a search in which no run has failed.
+func (s *search) conclude(rn *sched.Runner) *trace.Report {
+	evidence := &s.total.evidence
+	evidence.Overlaid, evidence.SharedLocks = s.shared.Overlaid(), s.sharedLocks(rn)
+	evidence.IsPartial = s.wasStopped && !errors.Is(s.cfg.Until.Err(), context.DeadlineExceeded)
+	var verdict judge.Verdict
+	switch {
+	case s.cfg.Draw != nil || s.cfg.IsMerged:
+		verdict = evidence.VerdictOnRuns()
+	case s.cfg.Shards > 1:
+		shard := *evidence
+		shard.IsPartial = true
+		verdict = shard.Verdict()
+	default:
+		verdict = evidence.Verdict()
+	}
+	if verdict.Passed() {
+		return nil
+	}
+	return trace.NewReport(&sched.Outcome{Verdict: verdict})
+}
+
+// stops reports whether Until ends the search, ahead of a run. The first is always made.
+func (s *search) stops() bool {
+	s.wasStopped = s.wasStopped || s.total.runs > 0 && s.cfg.Until.Err() != nil
+	return s.wasStopped
 }
 
 func (s *search) firstRunNowFails(rn *sched.Runner) bool {
@@ -109,13 +138,13 @@ func spoils(o *sched.Outcome) bool {
 // turns in a fixed order, and lazy initialisers have run. A failure is never forgotten.
 func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
 	before := s.total
-	s.total, s.cfg.Workers = tally{}, 1
+	s.total, s.cfg.Workers, s.wasStopped = tally{}, 1, false
 	if again := s.find(rn); again != nil {
 		if second := s.investigate(rn, again); !errors.Is(second.Err, judge.ErrNondeterministic) {
 			return second
 		}
 	} else if errors.Is(found.Err, judge.ErrNondeterministic) {
-		return nil // Only the walk of an exhaustive search was upset.
+		return s.conclude(rn) // Only the walk of an exhaustive search was upset.
 	}
 	s.total, s.exhausted = before, false
 	return first

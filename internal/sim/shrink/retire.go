@@ -30,17 +30,13 @@ func newRetirer(sh *shrinker, found *sched.Outcome) retirer {
 }
 
 func (r retirer) failsAlike(o *sched.Outcome) bool {
-	return r.shrinker.failsAlike(o) || r.takesDeadlock && isDeadlock(o.Err)
-}
-
-func isDeadlock(err error) bool {
-	return errors.Is(err, judge.ErrStuck) && !errors.Is(err, judge.ErrLivelock)
+	return r.shrinker.failsAlike(o) || r.takesDeadlock && judge.IsDeadlock(o.Err)
 }
 
 // standsFor reports whether a run with processes left out fails as the whole program does.
 func standsFor(reduced, whole *sched.Outcome) bool {
 	return Signature(whole.Err, whole.Names) == Signature(reduced.Err, reduced.Names) ||
-		isDeadlock(reduced.Err) && errors.Is(whole.Err, judge.ErrLivelock)
+		judge.IsDeadlock(reduced.Err) && errors.Is(whole.Err, judge.ErrLivelock)
 }
 
 // processes leaves out those that have no part: all of one role, or else each in turn.

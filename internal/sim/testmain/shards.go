@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -12,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -45,12 +43,12 @@ func runShards(count int) error {
 	if err != nil {
 		return err
 	}
-	missed, err := os.CreateTemp("", "zksim-missed")
+	evidence, err := os.CreateTemp("", "zksim-evidence")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(missed.Name())
-	defer missed.Close()
+	defer os.Remove(evidence.Name())
+	defer evidence.Close()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	seed := cmp.Or(os.Getenv("ZKSIM_SEED"), strconv.Itoa(rand.N(1_000_000_000)))
@@ -66,7 +64,7 @@ func runShards(count int) error {
 			args = slices.DeleteFunc(args, namesFileToWrite.MatchString)
 		}
 		shard := exec.CommandContext(ctx, self, args...)
-		shard.Env = append(os.Environ(), "ZKSIM_SEED="+seed, fmt.Sprintf("ZKSIM_SHARD=%d/%d", i+1, count), missedFile+"="+missed.Name())
+		shard.Env = append(os.Environ(), "ZKSIM_SEED="+seed, fmt.Sprintf("ZKSIM_SHARD=%d/%d", i+1, count), evidenceFile+"="+evidence.Name())
 		shards.Go(func() {
 			out, err := shard.CombinedOutput()
 			if err != nil {
@@ -82,12 +80,8 @@ func runShards(count int) error {
 		os.Stdout.Write(failed)
 		return failure
 	}
-	notes, err := io.ReadAll(missed)
-	if err != nil {
+	if err := judgeSearches(evidence); err != nil {
 		return err
-	}
-	if conditions := missedByAll(string(notes), count); len(conditions) > 0 {
-		return fmt.Errorf("no run of any shard reached a condition that some run must: %s", strings.Join(conditions, "; "))
 	}
 	os.Stdout.Write(passed)
 	return nil

@@ -150,7 +150,7 @@ func TestRunning(t *testing.T) {
 	t.Run("some shard must reach a condition", func(t *testing.T) {
 		f.with("ZKSIM_SHARDS=2").run(t, 0, overlaid, "-test.run=Conditions", "-test.count=2", "-word=2/2")
 		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Conditions", "-word=none")
-		wantText(t, out, `no run of any shard reached a condition that some run must: "in one shard" in TestConditions`)
+		wantText(t, out, `all shards of TestConditions: inconclusive: no run reached a condition that some run must: "in one shard"`)
 	})
 	t.Run("one shard's failure is everybody's", func(t *testing.T) {
 		out := f.with("ZKSIM_SHARDS=2").run(t, 1, overlaid, "-test.run=Shard", "-notes="+t.TempDir(), "-failshard=2/2")

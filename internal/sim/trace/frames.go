@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/zksteer"
 )
@@ -88,13 +89,13 @@ func stockCaller(all []goruntime.Goroutine) string {
 	return strings.Join(sources(slices.DeleteFunc(callers, overlapsForLibrary)), " or ")
 }
 
-// overlapsForLibrary is true of a goroutine that Client.Overlap has started, with none of the
-// user's code in it. The goroutine that called Overlap waits for it, and has the better line.
+// overlapsForLibrary is true of a goroutine that a recipe has started for a second call, with none of the
+// user's code in it. The goroutine that started it waits for it, and has the better line.
 func overlapsForLibrary(g goruntime.Goroutine) bool {
 	frames := g.Frames()
 	isOwn := func(f goruntime.Frame) bool { return !isPlumbing(f) && !isLibrary(f) }
 	creator := frames[len(frames)-1]
-	return isIn(creator, module+"zkmem/zkclient.(*adapter).Overlap") && !slices.ContainsFunc(frames, isOwn)
+	return isIn(creator, module+"recipes.together") && !slices.ContainsFunc(frames, isOwn)
 }
 
 // stacksText shows the goroutines that run the user's code, or if there are
@@ -127,4 +128,16 @@ func framesText(frames []goruntime.Frame) string {
 		fmt.Fprintf(&text, "    %s  %s\n", path.Base(f.Function), place(f))
 	}
 	return text.String()
+}
+
+// DescribeLock says who takes a lock, and from which of the user's lines.
+func DescribeLock(stack goruntime.Stack) judge.SharedLock {
+	frames := goruntime.FramesOf(slices.DeleteFunc(stack[:], func(pc uintptr) bool { return pc == 0 }))
+	taker := frames[max(0, slices.IndexFunc(frames, func(f goruntime.Frame) bool { return !isIn(f, "runtime.", "sync.", "internal/") }))]
+	text := path.Base(taker.Function) + "  " + place(taker)
+	if own := source(frames); own != "" && own != place(taker) {
+		text += ", from " + own
+	}
+	function, _, _ := strings.Cut(taker.Function, ".func") // The number of a closure changes too easily.
+	return judge.SharedLock{Function: function, Place: text}
 }

@@ -29,12 +29,13 @@ type Cluster struct {
 	calls  Callbacks
 	limbo  network.Host // where the clients of processes that have crashed are turned away
 
-	users       []*user // by the index of the host
-	admin       *fake.Client
-	hasStock    bool // a client that speaks the wire protocol has dialled
-	fired       []Timeout
-	leader      int                     // as last reported
-	servesAlone [server.MaxMembers]bool // likewise
+	users        []*user // by the index of the host
+	admin        *fake.Client
+	adminWatches bool
+	hasStock     bool // a client that speaks the wire protocol has dialled
+	fired        []Timeout
+	leader       int                     // as last reported
+	servesAlone  [server.MaxMembers]bool // likewise
 }
 
 // Callbacks are called with the lock held, and must not block.
@@ -47,6 +48,8 @@ type Callbacks struct {
 	Unscheduled func()
 	// Harmed is told of what a client has done that a real cluster would not survive.
 	Harmed func(error)
+	// Scripted is told of a fault that comes from package zkmem, and not from the scheduler. It is called without the lock.
+	Scripted func(method string)
 }
 
 // Layouts is how many ways there are to begin with so many members: who leads, and
@@ -64,7 +67,7 @@ func New(members, layout int, calls Callbacks) *Cluster {
 	c.net = network.NewScheduler(c.loop, protocol{c}, calls.Wake)
 	c.limbo.Init(c.loop)
 	c.leader = layout % members
-	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest, Harmed: calls.Harmed})
+	srv.SetHooks(server.Hooks{Upkeep: c.noteUpkeep, Greeted: c.noteSession, Asked: c.noteRequest, Harmed: calls.Harmed, Scripted: calls.Scripted})
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
 	}
@@ -95,6 +98,13 @@ func (c *Cluster) AdminCalls() int64 {
 		return 0
 	}
 	return c.admin.Conn().Requests()
+}
+
+// AdminWatches is true once Admin has asked for a watch, whose event takes no step.
+func (c *Cluster) AdminWatches() bool {
+	c.loop.Hold()
+	defer c.loop.Release()
+	return c.adminWatches
 }
 
 // Settled reports whether every session has its connection, and every fake its session. A client that speaks
@@ -191,6 +201,7 @@ func (c *Cluster) noteSession(conn *server.Conn) {
 }
 
 func (c *Cluster) noteRequest(conn *server.Conn, m *server.Message) {
+	c.adminWatches = c.adminWatches || conn.Member() == core.SideDoor && m.Req.Watch
 	if conn.ClientHost().Index() >= 0 || conn.Member() == core.SideDoor || conn.Divert != nil {
 		return
 	}

@@ -30,6 +30,9 @@ func after(file, old, more string) edit { return replace(file, 1, old, old+"; "+
 
 func before(file, old, more string) edit { return replace(file, 1, old, more+"; "+old) }
 
+// within adds a statement to the block that old opens.
+func within(file, old, more string) edit { return replace(file, 1, old, old+" "+more+";") }
+
 func prologue(file, function, statement string) edit {
 	return edit{file: file, count: 1, old: "\nfunc " + function + "(", new: statement + ";", prologue: true}
 }
@@ -43,17 +46,24 @@ func setAside(file, receiver string, methods ...string) (edits []edit) {
 	return edits
 }
 
-// hashKeyFiles lists the releases that the overlay supports. Each has the file that draws
-// the random keys of map hashes.
-var hashKeyFiles = map[string]string{
-	"go1.26": "runtime/alg.go",
-	"go1.27": "internal/runtime/maps/runtime_alg.go",
+// release has the files that move from one release of Go to the next.
+type release struct {
+	hashKeys    string // draws the random keys of map hashes
+	http2Server string
 }
 
-func editsFor(release string) []edit {
-	// Hashes must be the same in the next process, for a token to replay there.
-	keys := replace(hashKeyFiles[release], 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)")
-	return slices.Concat([]edit{keys}, memory, order, baton, owners, outside, locks, host, sockets)
+// releases are those that the overlay supports.
+var releases = map[string]release{
+	"go1.26": {"runtime/alg.go", "net/http/h2_bundle.go"},
+	"go1.27": {"internal/runtime/maps/runtime_alg.go", "net/http/internal/http2/server.go"},
+}
+
+func editsFor(r release) []edit {
+	return slices.Concat(memory, order, baton, owners, outside, locks, host, disk, sockets, []edit{
+		// Hashes must be the same in the next process, for a token to replay there.
+		replace(r.hashKeys, 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)"),
+		within(r.http2Server, "e != nil && e != ErrAbortHandler {", "zksim.Recovered(e)"),
+	})
 }
 
 // memory makes a new ZooKeeper connection cheap, and spares a new goroutine the growth of its stack.
@@ -94,6 +104,7 @@ var owners = []edit{
 	after("runtime/proc.go", "\tmcall(park_m)", "if gp.zksim.killed { zksimDie(gp) }"),
 	prologue("runtime/proc.go", "newproc", "if zksimRefusesGo(fn) { return }"),
 	before("runtime/panic.go", "preprintpanics(&p)", "zksimPanic(p.arg, true)"),
+	within("net/http/server.go", "err != nil && err != ErrAbortHandler {", "zksim.Recovered(err)"),
 	prologue("runtime/panic.go", "sync_fatal", "zksimPanic(s, false)"),
 	prologue("runtime/panic.go", "internal_sync_fatal", "zksimPanic(s, false)"),
 	// A goroutine that is killed in Wait takes its lock again, as its deferred calls expect.
@@ -125,6 +136,8 @@ var locks = slices.Concat(
 	setAside("sync/rwmutex.go", "rw *RWMutex", "Lock", "TryLock", "Unlock", "RLock", "TryRLock", "RUnlock"),
 	setAside("sync/waitgroup.go", "wg *WaitGroup", "Wait"),
 	[]edit{
+		prologue("runtime/chan.go", "send", "zksimHandsOver(c, sg.g)"),
+		prologue("runtime/chan.go", "recv", "zksimHandsOver(c, sg.g)"),
 		replace("sync/rwmutex.go", 4, "rw.w.", "rw.w.mu."),
 		replace("sync/waitgroup.go", 1, "if synctest.IsInBubble() {", "if synctest.IsInBubble() && !zksim.Owned() {"),
 		before("sync/waitgroup.go", "if v > 0 || w == 0 {", "if v == 0 && zksim.Owned() { zksim.GroupIsDone(unsafe.Pointer(wg)) }"),
@@ -149,6 +162,24 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 	prologue("net/http/transport.go", "(t *Transport) CloseIdleConnections", "t = t.zksimOwn()"),
 	prologue("net/http/transport.go", "ProxyFromEnvironment", "if zksim.Owned() { return nil, nil }"),
 )
+
+// disk knows which files a process has open, and keeps one that has crashed from changing any.
+var disk = []edit{
+	after("os/file_unix.go", "stdoutOrErr: fd == 1 || fd == 2,\n\t}}", "if kind == kindOpenFile { syscall.ZksimOpened(fd, f.Close) }"),
+	before("os/file_unix.go", "if e := file.pfd.Close(); e != nil {", "syscall.ZksimCloses(file.pfd.Sysfd)"),
+	prologue("os/exec.go", "StartProcess", "if zksim.HasCrashed() { return nil, ErrPermission }"),
+	refuse("syscall/syscall_linux.go", "Syscall", "trap, a1, a3"),
+	refuse("syscall/syscall_linux.go", "Syscall6", "trap, a1, a3"),
+	after("syscall/syscall_linux.go", "a4, a5, a6)\n\truntime_exitsyscall()", "zksimReturned(trap, r1, err)"),
+	refuse("syscall/syscall_darwin.go", "syscall", "fn, a2"),
+	refuse("syscall/syscall_darwin.go", "syscallX", "fn, a2"),
+	refuse("syscall/syscall_darwin.go", "syscall6", "fn, a2"),
+	refuse("syscall/syscall_darwin.go", "syscall6X", "fn, a2"),
+}
+
+func refuse(file, function, arguments string) edit {
+	return prologue(file, function, "if zksimRefuses("+arguments+") { return ^uintptr(0), 0, EPERM }")
+}
 
 // sockets keeps a process off the real network.
 var sockets = []edit{

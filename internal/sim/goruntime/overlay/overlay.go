@@ -34,9 +34,9 @@ var (
 // a Go whose source it does not recognise.
 func files(goroot, goVersion string) (map[string]string, error) {
 	number, _, _ := strings.Cut(goVersion, " ")
-	release := version.Lang(number)
-	if hashKeyFiles[release] == "" {
-		known := strings.Join(slices.Sorted(maps.Keys(hashKeyFiles)), " and ")
+	release, isKnown := releases[version.Lang(number)]
+	if !isKnown {
+		known := strings.Join(slices.Sorted(maps.Keys(releases)), " and ")
 		return nil, fmt.Errorf("the overlay is for %s, and this is %s; update zksim, or set GOTOOLCHAIN", known, goVersion)
 	}
 	texts := make(map[string]string)

@@ -16,7 +16,7 @@ func TestAnUnknownGoIsRefused(t *testing.T) {
 	if err := os.MkdirAll(filepath.Join(changed, "src", "runtime"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(changed, "src", hashKeyFiles["go1.26"]), []byte("package runtime"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(changed, "src", editsFor(releases["go1.26"])[0].file), []byte("package runtime"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for want, goInstall := range map[string][2]string{

@@ -12,6 +12,8 @@ type zksimRun struct {
 	scheduler *g
 	world     *zksimOwner // of the set-up and the checks
 
+	contentions *zksimContention
+
 	seed          uint64
 	order, values uint64 // the generators of Go's own choices, and of random numbers
 }
@@ -23,6 +25,7 @@ type zksimOwner struct {
 	panicked    func(any)
 	first, last *g
 	dead        bool
+	crashed     bool // and not ended with its run
 }
 
 // zksimG is added to every goroutine.
@@ -159,12 +162,19 @@ func zksimPanic(value any, unwound bool) {
 	if owner == nil {
 		return
 	}
-	if !owner.dead {
-		owner.panicked(value)
-	}
+	zksimRecovered(value)
 	if !unwound {
 		Goexit()
 	}
 	runningPanicDefers.Add(-1)
 	goexit1()
+}
+
+// zksimRecovered tells the caller's owner of a panic, if it has one that lives.
+//
+//go:linkname zksimRecovered internal/synctest.Recovered
+func zksimRecovered(value any) {
+	if owner := getg().zksim.owner; owner != nil && !owner.dead {
+		owner.panicked(value)
+	}
 }

@@ -75,18 +75,32 @@ func zksimDequeue(s *sudog) (wasQueued bool) {
 // zksimDie is what a goroutine that was killed does in place of returning from gopark.
 func zksimDie(gp *g) {
 	gp.zksim.killed = false
+	gp.activeStackChans = false // Or else a growing stack would take the channels' locks, of which this holds one at times.
 	for s := gp.waiting; s != nil; s = s.waitlink {
 		zksimDequeue(s)
+		s.elem.set(nil) // It points into the stack. The frame that waited keeps s, and nothing will move the pointer.
 		if c := s.c.get(); c.timer != nil {
 			unblockTimerChan(c)
 		}
 	}
-	gp.waiting, gp.param, gp.activeStackChans = nil, nil, false
+	gp.waiting, gp.param = nil, nil
 	gp.selectDone.Store(0)
 	if gp.zksim.awaited != nil {
 		gp.zksim.owner.run.removeWaiter(gp)
 	}
 	zksimLeaveIfDead()
+}
+
+// zksimCrash takes the operating system away from an owner.
+//
+//go:linkname zksimCrash internal/synctest.Crash
+func zksimCrash(handle unsafe.Pointer) { (*zksimOwner)(handle).crashed = true }
+
+//go:linkname zksimHasCrashed internal/synctest.HasCrashed
+//go:nosplit
+func zksimHasCrashed() bool {
+	owner := getg().zksim.owner
+	return owner != nil && owner.crashed
 }
 
 //go:linkname zksimIsDead internal/synctest.IsDead

@@ -57,6 +57,7 @@ func (run *zksimRun) awaitLock(gp *g, lock unsafe.Pointer, kind *zksimLockKind) 
 	}
 	run.addWaiter(gp, lock)
 	for run.firstWaiter(lock) != gp || !kind.try(lock) {
+		zksimContends(lock)
 		if run.firstWaiter(lock) == gp && *run.find(lock, nil) == nil {
 			kind.wait(lock) // An outsider has it. The baton is kept, so the run stands still.
 			break

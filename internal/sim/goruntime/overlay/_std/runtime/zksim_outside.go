@@ -66,3 +66,19 @@ func zksimNextTimer() int64 {
 	}
 	return maxWhen
 }
+
+//go:linkname zksimLastTimer internal/synctest.LastTimer
+func zksimLastTimer(within int64) (last int64) {
+	bubble := getg().bubble
+	bubble.timers.lock()
+	for _, entry := range bubble.timers.heap {
+		t := entry.timer
+		t.lock()
+		if left := t.when - bubble.now; t.state&timerZombie == 0 && left <= within {
+			last = max(last, left)
+		}
+		t.unlock()
+	}
+	bubble.timers.unlock()
+	return last
+}

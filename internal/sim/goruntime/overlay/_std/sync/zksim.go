@@ -35,7 +35,9 @@ var (
 
 func zksimTry(lock unsafe.Pointer, kind *zksim.LockKind) bool {
 	locked := kind.Try(lock)
-	if locked && zksim.Owned() {
+	if !locked {
+		zksim.Contends(lock)
+	} else if zksim.Owned() {
 		zksim.Locked(lock, kind)
 	}
 	return locked

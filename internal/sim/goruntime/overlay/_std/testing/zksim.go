@@ -2,6 +2,7 @@ package testing
 
 import (
 	zksim "internal/synctest"
+	"syscall"
 	"unsafe"
 )
 
@@ -15,6 +16,14 @@ func (*T) ZksimNewOwner(hooks any, panicked func(any)) unsafe.Pointer {
 	return zksim.NewOwner(hooks, panicked)
 }
 
+func (*T) ZksimContentions(yield func(lock unsafe.Pointer, outside bool, stack [24]uintptr)) {
+	zksim.Contentions(yield)
+}
+
+func (*T) ZksimReleaseFiles(owner unsafe.Pointer, crashed bool) {
+	syscall.ZksimReleaseFiles(owner, crashed)
+}
+
 func (*T) ZksimOwner() unsafe.Pointer                   { return zksim.Owner() }
 func (*T) ZksimJoin(owner unsafe.Pointer)               { zksim.Join(owner) }
 func (*T) ZksimKill(owner unsafe.Pointer) bool          { return zksim.Kill(owner) }
@@ -22,3 +31,5 @@ func (*T) ZksimFreeze(owner unsafe.Pointer)             { zksim.Freeze(owner) }
 func (*T) ZksimGoroutines(owner unsafe.Pointer) []int64 { return zksim.Goroutines(owner) }
 func (*T) ZksimSeed(seed uint64)                        { zksim.Seed(seed) }
 func (*T) ZksimNextTimer() int64                        { return zksim.NextTimer() }
+func (*T) ZksimLastTimer(within int64) int64            { return zksim.LastTimer(within) }
+func (*T) ZksimCrash(owner unsafe.Pointer)              { zksim.Crash(owner) }

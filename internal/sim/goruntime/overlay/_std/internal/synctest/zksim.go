@@ -26,6 +26,15 @@ func IsDead(owner unsafe.Pointer) bool
 //go:linkname Kill
 func Kill(owner unsafe.Pointer) (left bool)
 
+//go:linkname Crash
+func Crash(owner unsafe.Pointer)
+
+//go:linkname HasCrashed
+func HasCrashed() bool
+
+//go:linkname Recovered
+func Recovered(value any)
+
 //go:linkname LeaveIfDead
 func LeaveIfDead()
 
@@ -44,6 +53,9 @@ func Random(bytes []byte)
 //go:linkname NextTimer
 func NextTimer() int64
 
+//go:linkname LastTimer
+func LastTimer(within int64) int64
+
 // LockKind is one way to hold a lock.
 type LockKind struct {
 	Try           func(lock unsafe.Pointer) bool
@@ -59,6 +71,12 @@ func Locked(lock unsafe.Pointer, kind *LockKind)
 
 //go:linkname Unlocks
 func Unlocks(lock unsafe.Pointer) bool
+
+//go:linkname Contends
+func Contends(lock unsafe.Pointer)
+
+//go:linkname Contentions
+func Contentions(yield func(lock unsafe.Pointer, outside bool, stack [24]uintptr))
 
 //go:linkname AwaitGroup
 func AwaitGroup(group unsafe.Pointer)

@@ -1,0 +1,34 @@
+package syscall
+
+import zksim "internal/synctest"
+
+// zksimRefuses precedes a system call. One that has crashed may still read, lest
+// its deferred calls spoil what the whole program loads only once, such as the time zone.
+// The stack must not move, since the arguments may point into it.
+//
+//go:nosplit
+func zksimRefuses(trap, a1, a3 uintptr) bool {
+	switch trap {
+	case SYS_CLOSE:
+		ZksimCloses(int(a1))
+		return false
+	case SYS_READ, SYS_PREAD64, SYS_LSEEK, SYS_GETDENTS64, SYS_READLINKAT, SYS_MUNMAP:
+		return false
+	case SYS_OPENAT:
+		return a3&(O_ACCMODE|O_CREAT|O_TRUNC) != O_RDONLY && zksim.HasCrashed()
+	}
+	return zksim.HasCrashed()
+}
+
+// zksimReturned follows a system call.
+func zksimReturned(trap, result uintptr, err Errno) {
+	if trap == SYS_OPENAT && err == 0 && zksim.Owned() {
+		ZksimOpened(int(result), nil)
+	}
+}
+
+func zksimUnlock(fd int) {
+	const setOpenFileLock = 37 // F_OFD_SETLK
+	Flock(fd, LOCK_UN)
+	FcntlFlock(uintptr(fd), setOpenFileLock, &Flock_t{Type: F_UNLCK})
+}
