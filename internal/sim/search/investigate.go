@@ -10,9 +10,12 @@ import (
 	"github.com/zksim/zksim/internal/sim/trace"
 )
 
-// confirmations is how often a failure must repeat, since one that is up to
-// chance may well do so once.
-const confirmations = 5
+// confirmations is how often a failure must repeat, since one that is up to chance
+// may well do so once. A very long run has had its chances to go another way.
+func confirmations(found *sched.Outcome) int {
+	const most, steps = 5, 50_000
+	return min(most, steps/(len(found.Choices)+1))
+}
 
 // investigate turns a run that failed into a report: it repeats the run,
 // shrinks it, and repeats the shrunk one for its trace.
@@ -32,7 +35,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 	}
 	best := found
 	if s.cfg.Draw == nil {
-		for range confirmations {
+		for range confirmations(found) {
 			if _, same := s.repeat(rn, found, false); same {
 				continue
 			}

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/zksim/zksim/internal/protocol/describe"
-	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
@@ -26,7 +25,7 @@ type Recorder struct {
 	length  int // of the run, in choices
 	steps   []Step
 	firsts  []int // for each choice, the index of its first step
-	sources map[form.Hash]string
+	sources sourceCache
 	owners  map[int64]string
 	tree    string
 	waits   string
@@ -39,7 +38,7 @@ type Recorder struct {
 
 // NewRecorder is for a run that is expected to make so many choices.
 func NewRecorder(length int) *Recorder {
-	return &Recorder{length: length, sources: make(map[form.Hash]string)}
+	return &Recorder{length: length}
 }
 
 // Chosen is for sched.Observer.
@@ -47,7 +46,7 @@ func (r *Recorder) Chosen() { r.firsts = append(r.firsts, len(r.steps)) }
 
 // Happened is for sched.Observer.
 func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
-	step := Step{Time: scene.Now(), Kind: e.Kind, Text: eventText(e), Source: r.sourceOf(scene, e)}
+	step := Step{Time: scene.Now(), Kind: e.Kind, Text: eventText(e), Source: r.sources.of(scene, e)}
 	if e.Process != sched.Nobody {
 		step.Process = OneLine(scene.Participants()[e.Process].Name)
 	}
@@ -58,21 +57,6 @@ func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
 		step.Server = OneLine(scene.Participants()[e.Peer].Name)
 	}
 	r.steps = append(r.steps, step)
-}
-
-// sourceOf resolves each stack once, since a livelock has the same few for a hundred thousand steps.
-func (r *Recorder) sourceOf(scene sched.Scene, e sched.Event) string {
-	if e.Callers == nil {
-		return Source(scene, e)
-	}
-	var stack form.Hash
-	for _, pc := range e.Callers {
-		stack = stack.And(uint64(pc))
-	}
-	if _, known := r.sources[stack]; !known {
-		r.sources[stack] = Source(scene, e)
-	}
-	return r.sources[stack]
 }
 
 func eventText(e sched.Event) string {
