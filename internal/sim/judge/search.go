@@ -13,7 +13,7 @@ import (
 type Search struct {
 	Overlaid bool
 	Unjudged int             // runs that were cut short
-	HasSent  bool            // some run delivered a message
+	HasSent  bool            // some run has sent a request
 	Reached  map[string]bool // for each condition
 	// IsPartial is true if other runs may follow, as after a cancellation. What has not happened yet then proves nothing.
 	IsPartial   bool
@@ -33,11 +33,11 @@ type SharedLock struct {
 }
 
 // Add counts a run.
-func (s *Search) Add(v Verdict, messages int, goals []Goal) {
+func (s *Search) Add(v Verdict, hasSent bool, goals []Goal) {
 	if v.Err == nil && !v.Passed() {
 		s.Unjudged++
 	}
-	s.HasSent = s.HasSent || messages > 0
+	s.HasSent = s.HasSent || hasSent
 	for _, goal := range goals {
 		s.note(goal)
 	}

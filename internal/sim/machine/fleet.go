@@ -97,7 +97,7 @@ func (f *Fleet) HasServiceDown() bool {
 	})
 }
 
-// HasDialled is true once any code has opened a connection by itself.
+// HasDialled is true once the scenario's code has opened a connection by itself.
 func (f *Fleet) HasDialled() bool { return f.hasDialled.Load() }
 
 // ProcessesTalk is true once one has listened for another.

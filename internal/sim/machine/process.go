@@ -44,7 +44,7 @@ func (p *Process) connectStock() error {
 		defer overlay.ZksimJoin(overlay.ZksimOwner())
 		overlay.ZksimJoin(p.system.owner)
 	}
-	return p.clients.ConnectStock(p.Dial)
+	return p.clients.ConnectStock(p.dial)
 }
 
 // hasEnded needs env.mu.
@@ -66,9 +66,13 @@ func (p *Process) Client() zkclient.Client { return p.clients.Client() }
 func (p *Process) Servers() []string { return p.m.env.ZooKeeper.Servers() }
 
 // Dial is for sim.Process.
-func (p *Process) Dial(_, _ string, _ time.Duration) (net.Conn, error) {
-	p.system.leaveIfKilled()
+func (p *Process) Dial(network, address string, timeout time.Duration) (net.Conn, error) {
 	p.m.env.hasDialled.Store(true)
+	return p.dial(network, address, timeout)
+}
+
+func (p *Process) dial(_, _ string, _ time.Duration) (net.Conn, error) {
+	p.system.leaveIfKilled()
 	return p.clients.Dial(NextMember, true)
 }
 

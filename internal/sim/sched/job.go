@@ -71,7 +71,7 @@ type Outcome struct {
 	Elapsed         time.Duration
 	Longest         time.Duration // stretch of time with no step, but for the last of a stuck run
 	Dialled         bool          // some process used a stock client
-	Messages        int           // that were delivered in steps
+	HasSent         bool          // a step has delivered something of the scenario's own, which the handshake of Process.Client is not
 	Observer        Observer
 
 	Drivers     []int32 // the processes at which no fault aims

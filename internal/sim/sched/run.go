@@ -155,7 +155,7 @@ func (r *run) take(s Step, o *Option) (quiet bool) {
 		r.view.touched = network.FullAccess
 	default:
 		r.view.touched, quiet = r.world.zk.Deliver(*o.move)
-		r.outcome.Messages++
+		r.outcome.HasSent = r.outcome.HasSent || r.view.Latest().Site.Call != 0 || r.world.fleet.HasDialled()
 	}
 	r.outcome.Steps++
 	r.judge.Moved(r.world.clock.Now())

@@ -63,7 +63,7 @@ func (r *run) completeOutcome() {
 		o.MayWake = slices.ContainsFunc(goruntime.InBubble(goruntime.OwnBubble()), goruntime.Goroutine.Sleeps)
 	}
 	o.Strikes, o.LostReply, o.LostSession = r.losses.strikes, r.losses.reply, r.losses.session
-	o.Elapsed, o.Longest, o.Dialled = w.clock.Now(), r.judge.LongestWait(), w.fleet.HasDialled()
+	o.Elapsed, o.Longest, o.Dialled = w.clock.Now(), r.judge.LongestWait(), r.Setting.Stock || w.fleet.HasDialled()
 }
 
 // askToEnd gives the processes time to notice that their contexts and clients have ended.

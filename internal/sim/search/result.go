@@ -39,7 +39,7 @@ const progressEvery = 16
 func (s *search) count(o *sched.Outcome) {
 	t := &s.total
 	t.runs, t.steps = t.runs+1, t.steps+o.Steps
-	t.evidence.Add(o.Verdict, o.Messages, o.Goals)
+	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
 		t.locks.doubtful = append(t.locks.doubtful, s.tokenOf(o))
 	}

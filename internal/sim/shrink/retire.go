@@ -102,7 +102,8 @@ func (r retirer) retire(group []int32, wakes int) bool {
 	}
 	// A process that sleeps for good may outlast what it never did before.
 	isPutOff := wakes > 0 && o.Elapsed > r.best.Elapsed
-	if !r.failsAlike(o) || !r.isPlainer(o) || isPutOff || o.Faults != r.best.Faults {
+	sharesALock := len(o.Contentions) < len(r.best.Contentions)
+	if !r.failsAlike(o) || !r.isPlainer(o) || isPutOff || sharesALock || o.Faults != r.best.Faults {
 		return false
 	}
 	o = o.Clone()
