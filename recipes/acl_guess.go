@@ -24,7 +24,7 @@ func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGue
 		return nil, create(acl)
 	}
 	if acl == nil {
-		acl = r.memo.ACLs.Last(r.path)
+		acl = r.memo().ACLs.Last(r.path)
 	}
 	if acl == nil && l.anonymous { // Only an ip entry can make this wrong.
 		acl = openACL
@@ -53,7 +53,7 @@ func createWithGuess(r *recipe, l link, create func(acl []zk.ACL) error) (aclGue
 func readACLForGuesses(r *recipe, l link) ([]zk.ACL, error) {
 	acl, err := r.acl.current(l, r.path)
 	if err == nil {
-		r.memo.ACLs.Note(r.path, acl)
+		r.memo().ACLs.Note(r.path, acl)
 	}
 	return acl, err
 }

@@ -65,7 +65,7 @@ func (r *recipe) outlastRefusal(ctx context.Context, err error, attempt func(lin
 	for ; isRefusal(err); err = r.retry(ctx, attempt) {
 		r.log(slog.LevelDebug, "retrying", errorAttr(err))
 		r.sleep(ctx, backoff.Next(longestPause, r.client.UniqueID()))
-		r.sleep(ctx, r.memo.CleanUps.Book(spacing))
+		r.sleep(ctx, r.memo().CleanUps.Book(spacing))
 		if session := r.client.SessionID(); first.SessionID != 0 && session != first.SessionID {
 			return
 		}

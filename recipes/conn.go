@@ -69,7 +69,7 @@ func (c *conn) CreateContainer(node string, acl []zk.ACL) error {
 func (c *conn) Delete(node string, version int32) error {
 	err := c.insist(func() error { return c.bare.Delete(node, version) })
 	if ignore(err, zk.ErrNoNode) == nil {
-		c.r.memo.Ephemerals.Remove(node)
+		c.r.memo().Ephemerals.Remove(node)
 	}
 	return needsOnParent(err, "DELETE", node)
 }

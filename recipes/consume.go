@@ -173,7 +173,7 @@ func (c consumer) attempt(ctx context.Context, item *Item) (failure error) {
 // settle acknowledges an item, releases it or gives up on it. It fails only if other items would fare no better.
 func (c consumer) settle(ctx context.Context, item *Item, failure error) error {
 	if item.isSuspect {
-		defer c.queue.memo.Suspects.End()
+		defer c.queue.memo().Suspects.End()
 	}
 	if item.hold.released.Load() { // The handler has seen to it.
 		return nil

@@ -37,7 +37,7 @@ type adderKey struct{ path, acl string }
 
 // add makes the addition itself if no other is under way.
 func (c *Counter) add(ctx context.Context, delta int64) (int64, error) {
-	adders := &c.value.memo.Adders
+	adders := &c.value.memo().Adders
 	for {
 		own := &adder{counter: c, forget: func() { adders.Delete(c.key) }}
 		found, busy := adders.LoadOrStore(c.key, own)

@@ -13,7 +13,7 @@ import (
 // usual stack. A server with a tree of 4,100 levels does not start again.
 const maxDepth = 1000
 
-func (c *conn) chroot() string { return c.r.memo.Ephemerals.Chroot }
+func (c *conn) chroot() string { return c.r.memo().Ephemerals.Chroot }
 
 func (c *conn) checkCreate(node string) error {
 	if len(c.chroot())+len(node) <= 2*maxDepth {

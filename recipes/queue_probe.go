@@ -79,7 +79,7 @@ func probeItem(q *Queue, l link, c candidate, policy *retryPolicy) (probe, error
 		if p.wait > 0 && p.attempts.zxid != c.waitedFor {
 			p.state, p.waitedFor = itemDelayed, p.attempts.zxid
 		} else if policy.suspects(p.attempts) {
-			p = p.behind(q.memo.Suspects.Busy())
+			p = p.behind(q.memo().Suspects.Busy())
 		}
 	}
 	return p, err

@@ -149,7 +149,7 @@ func (t *take) chooseInTurn(l link) error {
 		if err := t.choose(l); err != nil || t.policy == nil || !t.policy.suspects(t.chosen.attempts) {
 			return err
 		}
-		turnEnded := t.queue.memo.Suspects.TryTake()
+		turnEnded := t.queue.memo().Suspects.TryTake()
 		t.hasTurn = turnEnded == nil
 		if t.hasTurn {
 			return nil
@@ -160,7 +160,7 @@ func (t *take) chooseInTurn(l link) error {
 
 func (t *take) endTurn() {
 	if t.hasTurn {
-		t.queue.memo.Suspects.End()
+		t.queue.memo().Suspects.End()
 		t.hasTurn = false
 	}
 }

@@ -10,12 +10,12 @@ import (
 // if both have found the node, so a wrong name or order costs nothing but those reads.
 func (t *ticket) createAndReadAhead(l link) error {
 
-	number, predictable := t.memo.Sequences.Next(t.path)
+	number, predictable := t.memo().Sequences.Next(t.path)
 	if !predictable {
 		return t.create(l)
 	}
 	name := fmt.Sprintf("%s%0*d", t.stem, sequenceDigits, number)
-	sent, returned := t.memo.NextCreate(), make(chan struct{})
+	sent, returned := t.memo().NextCreate(), make(chan struct{})
 	return overlap(t.client, func() error {
 		defer close(returned)
 		return t.create(l)
@@ -34,7 +34,7 @@ func (t *ticket) createAndReadAhead(l link) error {
 
 // noteSequence lets the client predict the name of its next node on t's path.
 func (t *ticket) noteSequence() {
-	if t.memo.NextCreate != nil {
-		t.memo.Sequences.Note(t.path, t.sequence)
+	if t.memo().NextCreate != nil {
+		t.memo().Sequences.Note(t.path, t.sequence)
 	}
 }

@@ -55,7 +55,6 @@ func (r *recipe) contenderData() []byte {
 // recipe is what every recipe is made from.
 type recipe struct {
 	client     zkclient.Client
-	memo       *memo.Memo // the client's
 	path       string
 	acl        aclSource
 	data       []byte
@@ -65,7 +64,7 @@ type recipe struct {
 }
 
 func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
-	r := recipe{client: c, memo: memo.Of(c), path: path, logger: memo.Of(c).Logger}
+	r := recipe{client: c, path: path, logger: memo.Of(c).Logger}
 	r.acl.cache = new(atomic.Pointer[cachedACL])
 	for _, opt := range opts {
 		opt(&r)
@@ -76,6 +75,9 @@ func newRecipe(c zkclient.Client, path string, opts []Option) recipe {
 	}
 	return r
 }
+
+// memo is what all the recipes on r's client share.
+func (r *recipe) memo() *memo.Memo { return memo.Of(r.client) }
 
 // requirePositive makes r invalid unless count is positive.
 func (r recipe) requirePositive(what string, count int) recipe {
@@ -131,7 +133,7 @@ func (r *recipe) retry(ctx context.Context, attempt func(link) error) error {
 		if err != nil {
 			return err
 		}
-		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.memo.Watches}
+		l := link{conn, ctx, status.SessionID, status.Changed, status.Anonymous, &r.memo().Watches}
 		switch err := attempt(l); {
 		case err == nil:
 			return nil

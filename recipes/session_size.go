@@ -24,9 +24,9 @@ var errSessionFull = fmt.Errorf("%w: the paths of this client's ephemeral nodes 
 func (c *conn) ephemeralSize(node string, flags int32) int {
 	switch flags {
 	case zk.FlagEphemeral:
-		return c.r.memo.Ephemerals.SizeOf(node)
+		return c.r.memo().Ephemerals.SizeOf(node)
 	case zk.FlagEphemeralSequential:
-		return c.r.memo.Ephemerals.SizeOf(node) + sequenceDigits
+		return c.r.memo().Ephemerals.SizeOf(node) + sequenceDigits
 	}
 	return 0
 }
@@ -42,7 +42,7 @@ func (c *conn) ephemeralsSize(ops []any) (size int) {
 
 // reserve makes room for nodes that are about to be made, or fails with ErrTooLarge.
 func (c *conn) reserve(size int) error {
-	ledger := &c.r.memo.Ephemerals
+	ledger := &c.r.memo().Ephemerals
 	if size == 0 || ledger.Reserve(size, maxSessionSize) {
 		return nil
 	}
@@ -57,12 +57,12 @@ func (c *conn) reserve(size int) error {
 
 func (c *conn) unreserve(size int) {
 	if size > 0 {
-		c.r.memo.Ephemerals.Unreserve(size)
+		c.r.memo().Ephemerals.Unreserve(size)
 	}
 }
 
 func (c *conn) noteCreate(node string, flags int32, created string, err error) {
-	ledger := &c.r.memo.Ephemerals
+	ledger := &c.r.memo().Ephemerals
 	_, answered := proto.CodeOf(err)
 	switch {
 	case flags != zk.FlagEphemeral && flags != zk.FlagEphemeralSequential:
@@ -87,7 +87,7 @@ func (c *conn) noteMulti(ops []any, results []zk.MultiResponse, err error) {
 			c.noteCreate(op.Path, op.Flags, created, err)
 		case *zk.DeleteRequest:
 			if err == nil {
-				c.r.memo.Ephemerals.Remove(op.Path)
+				c.r.memo().Ephemerals.Remove(op.Path)
 			}
 		}
 	}

@@ -125,7 +125,7 @@ func (s *Shards) keepRoomForAll() (giveUp func(), err error) {
 		idLength = 32
 		lockName = len("/") + len(idPrefix) + idLength + len(exclusiveMarker) + sequenceDigits
 	)
-	ledger, size := &s.memo.Ephemerals, 0
+	ledger, size := &s.memo().Ephemerals, 0
 	for _, name := range s.names {
 		size += ledger.SizeOf(s.lockPath(name)) + lockName
 	}

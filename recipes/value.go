@@ -146,7 +146,7 @@ func (v *Value) create(ctx context.Context, data []byte) error {
 		return []any{node, receiptOp(receipt, acl), stamp}, err
 	})
 	if err == nil && len(results) > 0 {
-		v.memo.Lasting.Add(v.path, results[2].Stat)
+		v.memo().Lasting.Add(v.path, results[2].Stat)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ const (
 // pin sees to it that the very node that was read is never reaped, so that its
 // version cannot start again. It returns zk.ErrNoNode if that node has gone.
 func (v *Value) pin(ctx context.Context, node Node) error {
-	lasting := &v.memo.Lasting
+	lasting := &v.memo().Lasting
 	if lasting.Has(v.path, node.Stat) {
 		return nil
 	}
