@@ -68,5 +68,5 @@ func InStockConnection(function string) bool {
 func AwaitsStockReply(function string) bool {
 	name, ok := inStockClient(function)
 	return ok && (strings.HasPrefix(name, "(*Conn).request") || strings.HasPrefix(name, "(*Conn).Close")) ||
-		strings.Contains(function, "/zkclient.")
+		strings.Contains(function, "/zkclient.") || strings.HasSuffix(function, "/recipes.together")
 }

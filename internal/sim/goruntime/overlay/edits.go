@@ -167,18 +167,19 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 var disk = []edit{
 	after("os/file_unix.go", "stdoutOrErr: fd == 1 || fd == 2,\n\t}}", "if kind == kindOpenFile { syscall.ZksimOpened(fd, f.Close) }"),
 	before("os/file_unix.go", "if e := file.pfd.Close(); e != nil {", "syscall.ZksimCloses(file.pfd.Sysfd)"),
+	prologue("internal/testlog/log.go", "Logger", "if zksim.HasCrashed() { return nil }"), // It could flush what go test's cache needs.
 	prologue("os/exec.go", "StartProcess", "if zksim.HasCrashed() { return nil, ErrPermission }"),
 	refuse("syscall/syscall_linux.go", "Syscall", "trap, a1, a3"),
 	refuse("syscall/syscall_linux.go", "Syscall6", "trap, a1, a3"),
 	after("syscall/syscall_linux.go", "a4, a5, a6)\n\truntime_exitsyscall()", "zksimReturned(trap, r1, err)"),
-	refuse("syscall/syscall_darwin.go", "syscall", "fn, a2"),
-	refuse("syscall/syscall_darwin.go", "syscallX", "fn, a2"),
-	refuse("syscall/syscall_darwin.go", "syscall6", "fn, a2"),
-	refuse("syscall/syscall_darwin.go", "syscall6X", "fn, a2"),
+	refuse("syscall/syscall_darwin.go", "syscall", "fn, a2, a3"),
+	refuse("syscall/syscall_darwin.go", "syscallX", "fn, a2, a3"),
+	refuse("syscall/syscall_darwin.go", "syscall6", "fn, a2, a3"),
+	refuse("syscall/syscall_darwin.go", "syscall6X", "fn, a2, a3"),
 }
 
 func refuse(file, function, arguments string) edit {
-	return prologue(file, function, "if zksimRefuses("+arguments+") { return ^uintptr(0), 0, EPERM }")
+	return prologue(file, function, "if zksimRefuses("+arguments+") { return zksimRefusal("+arguments+") }")
 }
 
 // sockets keeps a process off the real network.

@@ -32,3 +32,12 @@ func zksimUnlock(fd int) {
 	Flock(fd, LOCK_UN)
 	FcntlFlock(uintptr(fd), setOpenFileLock, &Flock_t{Type: F_UNLCK})
 }
+
+// zksimRefusal is what a call that was refused returns. A write seems to succeed, since
+// an error would stick to a buffer that the living may share, such as a logger's.
+func zksimRefusal(trap, _, a3 uintptr) (r1, r2 uintptr, err Errno) {
+	if trap == SYS_WRITE {
+		return a3, 0, 0
+	}
+	return ^uintptr(0), 0, EPERM
+}
