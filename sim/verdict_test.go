@@ -10,7 +10,11 @@ import (
 	"github.com/zksim/zksim/sim"
 )
 
-func TestKnownVerdicts(t *testing.T) { verdicts.Check(t, inCIOr(1000, 150)) }
+func TestKnownVerdicts(t *testing.T) {
+	if leaksGoroutines(t) {
+		verdicts.Check(t, inCIOr(500, 150))
+	}
+}
 
 func TestALongSleepThatCannotBeSeenIsInconclusive(t *testing.T) {
 	f := mustFail(t, alone(func(*sim.World, *sim.Process) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing/synctest"
 	"time"
@@ -45,7 +46,7 @@ func NewFleet(cfg Config) *Fleet {
 func (f *Fleet) Add(name string, role Role, main func(*Process) error) {
 	m := &Machine{Name: name, NameForm: form.HashOf(name), Role: role, env: &f.environment, main: main}
 	f.mu.Lock()
-	if name == "" || slices.ContainsFunc(f.machines, func(other *Machine) bool { return other.Name == name }) {
+	if name == "" || slices.ContainsFunc(f.machines, func(other *Machine) bool { return strings.EqualFold(other.Name, name) }) {
 		f.Report(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
 	}
 	m.Who = int32(len(f.machines))

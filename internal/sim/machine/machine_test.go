@@ -413,3 +413,21 @@ func TestAskReportsACheckThatEndsItsGoroutine(t *testing.T) {
 		h.wantError("check c: " + goexitText)
 	})
 }
+
+func TestHostNamesIgnoreCase(t *testing.T) {
+	inHarness(t, machine.Config{}, func(h *harness) {
+		h.add("DB", machine.Service, serves)
+		h.add("db", machine.Service, serves)
+		h.wantError(`every process needs a name of its own, and "db" is not one`)
+	})
+}
+
+func TestARetirementOutlastsARestart(t *testing.T) {
+	inHarness(t, machine.Config{Retirements: []machine.Retirement{{Wakes: 1}}}, func(h *harness) {
+		m := h.start("a", machine.Service, serves)
+		h.crash(m)
+		m.OfferRestarts(10*time.Second, 0)
+		m.Restart(0)
+		h.want("retired", m.Status().Retired, true)
+	})
+}

@@ -22,7 +22,7 @@ func retirementOf(who int32, all []Retirement) (own retirement) {
 	return own
 }
 
-func (r *retirement) noteWake() { r.wakesLeft-- }
+func (r *retirement) noteWake() { r.wakesLeft = max(r.wakesLeft-1, 0) }
 
 // isRetired needs env.mu.
 func (m *Machine) isRetired() bool {
