@@ -100,6 +100,11 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 		return HangUp
 	}
 	cl.sessions.hear(c.session, c.member, now, now)
+	// A leader queues a request behind its session's writes, whichever member they came
+	// through (CommitProcessor.pendingRequests). Those of other sessions can still be missing.
+	if c.member.leads {
+		c.member.catchUpTo(c.session.lastWrite)
+	}
 
 	outcome := Answer
 	switch {
@@ -132,6 +137,7 @@ func (cl *Cluster) Handle(c *Conn, req *proto.Request, reply *proto.Reply, now t
 func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now time.Duration) {
 	tx, before := cl.begin(now, req.Op == proto.OpMulti)
 	tx.session, tx.identity = c.session.ID, &c.identity
+	c.session.lastWrite = cl.zxid
 	if req.Op != proto.OpMulti {
 		tx.apply(req, reply)
 	} else if !tx.multi(req, reply) {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 )
@@ -78,8 +79,10 @@ func (m *member) applyNext() {
 	m.apply(next.changes, next.ended)
 }
 
-func (m *member) catchUp() {
-	for len(m.backlog) > 0 && !m.cutOff {
+func (m *member) catchUp() { m.catchUpTo(math.MaxInt64) }
+
+func (m *member) catchUpTo(zxid int64) {
+	for len(m.backlog) > 0 && m.backlog[0].zxid <= zxid && !m.cutOff {
 		m.applyNext()
 	}
 }

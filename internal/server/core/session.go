@@ -23,6 +23,8 @@ type Session struct {
 	heardBy *member
 	heardAt time.Duration
 
+	lastWrite int64 // the zxid of its opening, or of its latest write
+
 	closeSize int // at least that of its ephemeral nodes
 	oversized bool
 
@@ -139,6 +141,7 @@ func (cl *Cluster) openSession(m *member, local bool) *Session {
 	if !local {
 		cl.sessions.add(s)
 		cl.zxid++
+		s.lastWrite = cl.zxid
 		m.catchUp()
 	}
 	return s

@@ -148,7 +148,7 @@ func (s *Server) Reset() error {
 		s.cluster.SetLag(member, false)
 	}
 	s.applyPartitions([]int64{AllSessions})
-	s.stalled.orphans, s.journal.calls = nil, nil
+	s.stalled.orphans, s.stalled.abandoned, s.journal.calls = nil, nil, nil
 	s.overload.set(Overload{})
 	clear(s.journal.members)
 	err := s.startAllAtOnce()

@@ -84,8 +84,9 @@ func (o *overload) screen(c *Conn, m *Message) bool {
 	}
 	m.admitted = true
 	due := o.dueTime(c, m)
-	for _, earlier := range o.abandoned { // A member keeps a session's order across connections.
-		if earlier.conn.Session() == c.Session() && earlier.conn.member == c.member {
+	isOnLeader := c.member == o.s.cluster.Quorum().Leader()
+	for _, earlier := range o.abandoned { // A member keeps a session's order across connections, and a leader across members.
+		if earlier.conn.Session() == c.Session() && (earlier.conn.member == c.member || isOnLeader) {
 			due = max(due, earlier.due)
 		}
 	}

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/internal/server/network"
 )
@@ -11,7 +13,9 @@ type stalledRequests struct {
 	impaired bool // the quorum has changed, and may not be whole
 	// orphans are writes whose connections closed while they waited.
 	orphans []stalledRequest
-	survive bool // the next leader is to commit the orphans of this one
+	// abandoned are their connections. A deposed leader goes on waiting for a write that is no longer among the orphans.
+	abandoned []*Conn
+	survive   bool // the next leader is to commit the orphans of this one
 }
 
 // stalledRequest is one, with the leader and the epoch under which it began to wait.
@@ -28,7 +32,14 @@ func (st *stalledRequests) stalls(c *Conn, req *proto.Request) bool {
 		return false
 	}
 	resumes := req.Op == proto.OpConnect && req.Hello.SessionID != 0
-	return !st.s.cluster.Quorum().Answers(c.core, req.Op, resumes)
+	return !st.s.cluster.Quorum().Answers(c.core, req.Op, resumes) || st.followsOwnWrite(c)
+}
+
+// followsOwnWrite reports whether c's member still holds a write from an earlier connection of its session.
+func (st *stalledRequests) followsOwnWrite(c *Conn) bool {
+	return slices.ContainsFunc(st.abandoned, func(earlier *Conn) bool {
+		return earlier.Session() == c.Session() && earlier.member == c.member
+	})
 }
 
 func (st *stalledRequests) hold(c *Conn, m *Message) {
@@ -54,7 +65,7 @@ func (st *stalledRequests) abandon(c *Conn) {
 	for m := range c.writesThatArrived() {
 		orphan := *c.stalled
 		orphan.req = m.Req
-		st.orphans = append(st.orphans, orphan)
+		st.orphans, st.abandoned = append(st.orphans, orphan), append(st.abandoned, c)
 	}
 	c.stalled = nil
 }
@@ -78,6 +89,7 @@ func (st *stalledRequests) review() {
 			s.cluster.WriteLate(o.conn.core, &o.req, s.loop.Now())
 		}
 	}
+	st.abandoned = slices.DeleteFunc(st.abandoned, func(c *Conn) bool { return c.Answers(proto.OpMulti) })
 	for _, c := range s.conns.of(AllSessions) {
 		if c.stalled != nil && !st.stalls(c, &c.stalled.req) {
 			c.stalled = nil
