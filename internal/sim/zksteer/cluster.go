@@ -4,7 +4,6 @@
 package zksteer
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -122,12 +121,6 @@ func (c *Cluster) Settled() (bool, time.Duration) {
 	return settled, 0
 }
 
-// Servers are the members' addresses.
-func (c *Cluster) Servers() []string { return c.srv.Servers() }
-
-// DialDirectly is for machine.ZooKeeper.
-func (c *Cluster) DialDirectly(address string) (net.Conn, error) { return c.srv.Dial(address) }
-
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
 func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
 	awaited := c.srv.Waits().Any()
@@ -165,7 +158,7 @@ func (c *Cluster) MemberAt(address netip.AddrPort) (member int, ok bool) {
 	if address.Port() == usualPort {
 		return machine.NextMember, true
 	}
-	i := slices.Index(c.srv.Servers(), netip.AddrPortFrom(address.Addr().Unmap(), address.Port()).String())
+	i := c.indexOf(address)
 	return i % c.srv.Members(), i >= 0
 }
 
