@@ -16,6 +16,8 @@ import (
 type Cluster struct {
 	// Harmed is told of what a client has done that a real cluster would not survive.
 	Harmed func(error)
+	// Changed, if not nil, is told of each node that is created, set or deleted.
+	Changed func(path string)
 
 	cfg  *Config
 	tree *Tree // with every write applied

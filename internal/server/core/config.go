@@ -38,6 +38,12 @@ func (cfg *Config) Timeouts() (shortest, longest time.Duration) {
 	return cmp.Or(cfg.MinTimeout, 2*cfg.Tick), cmp.Or(cfg.MaxTimeout, 20*cfg.Tick)
 }
 
+// Grant is the timeout of a session that asks for the given one.
+func (cfg *Config) Grant(asked time.Duration) time.Duration {
+	shortest, longest := cfg.Timeouts()
+	return min(max(asked, shortest), longest)
+}
+
 // Offers is false for a scheme that has to be set up, and is not.
 func (cfg *Config) Offers(scheme string) bool {
 	return (scheme != "sasl" || len(cfg.SASLUsers) > 0) && (scheme != "x509" || cfg.X509)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/go-zookeeper/zk"
 )
 
 func (cl *Cluster) view(m *member) (*Tree, int64) {
@@ -30,6 +32,7 @@ func (cl *Cluster) laggards() (some, starting bool) {
 // commit hands the write in progress to every member.
 func (cl *Cluster) commit(before *Tree, ended *Session) {
 	cl.reaper.reschedule(cl.tree, cl.tx.millis)
+	cl.announceChanges()
 	cl.admin.apply(cl.tx.changes, ended)
 	var kept *commit
 	for i := range cl.members {
@@ -45,6 +48,17 @@ func (cl *Cluster) commit(before *Tree, ended *Session) {
 			m.backlog = append(m.backlog, kept)
 		default:
 			m.apply(cl.tx.changes, ended)
+		}
+	}
+}
+
+func (cl *Cluster) announceChanges() {
+	if cl.Changed == nil {
+		return
+	}
+	for _, ch := range cl.tx.changes {
+		if ch.event != zk.EventNodeChildrenChanged {
+			cl.Changed(ch.path)
 		}
 	}
 }

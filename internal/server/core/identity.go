@@ -20,6 +20,7 @@ type identity struct {
 	address  netip.Addr
 	proved   []principal
 	super    bool
+	exempt   bool // from RequiredAuth
 	exchange sasl.Exchange
 }
 
@@ -51,7 +52,7 @@ func (id *identity) has(scheme string) bool {
 
 // admitted is false while the server waits for a kind of identity that it requires.
 func (id *identity) admitted() bool {
-	return len(id.cfg.RequiredAuth) == 0 || slices.ContainsFunc(id.cfg.RequiredAuth, id.has)
+	return len(id.cfg.RequiredAuth) == 0 || id.exempt || slices.ContainsFunc(id.cfg.RequiredAuth, id.has)
 }
 
 // authenticate serves an auth request.

@@ -81,7 +81,7 @@ const SideDoor = -1
 // Accept opens a connection to a member. Its first request must be OpConnect.
 func (cl *Cluster) Accept(member int, from netip.Addr, peer Peer) *Conn {
 	if member == SideDoor {
-		return &Conn{peer: peer, member: &cl.admin, identity: identity{cfg: cl.cfg, address: from, super: true}}
+		return &Conn{peer: peer, member: &cl.admin, identity: identity{cfg: cl.cfg, address: from, super: true, exempt: true}}
 	}
 	return &Conn{peer: peer, member: &cl.members[member], identity: identity{cfg: cl.cfg, address: from}}
 }
@@ -115,9 +115,7 @@ func (cl *Cluster) connect(c *Conn, hello *proto.Handshake, reply *proto.Reply, 
 			return AnswerAndHangUp
 		}
 	}
-	asked := time.Duration(hello.Timeout) * time.Millisecond
-	shortest, longest := cl.cfg.Timeouts()
-	s.Timeout = min(max(asked, shortest), longest)
+	s.Timeout = cl.cfg.Grant(time.Duration(hello.Timeout) * time.Millisecond)
 	c.session = s
 	if !m.outdated { // The real leader hears nothing of this.
 		s.conn, s.deadline, s.heardBy = c, 0, nil // The new timeout may be shorter.

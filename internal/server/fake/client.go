@@ -36,7 +36,12 @@ var _ zkclient.Client = (*Client)(nil)
 
 // Connect returns a client that starts on the given member, or on core.SideDoor. The caller holds the lock.
 func Connect(s *server.Server, member int, timeout time.Duration) *Client {
-	f := newConnection(s, member, timeout)
+	return ConnectFor(s.Local(), s, member, timeout)
+}
+
+// ConnectFor is Connect for a client that is to move to a host. Its connections count as that host's from the start.
+func ConnectFor(host *network.Host, s *server.Server, member int, timeout time.Duration) *Client {
+	f := newConnection(s, host.Index(), member, timeout)
 	return &Client{&f.memo, f, context.Background()}
 }
 
@@ -62,10 +67,10 @@ func (c *Client) Crash() {
 	c.f.ShutDown()
 }
 
-// AllAttached reports whether every client of s that is open has its session. The caller holds the lock.
+// AllAttached reports whether every client of s that is open has its session, or finds the server full. The caller holds the lock.
 func AllAttached(s *server.Server) bool {
 	for resident := range s.Residents() {
-		if f, ok := resident.(*connection); ok && !f.attached {
+		if f, ok := resident.(*connection); ok && !f.attached && !f.isSurplus {
 			return false
 		}
 	}

@@ -27,17 +27,19 @@ const DefaultSessionTimeout = 10 * time.Second
 
 // connection is the connection loop of a zkclient.Connect, as a state machine under the loop's lock.
 type connection struct {
-	s      *server.Server
-	loop   *loop.Loop
-	home   Home
-	keeper lease.Keeper
-	asked  time.Duration // the session timeout
-	policy reconnect.Policy
+	s       *server.Server
+	loop    *loop.Loop
+	home    Home
+	machine int
+	keeper  lease.Keeper
+	asked   time.Duration // the session timeout
+	policy  reconnect.Policy
 
-	link     *server.Conn // nil between attempts
-	attached bool         // the handshake on link has succeeded
-	member   int
-	password []byte
+	link      *server.Conn // nil between attempts
+	attached  bool         // the handshake on link has succeeded
+	isSurplus bool         // its latest link was over a limit on connections
+	member    int
+	password  []byte
 
 	credentials []proto.Request
 	watches     watchChannels
@@ -55,8 +57,8 @@ type connection struct {
 	nextBeat loop.Timer
 }
 
-func newConnection(s *server.Server, member int, timeout time.Duration) *connection {
-	f := &connection{s: s, loop: s.Loop(), asked: min(timeout, math.MaxInt32*time.Millisecond), member: member}
+func newConnection(s *server.Server, machine, member int, timeout time.Duration) *connection {
+	f := &connection{s: s, loop: s.Loop(), asked: min(timeout, math.MaxInt32*time.Millisecond), machine: machine, member: member}
 	f.keeper, f.policy = lease.NewKeeper(f.loop.Start()), reconnect.New(s.Members(), f.asked)
 	f.timeout.Fire, f.lapse.Fire, f.nextBeat.Fire = f.timedOut, f.leaseDue, f.sendHeartbeat
 	f.settleIn(Home{Host: s.Local()})
@@ -87,6 +89,9 @@ func (f *connection) settleIn(home Home) {
 		f.link.MoveClient(home.Host)
 	}
 }
+
+// Machine is for server.Guest.
+func (f *connection) Machine() int { return f.machine }
 
 // DescribeTimer is for loop.Describer.
 func (f *connection) DescribeTimer(t *loop.Timer) string {
@@ -126,6 +131,7 @@ func (f *connection) attempt() {
 	}
 	f.loop.Clear(&f.timeout)
 	f.link = f.s.Open(f, f.home.Host, f.member, netip.AddrPort{})
+	f.isSurplus = f.link.IsSurplus()
 	f.keeper.Dialling(f.loop.Now())
 	f.announce(zk.StateConnected)
 	f.sendOwn(proto.Request{Op: proto.OpConnect, Hello: &proto.Handshake{

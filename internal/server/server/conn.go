@@ -22,6 +22,7 @@ type Conn struct {
 	core    *core.Conn
 	member  int
 	from    netip.AddrPort
+	machine int   // the index of the host that it counts against, or -1
 	session int64 // that it has or asks for
 	siblings
 	slowConn

@@ -3,6 +3,8 @@ package server
 import (
 	"errors"
 	"net/netip"
+
+	"github.com/zksim/zksim/internal/server/network"
 )
 
 // connQuota keeps open connections within maxCnxns and maxClientCnxns. It counts nothing if there is no limit.
@@ -15,18 +17,42 @@ type connQuota struct {
 type origin struct {
 	member  int
 	address netip.Addr
+	machine int
 }
 
-func (q *connQuota) limited() bool { return q.cfg.MaxCnxns > 0 || q.cfg.MaxClientCnxns > 0 }
+func (c *Conn) origin() origin { return origin{c.member, c.from.Addr(), c.machine} }
+
+// IsSurplus reports whether c is over a limit, and so will not be served.
+func (c *Conn) IsSurplus() bool { return c.surplus }
+
+// Guest is a client that may dial from the local host on behalf of a scheduler's.
+type Guest interface {
+	// Machine is the index of that host, or -1.
+	Machine() int
+}
+
+func machineOf(client network.ClientEnd, from *network.Host) int {
+	if guest, ok := client.(Guest); ok && from.Index() < 0 {
+		return guest.Machine()
+	}
+	return from.Index()
+}
+
+// LimitsConnections reports whether a member can be full.
+func (cfg *Config) LimitsConnections() bool { return cfg.MaxCnxns > 0 || cfg.MaxClientCnxns > 0 }
+
+func (q *connQuota) counts(c *Conn) bool {
+	return q.cfg.LimitsConnections() && (c.machine >= 0 || !q.cfg.LimitsMachines)
+}
 
 // take counts c, or names the limit that has no room for it.
 func (q *connQuota) take(c *Conn) error {
 	switch {
-	case !q.limited():
+	case !q.counts(c):
 		return nil
 	case q.isFull(origin{member: c.member}, q.cfg.MaxCnxns):
 		return errors.New("its member has maxCnxns open already")
-	case q.isFull(origin{c.member, c.from.Addr()}, q.cfg.MaxClientCnxns):
+	case q.isFull(c.origin(), q.cfg.MaxClientCnxns):
 		return errors.New("its address has maxClientCnxns open already")
 	}
 	q.count(c, 1)
@@ -34,7 +60,7 @@ func (q *connQuota) take(c *Conn) error {
 }
 
 func (q *connQuota) release(c *Conn) {
-	if q.limited() && !c.surplus {
+	if q.counts(c) && !c.surplus {
 		q.count(c, -1)
 	}
 }
@@ -46,5 +72,5 @@ func (q *connQuota) count(c *Conn, change int) {
 		q.used = make(map[origin]int)
 	}
 	q.used[origin{member: c.member}] += change
-	q.used[origin{c.member, c.from.Addr()}] += change
+	q.used[c.origin()] += change
 }

@@ -23,24 +23,28 @@ func (in Inspector) Tree(nameSession func(int64) string) string {
 	var text strings.Builder
 	tree := s.cluster.Tree()
 	for n := range tree.Walk(tree.Get("/")) {
-		if core.IsBuiltIn(n.Path) {
-			continue
+		if !core.IsBuiltIn(n.Path) {
+			WriteNode(&text, n, nameSession)
 		}
-		text.WriteString(describe.Path(n.Path))
-		if len(n.Data) > 0 {
-			text.WriteString(" " + describe.Data(n.Data))
-		}
-		switch n.Kind {
-		case core.Ephemeral:
-			fmt.Fprintf(&text, " (ephemeral, session %s)", nameSession(n.Owner))
-		case core.Container:
-			text.WriteString(" (container)")
-		case core.TTL:
-			fmt.Fprintf(&text, " (ttl %dms)", n.TTL)
-		}
-		text.WriteByte('\n')
 	}
 	return text.String()
+}
+
+// WriteNode adds a line of [Inspector.Tree].
+func WriteNode(text *strings.Builder, n *core.Node, nameSession func(int64) string) {
+	text.WriteString(describe.Path(n.Path))
+	if len(n.Data) > 0 {
+		text.WriteString(" " + describe.Data(n.Data))
+	}
+	switch n.Kind {
+	case core.Ephemeral:
+		fmt.Fprintf(text, " (ephemeral, session %s)", nameSession(n.Owner))
+	case core.Container:
+		text.WriteString(" (container)")
+	case core.TTL:
+		fmt.Fprintf(text, " (ttl %dms)", n.TTL)
+	}
+	text.WriteByte('\n')
 }
 
 // Owner returns the session that owns an ephemeral node, or zero.

@@ -44,6 +44,7 @@ type Config struct {
 
 	MaxClientCnxns int              // zero for no limit
 	MaxCnxns       int              // likewise
+	LimitsMachines bool             // those two count only a scheduler's hosts, each as one address
 	Words          []string         // the four-letter words allowed beside srvr; nil for all
 	TLS            *tls.Config      // nil for none
 	Authority      *certs.Authority // behind TLS, if the server has made its own
@@ -284,7 +285,7 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 	if !address.IsValid() {
 		address = netip.AddrPortFrom(loopback, uint16(1024+s.conns.opened%60000))
 	}
-	c := &Conn{s: s, member: member, from: address, openedAt: s.loop.Now()}
+	c := &Conn{s: s, member: member, from: address, machine: machineOf(client, from), openedAt: s.loop.Now()}
 	if err := s.quota.take(c); err != nil {
 		c.surplus = true
 		s.journal.refused(address, err.Error())

@@ -94,7 +94,7 @@ func describeOverload(_ *World, s Step) string {
 }
 
 func serverFor(w *World, s Step) *server.Server {
-	w.zk.Server().SetElectionTime(electionTimes[s.Ways])
+	w.zk.SetElectionTime(electionTimes[s.Ways])
 	return w.zk.Server()
 }
 

@@ -19,6 +19,7 @@ type Setting struct {
 	Stock   bool
 	NoLeaks bool
 	judge.Limits
+	Server zksteer.Template // in no token: a replay is given it again
 }
 
 // Layouts is how many there are.

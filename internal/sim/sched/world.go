@@ -45,7 +45,7 @@ var errUnscheduled = errors.New("a process uses a client from World.Server, whos
 // newWorld completes cfg. identify, if not nil, is called within each call of a fake.
 func newWorld(setting Setting, cfg machine.Config, identify func() *network.Caller) *World {
 	w := &World{setting: setting, clock: machine.NewClock()}
-	w.zk = zksteer.New(setting.Members, setting.Layout, zksteer.Callbacks{
+	w.zk = zksteer.New(setting.Server, setting.Members, setting.Layout, zksteer.Callbacks{
 		Wake: w.clock.Wake, Identify: identify, Unscheduled: w.noteUnscheduled,
 		Harmed: func(err error) { w.fleet.Report(err) }, Scripted: w.noteScripted,
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
+	"github.com/zksim/zksim/zkmem"
 )
 
 const (
@@ -50,6 +51,7 @@ type Config struct {
 	Until        context.Context
 	Progress     func(Result)
 
+	ServerOptions []zkmem.Option
 	AcceptedLocks []string
 	IsMerged      bool // the verdict on what has not happened is left to one who hears from every shard
 
@@ -69,6 +71,9 @@ func Defaults() *Config {
 // Complete follows the options. It adds what depends on them and on the
 // environment, and names what is out of range.
 func (c *Config) Complete() error {
+	if err := c.completeServer(); err != nil {
+		return err
+	}
 	c.Kinds = slices.Compact(slices.Sorted(slices.Values(c.Kinds)))
 	if slices.ContainsFunc(c.Kinds, func(kind sched.Fault) bool { return !kind.Valid() }) {
 		return fmt.Errorf("not all of %v are kinds of fault", c.Kinds)

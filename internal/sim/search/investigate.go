@@ -143,6 +143,7 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	case t.overlaid && !s.shared.Overlaid():
 		return &trace.Report{Err: fmt.Errorf(`%w: it was made under the overlay, and replays only with sim.Main or "zksim test"`, ErrStaleToken)}
 	}
+	t.Server = s.cfg.Setting.Server
 	s.cfg.Setting = t.Setting
 	j := s.replayJob(t, true)
 	o, same := s.attemptUntilWarm(rn, j, t)

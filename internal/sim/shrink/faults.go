@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/server/fake"
 	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
@@ -103,7 +102,7 @@ func (sh *shrinker) dropRoundsBefore(step int) {
 // simplifyFaults tries each fault, and each wait, in a plainer form.
 func (sh *shrinker) simplifyFaults() {
 	for i := 0; sh.has(i); i++ {
-		for _, plainer := range plainerForms(sh.script[i].Step, sh.Kinds(sh.best.Members)) {
+		for _, plainer := range plainerForms(sh.script[i].Step, sh.Kinds(sh.best.Members), sh.job.Setting.Server.SessionTimeout()) {
 			changed := slices.Clone(sh.script)
 			changed[i].Step = plainer
 			if plainer != sh.script[i].Step && sh.try(changed) {
@@ -113,7 +112,7 @@ func (sh *shrinker) simplifyFaults() {
 	}
 }
 
-func plainerForms(s sched.Step, kinds []sched.Fault) (plainer []sched.Step) {
+func plainerForms(s sched.Step, kinds []sched.Fault, sessionTimeout time.Duration) (plainer []sched.Step) {
 	switch {
 	case s.Lingers():
 		return []sched.Step{sched.Linger(time.Millisecond)}
@@ -130,7 +129,7 @@ func plainerForms(s sched.Step, kinds []sched.Fault) (plainer []sched.Step) {
 	if s.Fault == sched.Partition || s.Fault.HitsMembers() {
 		plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
 	}
-	keys := sched.KeySpans(fake.DefaultSessionTimeout)
+	keys := sched.KeySpans(sessionTimeout)
 	for _, s.Span = range append(keys[:], s.Span.Truncate(time.Second)+time.Second) {
 		plainer = append(plainer, s)
 	}

@@ -121,7 +121,7 @@ func (r *Recorder) treeOf(scene sched.Scene) string {
 			r.owners[session] = OneLine(p.Name)
 		}
 	}
-	return abridge(scene.Cluster().Server().Inspect().Tree(func(session int64) string {
+	return abridge(scene.Cluster().DescribeTree(func(session int64) string {
 		if owner, known := r.owners[session]; known {
 			return "of " + owner
 		}

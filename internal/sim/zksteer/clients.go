@@ -41,7 +41,7 @@ func (c *Cluster) NewClients(ctx context.Context, host *network.Host) machine.Cl
 	c.loop.Hold()
 	defer c.loop.Release()
 	if host.Index() == len(c.users) {
-		c.users = append(c.users, &user{User: User{Timeout: fake.DefaultSessionTimeout}, host: host, nextMember: host.Index() % c.srv.Members()})
+		c.users = append(c.users, &user{User: User{Timeout: c.template.SessionTimeout()}, host: host, nextMember: host.Index() % c.srv.Members()})
 	}
 	u := c.users[host.Index()]
 	u.latest = &clients{c: c, user: u, ctx: ctx, pastSessions: len(u.Sessions)}
@@ -54,6 +54,9 @@ func (cs *clients) has(session int64) bool {
 }
 
 func (cs *clients) ConnectStock(dial zk.Dialer) (err error) {
+	if err := cs.checkRoom(); err != nil {
+		return err
+	}
 	cs.stock, err = zkclient.Connect(cs.ctx, cs.c.Servers(), fake.DefaultSessionTimeout, zkclient.WithDialer(dial))
 	return err
 }
@@ -64,11 +67,18 @@ func (cs *clients) CloseStock() {
 	}
 }
 
+// ConnectFake leaves it to the first use if the server could turn a client away: the process may never want this one.
 func (cs *clients) ConnectFake() {
+	if !cs.c.template.refusesClients() {
+		cs.connectFake()
+	}
+}
+
+func (cs *clients) connectFake() {
 	c := cs.c
 	c.loop.Lock()
 	defer c.loop.Unlock()
-	cs.fake = fake.Connect(c.srv, cs.user.host.Index()%c.srv.Members(), fake.DefaultSessionTimeout)
+	cs.fake = fake.ConnectFor(cs.user.host, c.srv, cs.user.host.Index()%c.srv.Members(), fake.DefaultSessionTimeout)
 }
 
 func (cs *clients) Client() zkclient.Client {
@@ -82,7 +92,7 @@ func (cs *clients) Client() zkclient.Client {
 // adopt moves the fake onto the machine.
 func (cs *clients) adopt() {
 	if cs.fake == nil {
-		cs.ConnectFake()
+		cs.connectFake()
 	}
 	cs.c.loop.Lock()
 	defer cs.c.loop.Unlock()

@@ -28,6 +28,9 @@ type Cluster struct {
 	calls  Callbacks
 	limbo  network.Host // where the clients of processes that have crashed are turned away
 
+	template Template
+	changes  *treeChanges // nil unless the run starts from a large tree
+
 	users        []*user // by the index of the host
 	admin        *fake.Client
 	adminWatches bool
@@ -56,12 +59,9 @@ type Callbacks struct {
 func Layouts(members int) int { return 2 * members }
 
 // New makes a steered server.
-func New(members, layout int, calls Callbacks) *Cluster {
-	srv := server.New(server.Config{
-		Config:    core.Config{Start: time.Now(), Tick: server.DefaultTick, Members: members, FirstLeader: layout % members},
-		Backwards: layout >= members,
-	})
-	c := &Cluster{srv: srv, loop: srv.Loop(), calls: calls}
+func New(template Template, members, layout int, calls Callbacks) *Cluster {
+	srv := server.New(template.configFor(members, layout))
+	c := &Cluster{srv: srv, template: template, loop: srv.Loop(), calls: calls}
 	c.timers = loop.Drive(c.loop, calls.Wake)
 	c.net = network.NewScheduler(c.loop, protocol{c}, calls.Wake)
 	c.limbo.Init(c.loop)
@@ -70,6 +70,7 @@ func New(members, layout int, calls Callbacks) *Cluster {
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
 	}
+	c.restoreSnapshot()
 	return c
 }
 
