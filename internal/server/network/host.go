@@ -34,6 +34,8 @@ type Host struct {
 	dials  int     // links that it has dialled
 	links  [2]list // by the direction in which it sends: dialled, then accepted
 
+	vanished bool // it has no power, and answers nothing
+
 	// A scheduler keeps the moves of the links that the host has dialled, until one of those changes.
 	moves    []Move
 	listedBy *Scheduler // nil while moves is out of date

@@ -1,40 +1,63 @@
 package network
 
 import (
-	"bytes"
-	"fmt"
+	"io"
 	"net/netip"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/zksim/zksim/internal/protocol/form"
+	"sync"
+	"syscall"
 )
 
-// segment is what one process has sent another within a step.
-type segment struct {
-	Envelope
-	data  []byte
-	last  bool
-	reset bool // it answers data for an end that is closed
-	step  uint64
-}
+// The sizes of a socket's buffers, until its process sets them.
+const (
+	defaultSendBuffer    = 2 << 20
+	defaultReceiveBuffer = 128 << 10
+)
 
-// peerEnd is either end of a link between two processes, which carries plain bytes.
+// peerEnd is either end of a link between two processes: what Linux keeps for a TCP socket.
 type peerEnd struct {
-	Stream
-	far              *peerEnd
-	finished, closed bool // its sending; all of it
+	link    *Link
+	sends   Direction
+	far     *peerEnd
+	changed sync.Cond
+
+	// received is what the process has yet to read. What exceeds receiveBuffer
+	// stands for bytes that are still in the far end's send buffer.
+	received                  []byte
+	lost                      int // bytes that were sent to a host which vanished, and still take up the send buffer
+	sendBuffer, receiveBuffer int
+
+	finSent, finReceived bool
+	readShut             bool
+	state                tcpState
+	pending              error // why the connection ended; only one call is told
+
+	orphaned     bool   // its process has closed it, or is gone
+	abortOnClose bool   // SO_LINGER is zero
+	wakeListener func() // nil once it has been accepted
+	timeouts     timeouts
 }
 
-// Connect opens a link between two of a scheduler's hosts, and returns its ends.
-func Connect(from, to *Host, fromAddress, toAddress netip.AddrPort) (dialled, accepted *Pipe) {
-	link, client, server := new(Link), new(peerEnd), new(peerEnd)
+type tcpState uint8
+
+const (
+	established tcpState = iota // or half closed
+	aborted                     // a reset has been sent or received
+	forgotten                   // it has ended, and the far end has not been told
+)
+
+// Connect opens a link between two hosts, and returns its ends. Until the second
+// is accepted, wakeListener is called whenever [Socket.Accept] may have a new answer.
+func Connect(from, to *Host, fromAddress, toAddress netip.AddrPort, wakeListener func()) (dialled, accepted *Socket) {
+	link := new(Link)
+	client, server := &peerEnd{link: link, sends: Up}, &peerEnd{link: link, sends: Down, wakeListener: wakeListener}
+	client.far, server.far = server, client
 	link.Open(from, client, to, server)
-	client.Attach(link, client)
-	server.Attach(link, server)
-	client.far, client.other = server, &server.Stream
-	server.far, server.other, server.sends = client, &client.Stream, Down
-	return NewPipe(&client.Stream, fromAddress, toAddress), NewPipe(&server.Stream, toAddress, fromAddress)
+	for _, e := range []*peerEnd{client, server} {
+		e.sendBuffer, e.receiveBuffer = defaultSendBuffer, defaultReceiveBuffer
+		e.timeouts.init(e)
+	}
+	server.wake()
+	return newSocket(client, fromAddress, toAddress), newSocket(server, toAddress, fromAddress)
 }
 
 // JoinsPeers reports whether l was made by [Connect].
@@ -43,128 +66,153 @@ func (l *Link) JoinsPeers() bool {
 	return ok
 }
 
-// CloseEnds closes h's ends of its links to other processes. What it has sent
-// still arrives, unless that is to be lost.
-func (h *Host) CloseEnds(loseSent bool) {
-	for side := range h.links {
-		for l := range h.links[side].all(Direction(side)) {
-			end, ok := l.server.(*peerEnd)
-			if !ok {
-				continue
-			}
-			if Direction(side) == Up {
-				end = end.far
-			}
-			if loseSent && !l.serverClosed && l.queues[side].len() > 0 {
-				l.queues[side] = queue{}
-				end.outgoing().reset = true
-			}
-			end.Close()
+func (e *peerEnd) host() *Host { return e.link.hosts[e.sends] }
+
+// wake leaves a paused process asleep, though its kernel goes on. The end of the pause changes the link.
+func (e *peerEnd) wake() {
+	if e.host().timers.Paused() {
+		return
+	}
+	e.changed.Broadcast()
+	if e.wakeListener != nil {
+		e.wakeListener()
+	}
+}
+
+func (e *peerEnd) isReadable() bool {
+	return len(e.received) > 0 || e.finReceived || e.readShut || e.state != established
+}
+
+// read gives what has arrived even after a reset, as Linux does.
+func (e *peerEnd) read(b []byte) (int, error) {
+	if len(e.received) == 0 {
+		if e.finReceived || e.pending == nil {
+			return 0, io.EOF
 		}
+		return 0, Failure("read", e.takePending())
 	}
-}
-
-// outgoing is this step's segment, so that the size of a buffer does not decide the number of steps.
-func (e *peerEnd) outgoing() *segment {
-	step, queue := e.link.hosts[Up].Batch(), &e.link.queues[e.sends]
-	if queue.len() > 0 {
-		if s, ok := queue.all()[queue.len()-1].(*segment); ok && s.step == step {
-			return s
-		}
+	wasFull := e.far.isFull()
+	n := copy(b, e.received)
+	if n == len(e.received) {
+		e.received = Reusable(e.received)
+	} else {
+		e.received = e.received[n:]
 	}
-	s := &segment{step: step}
-	e.link.Send(e.sends, s)
-	return s
-}
-
-func (e *peerEnd) Decode(p []byte) {
-	s := e.outgoing()
-	s.data, s.Size = append(s.data, p...), s.Size+len(p)
-	e.link.queues[e.sends].bytes += len(p)
-}
-
-func (e *peerEnd) Encode(out []byte, m Message) []byte { return append(out, m.(*segment).data...) }
-
-func (e *peerEnd) Drained() { e.far.changed.Broadcast() }
-
-func (e *peerEnd) Ended() {}
-
-func (e *peerEnd) finish() {
-	if !e.finished && !e.broken {
-		e.outgoing().last = true
+	if wasFull {
+		e.far.wake()
 	}
-	e.finished, e.broken = true, true
+	return n, nil
 }
 
-func (e *peerEnd) HangUp() {
-	e.finish()
-	e.closed = true
-	if e.far.closed || e.link.serverClosed && e.sends == Up {
+func (e *peerEnd) takePending() error {
+	err := e.pending
+	e.pending = nil
+	return err
+}
+
+func (e *peerEnd) canSend() bool { return e.state == established && !e.finSent }
+
+// isConnected is false once the connection has ended, in order or not.
+func (e *peerEnd) isConnected() bool {
+	return e.state == established && (!e.finReceived || !e.far.finReceived)
+}
+
+// close is the end of the process's use of e. The link goes once both ends are closed.
+func (e *peerEnd) close() {
+	if e.orphaned {
+		return
+	}
+	if e.abortOnClose || e.wakeListener != nil || len(e.received) > 0 {
+		e.abort(nil)
+	} else {
+		e.finish()
+	}
+	e.orphaned, e.readShut, e.received, e.pending = true, true, nil, nil
+	e.changed.Broadcast()
+	e.timeouts.review()
+	if e.far.orphaned {
+		e.end(aborted, nil)
+		e.far.end(aborted, nil)
 		e.link.CloseServer()
 		e.link.CloseClient()
 	}
 }
 
+// abort resets the connection. What the far end had no room for is never sent.
+func (e *peerEnd) abort(err error) {
+	if !e.isConnected() {
+		return
+	}
+	far := e.far
+	if len(far.received) > far.receiveBuffer {
+		far.received, far.finReceived = far.received[:far.receiveBuffer], false
+	}
+	e.truncateQueue(far.receiveBuffer - len(far.received))
+	e.end(forgotten, err)
+	e.sendReset()
+}
+
+// end takes the connection out of the kernel. The next call of the process gets err.
+func (e *peerEnd) end(state tcpState, err error) {
+	if e.state != established {
+		return
+	}
+	e.state = state
+	if !e.orphaned {
+		e.pending = err
+	}
+	e.timeouts.review()
+	e.far.timeouts.review()
+	e.wake()
+}
+
+func (e *peerEnd) receiveReset() {
+	if e.state != established {
+		return
+	}
+	e.dropQueue()
+	if e.finReceived {
+		e.end(aborted, syscall.EPIPE)
+	} else {
+		e.end(aborted, syscall.ECONNRESET)
+	}
+}
+
+// Receive is for [ClientEnd] and [ServerEnd]. An EOF means that the link was severed.
 func (e *peerEnd) Receive(m Message) {
 	s, ok := m.(*segment)
 	switch {
 	case !ok || s.reset:
-		e.Closed()
-	case e.closed && len(s.data) > 0:
-		e.outgoing().reset = true
-	case !e.closed:
-		e.Stream.Receive(s)
-		e.eof = e.eof || s.last
+		e.receiveReset()
+	case e.state == aborted:
+	case e.state == forgotten:
+		e.sendReset()
+	case len(s.data) > 0 && e.readShut && e.finSent:
+		e.abort(syscall.ECONNRESET)
+	default:
+		e.received = append(e.received, s.data...)
+		e.finReceived = e.finReceived || s.last
+		e.timeouts.noteReceived()
+		e.wake()
 	}
-	if e.closed && !ok {
-		e.link.CloseClient()
-	}
-	e.far.changed.Broadcast()
 }
 
+// LinkChanged is for [ClientEnd]. It serves both ends, since a link tells only its client.
+func (e *peerEnd) LinkChanged() {
+	for _, end := range []*peerEnd{e, e.far} {
+		end.timeouts.review()
+		end.wake()
+	}
+}
+
+// Congested is for [ClientEnd].
+func (e *peerEnd) Congested() bool { return false }
+
+// Screen is for [ServerEnd].
 func (e *peerEnd) Screen(Message) {}
 
-func (e *peerEnd) Closed() {
-	e.reset = e.reset || !e.eof
-	e.eof, e.broken = true, true
-	e.changed.Broadcast()
-}
+// Closed is for [ServerEnd].
+func (e *peerEnd) Closed() { e.receiveReset() }
 
+// Gone is for [ServerEnd].
 func (e *peerEnd) Gone() {}
-
-// plainBytes is the protocol of links between processes.
-type plainBytes struct{}
-
-func (plainBytes) Compare(_, _ Message) int { return 0 }
-
-func (plainBytes) Footprint(Message) Access { return FullAccess }
-
-func (plainBytes) Traits(d Direction, m Message) Traits {
-	hasData := len(m.(*segment).data) > 0
-	return Traits{Shape: 1<<15 | uint32(d), IsWrite: hasData, IsCall: hasData}
-}
-
-func (plainBytes) Site(d Direction, m Message) Site {
-	line, _, _ := bytes.Cut(m.(*segment).data, []byte("\n"))
-	return Site{Form: form.HashOf(line).And(uint64(d)), Reads: form.All, Writes: form.All}
-}
-
-func (plainBytes) Describe(_ Direction, m Message) string {
-	const longest = 60
-	s := m.(*segment)
-	line, _, _ := bytes.Cut(s.data, []byte("\n"))
-	line = bytes.TrimSuffix(line, []byte("\r"))
-	text := fmt.Sprintf("%.*q", longest, line)
-	switch {
-	case s.reset:
-		return "connection reset"
-	case len(s.data) == 0:
-		return "connection closed"
-	case len(line) == 0 || !utf8.Valid(line) || bytes.ContainsFunc(line, unicode.IsControl):
-		text = fmt.Sprintf("%d bytes", len(s.data))
-	}
-	if s.last {
-		text += ", and closes"
-	}
-	return text
-}

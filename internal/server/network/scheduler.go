@@ -9,6 +9,9 @@ import (
 
 // Scheduler has hosts whose links deliver only when told to. Its methods take the loop's lock.
 type Scheduler struct {
+	// Recut, if set, is asked under the loop's lock whether a process's write is to arrive as what says. The draw picks where to cut.
+	Recut func(from *Host, what string) (draw uint64, ok bool)
+
 	loop     *loop.Loop
 	protocol Protocol
 	wake     func()

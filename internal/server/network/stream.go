@@ -34,10 +34,6 @@ type Stream struct {
 
 	loop    *loop.Loop
 	link    *Link
-	sends   Direction
-	other   *Stream // the far end, if that is a stream too
-	reset   bool    // its end is an error, and no orderly close
-	broken  bool    // writes fail
 	codec   Codec
 	changed sync.Cond
 	blocked *Envelope // a message whose write has not returned
@@ -64,8 +60,8 @@ func (s *Stream) Inject(text string) { s.out = append(s.out, text...) }
 
 // Full is true while the client should feed no more.
 func (s *Stream) Full() bool {
-	sent := &s.link.queues[s.sends]
-	return !s.link.serverClosed && (sent.len() >= maxOutstanding || sent.bytes > maxBuffered || s.other != nil && s.other.Congested())
+	sent := &s.link.queues[Up]
+	return !s.link.serverClosed && (sent.len() >= maxOutstanding || sent.bytes > maxBuffered)
 }
 
 // Wait blocks until there is news. The caller has settled.

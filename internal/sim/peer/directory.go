@@ -27,8 +27,9 @@ type Directory struct {
 }
 
 type endpoint struct {
-	host *network.Host
-	port uint16
+	host  *network.Host
+	port  uint16
+	iface netip.Addr // as interfaceOf gives it; zero for all of the host's
 }
 
 // NewDirectory returns a directory with no hosts.
@@ -87,11 +88,36 @@ func (d *Directory) hostAt(address netip.Addr, caller *network.Host) *network.Ho
 	return cmp.Or(d.hosts[name], d.hosts[label])
 }
 
+// external stands for a host's one address on the network, whichever name led to it.
+var external = netip.AddrFrom4([4]byte{10, 0, 0, 0})
+
+// interfaceOf tells apart the addresses of one host. Localhost is one name for ::1 and 127.0.0.1.
+func interfaceOf(address netip.Addr) netip.Addr {
+	switch {
+	case !isLocal(address):
+		return external
+	case address.IsLoopback() && address.Unmap().Is4():
+		return address.Unmap()
+	}
+	return loopback
+}
+
+// isTaken reports whether a listener stands in the way of one at the endpoint.
+func (d *Directory) isTaken(at endpoint) bool {
+	for other := range d.listeners {
+		overlaps := other.iface == at.iface || !other.iface.IsValid() || !at.iface.IsValid()
+		if other.host == at.host && other.port == at.port && overlaps {
+			return true
+		}
+	}
+	return false
+}
+
 func (d *Directory) freePort(h *network.Host) uint16 {
 	const first, count = 1 << 15, 1 << 15
 	for {
 		d.lastPort[h]++
-		if port := first + d.lastPort[h]%count; d.listeners[endpoint{h, port}] == nil {
+		if port := first + d.lastPort[h]%count; !d.isTaken(endpoint{host: h, port: port}) {
 			return port
 		}
 	}
@@ -106,17 +132,16 @@ func (d *Directory) Dial(ctx context.Context, name string, from *network.Host, t
 	d.loop.Lock()
 	defer d.loop.Unlock()
 	host := d.hostAt(to.Addr(), from)
-	l := d.listeners[endpoint{host, to.Port()}]
-	if l == nil || l.address.Addr().IsLoopback() && !isLocal(to.Addr()) {
+	l := cmp.Or(d.listeners[endpoint{host, to.Port(), interfaceOf(to.Addr())}], d.listeners[endpoint{host: host, port: to.Port()}])
+	if l == nil {
 		return nil, network.Failure("dial", syscall.ECONNREFUSED)
 	}
 	if isLocal(to.Addr()) {
 		local = loopback
 	}
 	to = netip.AddrPortFrom(cmp.Or(to.Addr().Unmap(), loopback), to.Port())
-	dialled, accepted := network.Connect(from, host, netip.AddrPortFrom(local, d.freePort(from)), to)
+	dialled, accepted := network.Connect(from, host, netip.AddrPortFrom(local, d.freePort(from)), to, l.changed.Broadcast)
 	l.backlog = append(l.backlog, accepted)
-	l.changed.Broadcast()
 	return dialled, nil
 }
 
@@ -124,7 +149,7 @@ func (d *Directory) answers(from *network.Host, to netip.AddrPort) bool {
 	d.loop.Hold()
 	defer d.loop.Release()
 	if host := d.hostAt(to.Addr(), from); host != nil {
-		return from.Reaches(host)
+		return host.AnswersDialFrom(from)
 	}
 	return !from.IsStalled()
 }

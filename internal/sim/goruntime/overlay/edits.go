@@ -183,29 +183,42 @@ func refuse(file, function, arguments string) edit {
 }
 
 // sockets keeps a process off the real network.
-var sockets = []edit{
-	prologue("net/sock_posix.go", "socket", "if zksim.Owned() { return zksimOpen(ctx, net, laddr, raddr) }"),
+var sockets = slices.Concat(keepAliveOptions("unix"), keepAliveOptions("darwin"), keepAliveOptions("windows"), []edit{
+	prologue("net/sock_posix.go", "socket", "if zksim.Owned() { return zksimOpen(ctx, net, family, laddr, raddr, ctrlCtxFn) }"),
 	after("net/fd_posix.go", "\tpfd poll.FD", "zksim *zksimSocket"),
 	prologue("net/fd_posix.go", "(fd *netFD) Close", "if fd.zksim != nil { return fd.zksim.close() }"),
 	prologue("net/fd_posix.go", "(fd *netFD) shutdown", "if fd.zksim != nil { return fd.zksim.shutdown(how) }"),
 	prologue("net/fd_posix.go", "(fd *netFD) Read", "if fd.zksim != nil { return fd.zksim.read(p) }"),
 	prologue("net/fd_posix.go", "(fd *netFD) Write", "if fd.zksim != nil { return fd.zksim.write(p) }"),
-	prologue("net/fd_posix.go", "(fd *netFD) SetDeadline", "if fd.zksim != nil { return fd.zksim.setDeadline(t) }"),
-	prologue("net/fd_posix.go", "(fd *netFD) SetReadDeadline", "if fd.zksim != nil { return fd.zksim.conn.SetReadDeadline(t) }"),
-	prologue("net/fd_posix.go", "(fd *netFD) SetWriteDeadline", "if fd.zksim != nil { return fd.zksim.conn.SetWriteDeadline(t) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetDeadline", "if fd.zksim != nil { return fd.zksim.setDeadline(Conn.SetDeadline, t) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetReadDeadline", "if fd.zksim != nil { return fd.zksim.setDeadline(Conn.SetReadDeadline, t) }"),
+	prologue("net/fd_posix.go", "(fd *netFD) SetWriteDeadline", "if fd.zksim != nil { return fd.zksim.setDeadline(Conn.SetWriteDeadline, t) }"),
 	replace("net/tcpsock_posix.go", 1, "ln.fd.accept()", "ln.fd.zksimAccept()"),
 	prologue("net/tcpsock_posix.go", "(c *TCPConn) readFrom", "if c.fd.zksim != nil { return genericReadFrom(c, r) }"),
 	prologue("net/tcpsock_posix.go", "(c *TCPConn) writeTo", "if c.fd.zksim != nil { return genericWriteTo(c, w) }"),
-	replace("net/net.go", 1, "w.(buffersWriter); ok", "w.(buffersWriter); ok && !zksim.Owned()"),
-	prologue("net/rawconn.go", "(c *rawConn) Control", "if c.ok() && c.fd.zksim != nil { return nil }"),
-	prologue("net/rawconn.go", "(c *rawConn) Read", "if c.ok() && c.fd.zksim != nil { return c.fd.zksim.rawRead(f) }"),
+	prologue("net/net.go", "(v *Buffers) WriteTo", "if c, ok := w.(zksimWriter); ok && c.zksimNetFD() != nil { return c.zksimNetFD().zksimWritev(v) }"),
+	prologue("net/rawconn.go", "(c *rawConn) Control", "if c.ok() && c.fd.zksim != nil { return c.fd.zksimRawControl(f) }"),
+	prologue("net/rawconn.go", "(c *rawConn) Read", "if c.ok() && c.fd.zksim != nil { return c.fd.zksimRawRead(f) }"),
 	prologue("syscall/syscall_unix.go", "Read", "if fd >= ZksimFirstFD && ZksimRead != nil { return ZksimRead(fd, p) }"),
 	prologue("internal/poll/sockopt.go", "(fd *FD) SetsockoptInt", "if zksim.Owned() { return nil }"),
-	prologue("internal/poll/sockopt.go", "(fd *FD) SetsockoptLinger", "if zksim.Owned() { return nil }"),
+	socketOption("net/sockopt_posix.go", "Linger", "sec"),
+	socketOption("net/sockopt_posix.go", "ReadBuffer", "bytes"),
+	socketOption("net/sockopt_posix.go", "WriteBuffer", "bytes"),
+	socketOption("net/sockopt_posix.go", "KeepAlive", "keepalive"),
+	prologue("net/tcpsockopt_posix.go", "setNoDelay", "if fd.zksim != nil && fd.zksim.closed.Load() { return ErrClosed }"),
 	prologue("net/lookup.go", "(r *Resolver) LookupHost", "if zksim.Owned() { return zksimLookupHost(host) }"),
 	prologue("net/lookup.go", "(r *Resolver) lookupIPAddr", "if zksim.Owned() { return zksimLookupIPAddr(host) }"),
 	prologue("net/conf.go", "(c *conf) mustUseGoResolver", "if zksim.Owned() { return true }"),
 	prologue("net/dnsclient_unix.go", "(r *Resolver) tryOneName",
 		`if zksim.Owned() { return dnsmessage.Parser{}, "", newDNSError(errNoSuchHost, name, "") }`),
 	prologue("net/interface.go", "InterfaceAddrs", "if zksim.Owned() { return zksimInterfaceAddrs() }"),
+})
+
+func socketOption(file, option, argument string) edit {
+	return prologue(file, "set"+option, "if fd.zksim != nil { return zksimSetOption(fd.zksim, zksimTCP.Set"+option+", "+argument+") }")
+}
+
+func keepAliveOptions(system string) []edit {
+	file := "net/tcpsockopt_" + system + ".go"
+	return []edit{socketOption(file, "KeepAliveIdle", "d"), socketOption(file, "KeepAliveInterval", "d"), socketOption(file, "KeepAliveCount", "n")}
 }

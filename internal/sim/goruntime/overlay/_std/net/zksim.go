@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	zksim "internal/synctest"
-	"io"
 	"net/netip"
-	"sync"
+	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,48 +29,83 @@ var errZksimOnlyTCP = errors.New("a simulation has only TCP")
 
 // zksimSocket stands in for the descriptor of a netFD.
 type zksimSocket struct {
-	conn     Conn
-	listener Listener
-	buffered []byte // read from conn on behalf of a raw read
-	ended    error  // what conn returned with buffered
+	conn        Conn
+	listener    Listener
+	closed      atomic.Bool
+	userTimeout atomic.Int64 // from before it was connected, or for a listener to pass on
 }
 
-func zksimOpen(ctx context.Context, network string, local, remote sockaddr) (*netFD, error) {
-	if to, ok := remote.(*TCPAddr); ok && to != nil {
-		conn, err := zksimOwnNetwork().Dial(ctx, to.AddrPort())
-		return zksimConnected(network, conn, err)
+// zksimTCP is a connection to another process. One to ZooKeeper has no options.
+type zksimTCP interface {
+	CloseRead() error
+	CloseWrite() error
+	SetLinger(seconds int)
+	SetReadBuffer(bytes int)
+	SetWriteBuffer(bytes int)
+	SetKeepAlive(bool)
+	SetKeepAliveIdle(time.Duration)
+	SetKeepAliveInterval(time.Duration)
+	SetKeepAliveCount(int)
+	SetUserTimeout(time.Duration)
+}
+
+type zksimControl = func(ctx context.Context, network, address string, c syscall.RawConn) error
+
+func zksimOpen(ctx context.Context, network string, family int, local, remote sockaddr, control zksimControl) (*netFD, error) {
+	address, _ := remote.(*TCPAddr)
+	dials := address != nil
+	if !dials {
+		var isTCP bool
+		address, isTCP = local.(*TCPAddr)
+		if !isTCP {
+			return nil, errZksimOnlyTCP
+		}
 	}
-	on, ok := local.(*TCPAddr)
-	if !ok {
-		return nil, errZksimOnlyTCP
+	fd := zksimFD(network, family)
+	if control != nil {
+		if err := control(ctx, fd.ctrlNetwork(), address.String(), newRawConn(fd)); err != nil {
+			return nil, err
+		}
 	}
-	listener, err := zksimOwnNetwork().Listen(on.AddrPort())
+	if dials {
+		conn, err := zksimOwnNetwork().Dial(ctx, address.AddrPort())
+		if err != nil {
+			return nil, zksimCause("connect", err)
+		}
+		fd.zksimConnect(conn, time.Duration(fd.zksim.userTimeout.Load()))
+		return fd, nil
+	}
+	listener, err := zksimOwnNetwork().Listen(address.AddrPort())
 	if err != nil {
 		return nil, err
 	}
-	return zksimFD(network, listener.Addr(), nil, &zksimSocket{listener: listener}), nil
+	fd.zksim.listener, fd.laddr = listener, listener.Addr()
+	return fd, nil
 }
 
-func zksimConnected(network string, conn Conn, err error) (*netFD, error) {
-	if err != nil {
-		return nil, zksimCause(err)
-	}
-	return zksimFD(network, conn.LocalAddr(), conn.RemoteAddr(), &zksimSocket{conn: conn}), nil
-}
-
-func zksimFD(network string, local, remote Addr, socket *zksimSocket) *netFD {
-	fd := &netFD{family: syscall.AF_INET, sotype: syscall.SOCK_STREAM, net: network, laddr: local, raddr: remote, zksim: socket}
+func zksimFD(network string, family int) *netFD {
+	fd := &netFD{family: family, sotype: syscall.SOCK_STREAM, net: network, zksim: new(zksimSocket)}
 	fd.pfd.Sysfd-- // Makes it invalid, whether the system's descriptors are signed or not.
 	return fd
 }
 
-// zksimCause unwraps an error that this package is about to wrap.
-func zksimCause(err error) error {
+func (fd *netFD) zksimConnect(conn Conn, userTimeout time.Duration) {
+	fd.zksim.conn, fd.laddr, fd.raddr = conn, conn.LocalAddr(), conn.RemoteAddr()
+	if userTimeout != 0 {
+		fd.zksim.setUserTimeout(userTimeout)
+	}
+}
+
+// zksimCause gives an error the shape that it has when it comes from the named system call.
+func zksimCause(call string, err error) error {
 	if op, ok := err.(*OpError); ok {
 		err = op.Err
 	}
 	if err == context.Canceled || err == context.DeadlineExceeded {
 		return mapErr(err)
+	}
+	if _, ok := err.(syscall.Errno); ok {
+		return os.NewSyscallError(call, err)
 	}
 	return err
 }
@@ -80,84 +115,94 @@ func (fd *netFD) zksimAccept() (*netFD, error) {
 		return fd.accept()
 	}
 	conn, err := fd.zksim.listener.Accept()
-	return zksimConnected(fd.net, conn, err)
+	if err != nil {
+		return nil, zksimCause("accept", err)
+	}
+	accepted := zksimFD(fd.net, fd.family)
+	accepted.zksimConnect(conn, time.Duration(fd.zksim.userTimeout.Load()))
+	return accepted, nil
 }
 
 func (s *zksimSocket) read(p []byte) (int, error) {
-	if len(s.buffered) > 0 {
-		n := copy(p, s.buffered)
-		s.buffered = s.buffered[n:]
-		return n, nil
+	if len(p) == 0 && !s.closed.Load() {
+		return 0, nil
 	}
 	n, err := s.conn.Read(p)
-	return n, zksimCause(err)
+	return n, zksimCause("read", err)
 }
 
 func (s *zksimSocket) write(p []byte) (int, error) {
 	n, err := s.conn.Write(p)
-	return n, zksimCause(err)
+	return n, zksimCause("write", err)
+}
+
+// zksimWriter is a connection of this package, or a type that embeds one.
+type zksimWriter interface{ zksimNetFD() *netFD }
+
+func (c *conn) zksimNetFD() *netFD {
+	if !c.ok() || c.fd.zksim == nil {
+		return nil
+	}
+	return c.fd
+}
+
+// zksimWritev is one write, so that nothing comes between the buffers.
+func (fd *netFD) zksimWritev(v *Buffers) (int64, error) {
+	n, err := fd.zksim.conn.Write(slices.Concat(*v...))
+	v.consume(int64(n))
+	if err != nil {
+		err = &OpError{Op: "writev", Net: fd.net, Source: fd.laddr, Addr: fd.raddr, Err: zksimCause("writev", err)}
+	}
+	return int64(n), err
 }
 
 func (s *zksimSocket) close() error {
-	if s.conn == nil {
+	switch {
+	case s.closed.Swap(true):
+		return ErrClosed
+	case s.conn == nil:
 		return s.listener.Close()
 	}
 	return s.conn.Close()
 }
 
 func (s *zksimSocket) shutdown(how int) error {
-	if conn, ok := s.conn.(interface{ CloseWrite() error }); ok && how == syscall.SHUT_WR {
-		return conn.CloseWrite()
+	conn, ok := s.conn.(zksimTCP)
+	switch {
+	case s.closed.Load():
+		return ErrClosed
+	case !ok:
+		return nil
+	case how == syscall.SHUT_RD:
+		return zksimCause("shutdown", conn.CloseRead())
 	}
-	return nil
+	return zksimCause("shutdown", conn.CloseWrite())
 }
 
-func (s *zksimSocket) setDeadline(t time.Time) error {
-	if s.conn == nil {
+// setDeadline applies one of Conn's three methods. A listener has only one deadline.
+func (s *zksimSocket) setDeadline(set func(Conn, time.Time) error, t time.Time) error {
+	switch {
+	case s.closed.Load():
+		return ErrClosed
+	case s.conn == nil:
 		return s.listener.(interface{ SetDeadline(time.Time) error }).SetDeadline(t)
 	}
-	return s.conn.SetDeadline(t)
+	return set(s.conn, t)
 }
 
-// zksimRawReads has the socket behind each descriptor that a raw read has been given.
-var (
-	zksimRawReads sync.Map
-	zksimLastFD   atomic.Uint32
-)
-
-func init() {
-	syscall.ZksimRead = func(fd int, p []byte) (int, error) {
-		found, ok := zksimRawReads.Load(fd)
-		if !ok {
-			return -1, syscall.EBADF
-		}
-		switch s := found.(*zksimSocket); {
-		case len(s.buffered) > 0:
-			return s.read(p)
-		case s.ended == io.EOF:
-			return 0, nil
-		}
-		return -1, syscall.EAGAIN
+func zksimSetOption[T bool | int | time.Duration](s *zksimSocket, set func(zksimTCP, T), value T) error {
+	if s.closed.Load() {
+		return ErrClosed
 	}
-}
-
-// rawRead serves a library that calls syscall.Read itself.
-func (s *zksimSocket) rawRead(try func(fd uintptr) (done bool)) error {
-	fd := syscall.ZksimFirstFD + int(zksimLastFD.Add(1)%syscall.ZksimFirstFD)
-	zksimRawReads.Store(fd, s)
-	defer zksimRawReads.Delete(fd)
-	for !try(uintptr(fd)) {
-		if len(s.buffered) > 0 || s.ended != nil {
-			return errors.New("a simulation's connection can be read raw only with syscall.Read")
-		}
-		buffer := make([]byte, 4<<10)
-		n, err := s.read(buffer)
-		if err != nil && err != io.EOF {
-			return err
-		}
-		s.buffered, s.ended = buffer[:n], err
+	if conn, ok := s.conn.(zksimTCP); ok {
+		set(conn, value)
 	}
 	return nil
+}
+
+func (s *zksimSocket) setUserTimeout(d time.Duration) {
+	s.userTimeout.Store(int64(d))
+	zksimSetOption(s, zksimTCP.SetUserTimeout, d)
 }
 
 func zksimLookup(name string) (IP, error) {
