@@ -44,13 +44,15 @@ func TestACrashClosesListenersAndConnections(t *testing.T) {
 		h.start("client", machine.Ordinary, serves)
 		server, client := h.overlay.owners[1], h.overlay.owners[2]
 		address := netip.AddrPortFrom(client.Lookup("server"), 80)
-		_, err := server.Listen(address)
+		listener, err := server.Listen(address)
 		h.want("listen", err, nil)
 		conn, err := client.Dial(h.t.Context(), address)
 		if err != nil {
 			h.t.Fatal(err)
 		}
 		_ = conn.SetReadDeadline(time.Now().Add(time.Second))
+		_, err = listener.Accept() // Otherwise the crash would reset it.
+		h.want("accept", err, nil)
 
 		h.crash(m)
 		for _, changed := range h.Changed() {
