@@ -61,7 +61,8 @@ func (p *retryPolicy) remaining(a attempts) time.Duration {
 		return 0
 	}
 	delay := p.delay(a.count)
-	return min(delay, time.Until(a.written.Add(delay)))
+	const skew = 250 * time.Millisecond // by which this machine's clock may be ahead
+	return min(delay, time.Until(a.written.Add(delay+skew)))
 }
 
 // suspects reports whether an item may be what kills its consumers. A client handles one such at a

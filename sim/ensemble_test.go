@@ -116,8 +116,10 @@ func TestLagTakesTimeOnlyInASearchWithFaults(t *testing.T) {
 
 func TestAFailureIsShrunkToOneServerIfItCanBe(t *testing.T) {
 	failsOnAnError := alone(func(_ *sim.World, p *sim.Process) error {
-		_, _, err := p.Client().Get("/")
-		return err
+		if _, _, err := p.Client().Get("/"); err != nil {
+			return errBug
+		}
+		return nil
 	})
 	for seed := range uint64(10) {
 		if text := mustFail(t, failsOnAnError, sim.Seed(seed)).String(); regexp.MustCompile(`server \d`).MatchString(text) {

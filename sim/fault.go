@@ -2,8 +2,9 @@ package sim
 
 import "github.com/zksim/zksim/internal/sim/sched"
 
-// Fault is a kind of fault. Each heals within three session timeouts. As text
-// it is its name in lower case.
+// Fault is a kind of fault. Most heal within three session timeouts; see [LongOutages]. Disconnect,
+// Delay and Partition hit all of a process's links, or only those to ZooKeeper, to one server or to one
+// other process. As text it is its name in lower case.
 type Fault = sched.Fault
 
 const (
@@ -24,8 +25,9 @@ const (
 	// Failover stops a server, which may be the leader, and later restarts it.
 	// This and the other faults on servers cause elections of up to three seconds.
 	Failover Fault = sched.Failover
-	// Pause stops a process at its next call, Yield or Sleep, heartbeats and
-	// all, perhaps past the session timeout. Only a fence survives it.
+	// Pause stops a whole process, timers and heartbeats too, perhaps past the session timeout. It can
+	// begin at a call, or at an operation on a lock, a channel or a file. Without [Main] it stops
+	// only calls, Yield and Sleep. Only a fence survives it.
 	Pause Fault = sched.Pause
 	// Expire ends a process's session with no warning. Only a fence survives it.
 	Expire Fault = sched.Expire
@@ -42,4 +44,7 @@ const (
 	// Overload has all servers answer some requests with zkclient.ErrThrottled, or take
 	// seconds over each write, or both. It is off by default: a stock server never throttles.
 	Overload Fault = sched.Overload
+	// ClockJump sets a process's wall clock forward or back, by seconds or more. Its timers,
+	// and Sub, Since and Before, are not affected. It is off by default, and needs [Main].
+	ClockJump Fault = sched.ClockJump
 )

@@ -26,13 +26,13 @@ func TestWhatEachFaultCanDo(t *testing.T) {
 		kind sim.Fault
 		seen func(observation) bool
 	}{
-		{"loses a reply", sim.Disconnect, func(o observation) bool { return o.err != nil && o.landed && o.took == 0 }},
+		{"loses a reply", sim.Disconnect, func(o observation) bool { return o.err != nil && o.landed && o.took < time.Millisecond }},
 		{"loses a request", sim.Disconnect, func(o observation) bool { return o.err != nil && !o.landed }},
 		{"holds a call that then succeeds", sim.Delay, func(o observation) bool { return o.err == nil && o.took > time.Second }},
 		{"outlasts the read timeout", sim.Partition, func(o observation) bool { return o.err != nil && o.took > 6*time.Second && !o.expired }},
 		{"outlasts the session", sim.Partition, func(o observation) bool { return o.expired }},
 		{"returns a success from a session that is over", sim.Pause, func(o observation) bool { return o.err == nil && o.took > 12*time.Second && o.expired }},
-		{"ends the session at once", sim.Expire, func(o observation) bool { return o.expired && o.took == 0 }},
+		{"ends the session at once", sim.Expire, func(o observation) bool { return o.expired && o.took < time.Millisecond }},
 		{"drops the connection", sim.Failover, func(o observation) bool { return errors.Is(o.err, zk.ErrConnectionClosed) && !o.expired }},
 	} {
 		scenario := alone(func(w *sim.World, p *sim.Process) error {
@@ -110,7 +110,7 @@ func TestACrashRunsDeferredCallsAndLeavesItsNodesForAWhile(t *testing.T) {
 	}
 }
 
-func TestWithoutFaultsOnlySleepTakesTime(t *testing.T) {
+func TestWithoutFaultsOrLatencyOnlySleepTakesTime(t *testing.T) {
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 		start := time.Now()
 		_, _, err := p.Client().Get("/")
@@ -121,7 +121,7 @@ func TestWithoutFaultsOnlySleepTakesTime(t *testing.T) {
 			return fmt.Errorf("after %v: %w", time.Since(start), errors.Join(err, err2))
 		}
 		return nil
-	}), noFaults, sim.Runs(3))
+	}), noFaults, sim.Without(sim.Latency), sim.Runs(3))
 }
 
 func TestALeaseAloneDoesNotSurviveExpire(t *testing.T) {

@@ -84,8 +84,11 @@ func StuckAfter(d time.Duration) Option { return func(c *config) { c.Setting.Stu
 func StepLimit(steps int) Option { return func(c *config) { c.Setting.StepLimit = steps } }
 
 // ServiceTime sets the virtual time for which a run with services lasts at
-// least, and in which faults strike them. The default is a minute.
-func ServiceTime(d time.Duration) Option { return func(c *config) { c.Setting.ServiceTime = d } }
+// least, and in which faults strike them. By default that is a minute, and in some
+// runs up to an hour, if the services have timers or work that come so late.
+func ServiceTime(d time.Duration) Option {
+	return func(c *config) { c.Setting.ServiceTime, c.ServiceTimeGiven = d, true }
+}
 
 // EventuallyWithin sets how much virtual time [World.Eventually]'s checks have
 // to come true. The default is five minutes.

@@ -44,14 +44,14 @@ func TestEveryRunReplays(t *testing.T) {
 func TestATokenThatDoesNotFitNeverPasses(t *testing.T) {
 	flawed, _ := scenarios.Find("no-relist")
 	token := mustFail(t, flawed.Run).Token
-	if !regexp.MustCompile(`^z3[\w-]{8,60}$`).MatchString(token) {
+	if !regexp.MustCompile(`^z4[\w-]{8,60}$`).MatchString(token) {
 		t.Fatalf("token %q is long, or unsafe in a shell", token)
 	}
 	for _, other := range []sim.Scenario{flawed.Twin, builtIn(t, "mutex"), builtIn(t, "timeout-grants")} {
 		wantIs(t, mustFail(t, other, sim.Replay(token)), sim.ErrStaleToken)
 	}
 	wantIs(t, mustFail(t, flawed.Run, sim.Replay("z0"+token[2:])), sim.ErrStaleToken)
-	for _, damaged := range []string{token[:len(token)-3], token + "AA", "z3", "z3!"} {
+	for _, damaged := range []string{token[:len(token)-3], token + "AA", "z4", "z4!"} {
 		wantText(t, mustFail(t, flawed.Run, sim.Replay(damaged)).String(), "is damaged")
 	}
 	wantText(t, mustFail(t, flawed.Run, sim.Replay(" "+token+"\n")).String(), "two holders")

@@ -20,6 +20,7 @@ type Result struct {
 	Faults      map[Fault]int // how many of each kind fired
 	VirtualTime time.Duration // over all runs
 	Coverage    Coverage
+	LeftOut     LeftOut // of a search that has passed
 }
 
 // String says what the search covered, on one line.
@@ -37,6 +38,9 @@ func (r Result) String() string {
 		trace.Plural(r.Runs, "run"), trace.Plural(r.Steps, "step"), r.VirtualTime.Round(time.Second), r.Seed, strings.Join(faults, ", "))
 	if len(r.Coverage.Calls) > 0 {
 		text += "; covered " + r.Coverage.String()
+	}
+	if leftOut := r.LeftOut.String(); leftOut != "" {
+		text += "; " + leftOut
 	}
 	if r.Exhausted {
 		text += "; no schedule is left"
@@ -56,13 +60,13 @@ func (r Result) HTML() []byte {
 
 func newResult(r search.Result) Result {
 	faults := make(map[Fault]int)
-	for kind, n := range r.Faults {
+	for kind, n := range r.Faults[:sched.Stall] {
 		if n > 0 {
 			faults[Fault(kind)] = n
 		}
 	}
 	return Result{
 		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Failure: newFailure(r.Failure),
-		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage),
+		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage), LeftOut: LeftOut(r.LeftOut),
 	}
 }

@@ -57,3 +57,8 @@ func TestExhaustiveAllowsForALookAtTheServerThatComesLate(t *testing.T) {
 		})
 	}
 }
+
+func TestAPassSaysWhatNeedsTheOverlay(t *testing.T) {
+	result := sim.Explore(t, builtIn(t, "mutex"), sim.Faults(1, sim.ClockJump, sim.Crash), sim.Runs(10))
+	wantText(t, result.String(), "needs sim.Main: switches, split reads, skew, clockjump, the code's own timers")
+}

@@ -53,7 +53,8 @@ func (w *World) Invariant(check func() error) { w.inner().AddCheck(judge.Invaria
 // Eventually adds a check that is judged only once the run would otherwise end:
 // the faults have healed and crashed processes' sessions have expired. Time then
 // passes, up to [EventuallyWithin], until it has been true after every step for
-// a whole session timeout. It must not block.
+// a whole session timeout. It must not block, but under [Main] it may take a mutex
+// that a process holds. It has no answer meanwhile, and that time does not count.
 func (w *World) Eventually(check func() error) { w.inner().AddCheck(judge.Eventual, check) }
 
 // Finally adds a check to make once every process has returned or crashed, the

@@ -24,13 +24,13 @@ func (s *Server) Snapshot() *Snapshot {
 // Restore replaces the tree with a snapshot's, in constant time, and expires
 // every session. To start a server from a snapshot, see [From].
 func (s *Server) Restore(snapshot *Snapshot) {
-	s.inner().Restore(snapshot.copy())
+	s.faulty("Restore").Restore(snapshot.copy())
 }
 
 // Reset makes the server as it was when new, on the same ports and in constant time. It has its
 // first tree, every member runs, and no session, partition, injected fault or recorded call is left.
 // Only zxids and session ids go on rising. It fails if a stopped member's port has been taken.
-func (s *Server) Reset() error { return s.inner().Reset() }
+func (s *Server) Reset() error { return s.faulty("Reset").Reset() }
 
 var emptySnapshot Snapshot
 

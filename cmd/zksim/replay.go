@@ -17,7 +17,7 @@ func newReplayCommand() *cobra.Command {
 		Short: "Show the failure that a token from zksim run stands for",
 		Long: `Repeat a failure of a built-in scenario, step by step. The exit status is 0 if
 it repeats, and 1 if the token does not fit this version of the scenario.`,
-		Example:           "  zksim replay watch-before-exists.z3IBDfz9Z2AAEDAQQBAgFvYQ --html race.html",
+		Example:           "  zksim replay watch-before-exists.z4gAEQ7b7OKAABBAEEAQEBYX8 --html race.html",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {

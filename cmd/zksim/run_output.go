@@ -124,10 +124,11 @@ func (p *runPrinter) addJSON(v verdict) {
 		Seconds        float64           `json:"seconds"`
 		VirtualSeconds float64           `json:"virtualSeconds"`
 		Coverage       sim.Coverage      `json:"coverage"`
+		LeftOut        sim.LeftOut       `json:"leftOut,omitzero"`
 		Failure        *failure          `json:"failure,omitempty"`
 	}{
 		v.scenario.Name, v.scenario.Flawed, strings.ToLower(v.word()), v.Seed, v.Runs, v.Steps, v.Exhausted,
-		v.Faults, v.took.Seconds(), v.VirtualTime.Seconds(), v.Coverage, nil,
+		v.Faults, v.took.Seconds(), v.VirtualTime.Seconds(), v.Coverage, v.LeftOut, nil,
 	}
 	if f := v.Failure; f != nil {
 		line.Failure = &failure{f.Err.Error(), f.Token, f.Trace, f.Tree, f.Details}

@@ -127,6 +127,6 @@ func TestSimulationCommandsRefuseBadInput(t *testing.T) {
 		"at most 4096":            {"--workers=1000000000"},
 		"members, not 99":         {"--members=99"},
 	})
-	wantRefusals(t, "replay", map[string][]string{"ZKSIM_REPLAY": {"z3AAAA"}, "is damaged": {"mutex.z3AAAA"}})
+	wantRefusals(t, "replay", map[string][]string{"ZKSIM_REPLAY": {"z4AAAA"}, "is damaged": {"mutex.z4AAAA"}})
 	wantRefusals(t, "test", map[string][]string{"one -overlay": {"-overlay=x.json"}})
 }

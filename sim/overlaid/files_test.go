@@ -67,28 +67,28 @@ func TestAProcessThatHasDiedChangesNoFile(t *testing.T) {
 }
 
 func TestAFilesLockEndsWithItsProcess(t *testing.T) {
-	opens := map[string]func(string) (fd int, keep *os.File){
-		"os": func(path string) (int, *os.File) {
+	var kept []*os.File // from the collector, which would close them
+	opens := map[string]func(string) (fd int){
+		"os": func(path string) int {
 			file, _ := os.Create(path)
-			return int(file.Fd()), file
+			kept = append(kept, file)
+			return int(file.Fd())
 		},
 	}
 	if runtime.GOOS == "linux" {
-		opens["syscall"] = func(path string) (int, *os.File) {
+		opens["syscall"] = func(path string) int {
 			fd, _ := syscall.Open(path, syscall.O_CREAT|syscall.O_RDWR, 0o600)
-			return fd, nil
+			return fd
 		}
 	}
 	for name, open := range opens {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "LOCK") // The next run needs it too.
-			var kept []*os.File
 			sim.Check(t, func(w *sim.World) {
 				lives := 0
 				w.Service("a", func(p *sim.Process) error {
 					lives++
-					fd, file := open(path)
-					kept = append(kept, file)
+					fd := open(path)
 					call(p)
 					return syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB)
 				})

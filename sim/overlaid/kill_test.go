@@ -76,7 +76,7 @@ func TestKillUnderConstantCollection(t *testing.T) {
 			go func() {
 				defer unwound.Add(1)
 				defer all[(i+1)%len(all)]() // It is killed a second time.
-				defer runtime.GC() // This one looks where the one before has freed the old stack.
+				defer runtime.GC()          // This one looks where the one before has freed the old stack.
 				defer runtime.GC()
 				defer growStack(400)
 				growStack(50 * rand.IntN(3)) // A large stack may be shrunk while it waits.

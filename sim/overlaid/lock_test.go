@@ -111,7 +111,7 @@ func TestACheckThatNeedsAHeldMutexSaysSo(t *testing.T) {
 		call(p)
 		return nil
 	}))
-	wantText(t, f.String(), "invariant 1", "a check must not block")
+	wantText(t, f.String(), "invariant 1", "it needs a mutex")
 }
 
 var (

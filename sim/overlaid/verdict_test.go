@@ -38,7 +38,7 @@ func TestAPanicThatNetHTTPRecoversFailsTheRun(t *testing.T) {
 }
 
 func TestASleepOfDaysIsNotStuck(t *testing.T) {
-	for _, naps := range [][]time.Duration{{90 * 24 * time.Hour}, {23*time.Hour + 55*time.Minute, 10 * time.Minute}, slices.Repeat([]time.Duration{time.Hour}, 72)} {
+	for _, naps := range [][]time.Duration{{90 * 24 * time.Hour}, {23*time.Hour + 55*time.Minute, 10 * time.Minute}, slices.Repeat([]time.Duration{30 * time.Minute}, 1000)} {
 		sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 			for _, nap := range naps {
 				time.Sleep(nap)
@@ -54,7 +54,7 @@ var betweenMachines sync.Mutex
 func TestAFailureBehindAPackageLevelLockIsInDoubt(t *testing.T) {
 	deadlocks := func(w *sim.World) {
 		taken := make(chan struct{})
-		w.Go("a", func(p *sim.Process) error {
+		w.Go("a", func(*sim.Process) error {
 			betweenMachines.Lock()
 			defer betweenMachines.Unlock()
 			<-taken

@@ -44,7 +44,7 @@ func consume(roles []Role) sim.Scenario {
 			}
 			return r.checkEnd(served)
 		})
-		w.Eventually(hasEphemerals(w, func() int { return 0 }))
+		leavesNothing(w)
 	}
 }
 

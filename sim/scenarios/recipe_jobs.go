@@ -55,7 +55,7 @@ func jobs(roles []Role) sim.Scenario {
 			})
 			return errors.Join(failure, unless(err, context.Canceled, recipes.ErrLost))
 		})
-		w.Eventually(hasEphemerals(w, func() int { return 0 }))
+		leavesNothing(w)
 	}
 }
 

@@ -31,7 +31,7 @@ func Recipes() []Recipe {
 		tiring    = Role{Works: time.Second, GivesUp: true, Patience: time.Second / 2}
 	)
 	few := []sim.Option{sim.Runs(300)} // So that a run of every scenario stays quick.
-	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire,
+	anyFault := []sim.Option{sim.Faults(3, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash, sim.Pause, sim.Expire, sim.ClockJump,
 		sim.Failover, sim.Isolate, sim.Depose, sim.Freeze, sim.Overload)}
 	all := []Recipe{
 		{"mutex-crowd", "contenders for a Mutex wait, try and give up", takeTurns(mutexes), nil, []Role{slow, plain, hasty, slow, other}},

@@ -23,7 +23,7 @@ type Role struct {
 const LongestRole = 15 * time.Second
 
 // longEnough is when all roles have been played and all faults have healed.
-const longEnough = 5 * time.Minute
+const longEnough = 10 * time.Minute
 
 // actor is a process with its role.
 type actor struct {
@@ -96,7 +96,8 @@ func hasEphemerals(w *sim.World, want func() int) func() error {
 	}
 }
 
-func leavesNothing(w *sim.World) { w.Finally(hasEphemerals(w, func() int { return 0 })) }
+// leavesNothing allows for a clean-up that was throttled, and goes on in the background after a pause.
+func leavesNothing(w *sim.World) { w.Eventually(hasEphemerals(w, func() int { return 0 })) }
 
 // watcher adds a process that passes each state to see, and if it survives makes
 // the final check. Its loop runs to the very end, so it is no goroutine to wait for.

@@ -20,6 +20,8 @@ type call struct {
 	watch    <-chan zk.Event
 	stamp    lease.Stamp // of a Sync or a write
 
+	mayBeUnwritten bool // had go-zookeeper been given it
+
 	list          *callList // the one that it is in, if any
 	before, after *call
 }
@@ -62,6 +64,16 @@ func (l *callList) add(m *call) {
 		l.last.after = m
 	}
 	l.last = m
+}
+
+func (l *callList) addAfter(before, m *call) {
+	m.list, m.before, m.after = l, before, before.after
+	if before.after == nil {
+		l.last = m
+	} else {
+		before.after.before = m
+	}
+	before.after = m
 }
 
 func (l *callList) remove(m *call) {

@@ -138,6 +138,7 @@ func (c *Client) giveUp(m *call) {
 		if m.Batch == f.home.Host.Batch() {
 			m.Batch = 0 // No later call may overtake it.
 		}
+		f.keepIfUnwritten(m)
 		m.finish(c.ctx.Err())
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/internal/server/core"
 	"github.com/zksim/zksim/internal/server/loop"
+	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
 )
 
@@ -41,13 +42,14 @@ type connection struct {
 	member    int
 	password  []byte
 
-	credentials []proto.Request
-	watches     watchChannels
-	memo        memo.Memo
-	unsent      callList // those that wait for a session
-	pending     callList // those that wait for a reply
-	crashed     bool
-	refused     int // calls since it crashed
+	credentials  []proto.Request
+	watches      watchChannels
+	memo         memo.Memo
+	unsent       callList // those that wait for a session
+	pending      callList // those that wait for a reply
+	hasUnwritten bool     // some of those may be
+	crashed      bool
+	refused      int // calls since it crashed
 
 	heartbeats
 	// timeout is whichever applies: the end of the wait for a heartbeat's
@@ -80,7 +82,6 @@ func (f *connection) settleIn(home Home) {
 	f.loop.Clear(&f.nextBeat)
 	f.home = home
 	f.lapse = home.Host.Timer(f.lapse.Fire, f)
-	f.lapse.IgnoresPause = true
 	f.timeout = home.Host.Timer(f.timeout.Fire, f)
 	f.nextBeat = home.Host.Timer(f.nextBeat.Fire, f)
 	if f.link == nil {
@@ -175,6 +176,9 @@ func (f *connection) submit(m *call) {
 
 func (f *connection) send(m *call) {
 	m.Sent = f.loop.Now()
+	if f.link.ServerClosed() && f.link.Stall(network.Down) == network.Flowing { // It races with the news of that.
+		m.mayBeUnwritten, f.hasUnwritten = true, true
+	}
 	f.pending.add(m)
 	f.link.Request(m)
 }
@@ -204,6 +208,7 @@ func (f *connection) lose(err error) {
 	f.hangUp()
 	f.announce(zk.StateDisconnected)
 	f.endHeartbeat(false)
+	f.requeueUnwritten()
 	f.pending.failAll(err)
 	f.redial()
 }

@@ -33,7 +33,10 @@ func (f *connection) LinkChanged() {
 	}
 	reaches := f.attached && l.Reaches() && l.Answers(proto.OpMulti) && !l.Session().Ended()
 	f.keeper.TimeWrites(f.policy.TimesWrites())
-	f.keeper.Advance(f.loop.Now())
+	f.noteUnwritten()
+	if f.hears || !f.home.Host.IsPaused() { // A process that is paused ends no context.
+		f.keeper.Advance(f.loop.Now())
+	}
 	f.setReaches(reaches)
 	isPrompt := reaches && l.Stall(network.Up) == network.Flowing && l.Stall(network.Down) == network.Flowing && !f.s.IsOverloaded()
 	f.setHears(isPrompt && f.keeper.CanAssume())

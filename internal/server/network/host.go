@@ -2,6 +2,7 @@ package network
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/zksim/zksim/internal/server/loop"
 )
@@ -20,19 +21,38 @@ const (
 
 // Condition is what ails a host. The zero value is nothing.
 type Condition struct {
-	Stalls [2]Stall // Up is what the host sends, and Down what it is sent
-	Paused bool     // both directions are blocked, and its timers are held back
+	Stalls  [2]Stall // Up is what the host sends, and Down what it is sent
+	Paused  bool     // both directions are blocked, and its timers are held back
+	Partial []PartialStall
+}
+
+// Reach is some of a host's links, by their far ends. The zero value is all.
+type Reach struct {
+	Host    *Host
+	Servers bool // every host that no scheduler steers
+}
+
+func (r Reach) has(far *Host) bool {
+	return r == Reach{} || r.Host == far || r.Servers && far.Index() < 0
+}
+
+// PartialStall is a stall of one direction of some links.
+type PartialStall struct {
+	Reach     Reach
+	Direction Direction
+	Stall     Stall
 }
 
 // Host is a machine. Its links fail together.
 type Host struct {
-	loop   *loop.Loop
-	policy policy
-	timers loop.Group
-	stalls [2]Stall
-	serial uint64  // of its latest link or timer
-	dials  int     // links that it has dialled
-	links  [2]list // by the direction in which it sends: dialled, then accepted
+	loop    *loop.Loop
+	policy  policy
+	timers  loop.Group
+	stalls  [2]Stall
+	partial []PartialStall
+	serial  uint64  // of its latest link or timer
+	dials   int     // links that it has dialled
+	links   [2]list // by the direction in which it sends: dialled, then accepted
 
 	vanished bool // it has no power, and answers nothing
 
@@ -94,7 +114,7 @@ func (h *Host) Links() iter.Seq[*Link] {
 
 // SetCondition applies to h's links, present and future.
 func (h *Host) SetCondition(c Condition) {
-	h.stalls = c.Stalls
+	h.stalls, h.partial = c.Stalls, c.Partial
 	if c.Paused {
 		h.stalls = [2]Stall{Blocked, Blocked}
 	}
@@ -108,19 +128,34 @@ func stallBetween(client, server *Host, d Direction) Stall {
 	if client == server && !client.timers.Paused() {
 		return Flowing
 	}
-	return max(client.stalls[d], server.stalls[d.reverse()])
+	return max(client.stallTowards(server, d), server.stallTowards(client, d.reverse()))
 }
 
-// Reaches reports whether a dial would get an answer now.
-func (h *Host) Reaches(other *Host) bool {
-	return stallBetween(h, other, Up) == Flowing && stallBetween(h, other, Down) == Flowing
+func (h *Host) stallTowards(far *Host, d Direction) Stall {
+	stall := h.stalls[d]
+	for _, p := range h.partial {
+		if p.Direction == d && p.Reach.has(far) {
+			stall = max(stall, p.Stall)
+		}
+	}
+	return stall
 }
+
+// IsCutFromServers reports whether anything ails h's links to all of them.
+func (h *Host) IsCutFromServers() bool {
+	return h.IsStalled() || slices.ContainsFunc(h.partial, func(p PartialStall) bool { return p.Reach.Servers })
+}
+
+// IsPaused reports whether h is.
+func (h *Host) IsPaused() bool { return h.timers.Paused() }
 
 // IsStalled reports whether anything ails h's own links.
 func (h *Host) IsStalled() bool { return h.stalls != [2]Stall{} }
 
 // Recover ends h's stalls and pause at once, and drops the timers that came due meanwhile.
-func (h *Host) Recover() { h.stalls, h.timers = [2]Stall{}, loop.Group{Host: h.Index()} }
+func (h *Host) Recover() {
+	h.stalls, h.partial, h.timers = [2]Stall{}, nil, loop.Group{Host: h.Index()}
+}
 
 // ReviewLinks has each of h's links look at what it may deliver now.
 func (h *Host) ReviewLinks() {
@@ -130,10 +165,26 @@ func (h *Host) ReviewLinks() {
 }
 
 // Disconnect breaks h's links, and loses what is in flight.
-func (h *Host) Disconnect() {
-	for l := range h.Links() {
-		if l.hosts[Up] != l.hosts[Down] {
-			l.Sever()
+func (h *Host) Disconnect() { h.DisconnectFrom(Reach{}) }
+
+// DisconnectFrom is Disconnect for some of them.
+func (h *Host) DisconnectFrom(reach Reach) {
+	for l := range h.linksWithin(reach) {
+		l.Sever()
+	}
+}
+
+// linksWithin leaves out those from h to itself.
+func (h *Host) linksWithin(reach Reach) iter.Seq[*Link] {
+	return func(yield func(*Link) bool) {
+		for l := range h.Links() {
+			far := l.hosts[Down]
+			if far == h {
+				far = l.hosts[Up]
+			}
+			if far != h && reach.has(far) && !yield(l) {
+				return
+			}
 		}
 	}
 }

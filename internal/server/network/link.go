@@ -121,6 +121,9 @@ func (l *Link) Send(d Direction, m Message) {
 		return
 	}
 	l.queues[d].push(m)
+	if (d == Down || l.hosts[Down].Index() >= 0) && !m.envelope().Background {
+		l.hosts[Up].policy.sentToProcess()
+	}
 	l.touch()
 }
 

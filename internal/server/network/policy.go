@@ -5,12 +5,16 @@ type policy interface {
 	// flow delivers all that may be delivered with no scheduler's say.
 	flow(*Link)
 	batch() uint64
+	// sentToProcess follows the sending of a message that will wake one.
+	sentToProcess()
 }
 
 // atOnce delivers within the call that sends.
 type atOnce struct{}
 
 func (atOnce) batch() uint64 { return 0 }
+
+func (atOnce) sentToProcess() {}
 
 func (atOnce) flow(l *Link) {
 	for {
@@ -32,6 +36,8 @@ type scheduled struct {
 }
 
 func (p *scheduled) batch() uint64 { return p.step }
+
+func (p *scheduled) sentToProcess() { p.hasNews = p.hasNews || !p.everything }
 
 func (p *scheduled) flow(l *Link) {
 	for {

@@ -23,6 +23,7 @@ type Scheduler struct {
 	step       uint64 // counts calls of Relist
 	deliveries int    // to clients, with no move
 	tied       bool
+	hasNews    bool // something has been sent to a process
 }
 
 // NewScheduler returns one that calls wake, which must not block, when there may be a new move.
@@ -113,6 +114,15 @@ func (s *Scheduler) compare(a, b Message) int {
 	return cmp.Compare(first.Goroutine, second.Goroutine)
 }
 
+// TakeNews reports whether anything but background traffic has been sent to a process since it was last called.
+func (s *Scheduler) TakeNews() bool {
+	s.loop.Hold()
+	defer s.loop.Release()
+	hasNews := s.hasNews
+	s.hasNews = false
+	return hasNews
+}
+
 // Tied reports whether messages have raced that only their callers tell apart.
 func (s *Scheduler) Tied() bool {
 	s.loop.Hold()
@@ -178,12 +188,12 @@ func (m *Move) Callers() []uintptr {
 	return nil
 }
 
-// InFlight describes the messages on h's links, less the background.
-func (s *Scheduler) InFlight(h *Host) []string {
+// InFlight describes the messages on some of h's links, less the background.
+func (s *Scheduler) InFlight(h *Host, reach Reach) []string {
 	s.loop.Hold()
 	defer s.loop.Release()
 	var texts []string
-	for l := range h.Links() {
+	for l := range h.linksWithin(reach) {
 		for d := range l.queues {
 			for _, m := range l.queues[d].all() {
 				if m != EOF && !m.envelope().Background {

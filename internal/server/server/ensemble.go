@@ -56,7 +56,7 @@ func (s *Server) Isolate(member int, how Isolation) {
 		s.stalled.survive = how.Heard && q.Leader() == member
 		q.Isolate(member, s.loop.Now())
 		if how.Frozen {
-			s.hostOf(member).SetCondition(network.Condition{Stalls: [2]network.Stall{network.Silent, network.Silent}})
+			s.HostOf(member).SetCondition(network.Condition{Stalls: [2]network.Stall{network.Silent, network.Silent}})
 		}
 	})
 }
@@ -65,7 +65,7 @@ func (s *Server) Isolate(member int, how Isolation) {
 func (s *Server) HealMember(member int) {
 	s.changeQuorum(func(q *core.Quorum) {
 		q.Heal(member, s.loop.Now())
-		s.hostOf(member).SetCondition(network.Condition{})
+		s.HostOf(member).SetCondition(network.Condition{})
 		s.endPauses(AllSessions)
 	})
 }
@@ -165,11 +165,11 @@ func (s *Server) stop(member int) {
 // halt stops a member, but leaves its ports alone.
 func (s *Server) halt(member int) {
 	s.cluster.Quorum().Stop(member, s.loop.Now())
-	if host := s.hostOf(member); host.IsStalled() { // A freeze ends with its process.
+	if host := s.HostOf(member); host.IsStalled() { // A freeze ends with its process.
 		s.cluster.Quorum().Heal(member, s.loop.Now())
 		host.SetCondition(network.Condition{})
 	}
-	s.hostOf(member).Disconnect()
+	s.HostOf(member).Disconnect()
 	s.overload.dropAbandoned(member)
 }
 

@@ -181,7 +181,7 @@ func (in Inspector) Overview() Overview {
 	for i := range s.Members() {
 		o.Members = append(o.Members, Member{
 			Running: quorum.Running(i), Leader: quorum.Leader() == i, Isolated: quorum.IsCutOff(i),
-			Frozen: s.hostOf(i).IsStalled(), Lagging: s.cluster.Lags(i),
+			Frozen: s.HostOf(i).IsStalled(), Lagging: s.cluster.Lags(i),
 		})
 	}
 	return o

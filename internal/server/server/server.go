@@ -123,7 +123,8 @@ func (s *Server) Cluster() *core.Cluster { return s.cluster }
 // Local is the host of clients that no scheduler steers. It needs no lock.
 func (s *Server) Local() *network.Host { return &s.local }
 
-func (s *Server) hostOf(member int) *network.Host { return &s.hosts[member-core.SideDoor] }
+// HostOf is a member's. It needs no lock.
+func (s *Server) HostOf(member int) *network.Host { return &s.hosts[member-core.SideDoor] }
 
 // Injector has the faults that aim at one request. It needs no lock.
 func (s *Server) Injector() *Injector { return &s.injector }
@@ -291,7 +292,7 @@ func (s *Server) Open(client network.ClientEnd, from *network.Host, member int, 
 		s.journal.refused(address, err.Error())
 	}
 	c.core = s.cluster.Accept(member, address.Addr(), (*corePeer)(c))
-	c.Open(from, client, s.hostOf(member), c)
+	c.Open(from, client, s.HostOf(member), c)
 	c.CutQuietly(s.partitions.Of(0))
 	s.conns.add(c)
 	return c

@@ -27,7 +27,7 @@ func (n Namer) Happened(scene sched.Scene, e sched.Event) {
 func (Namer) Chosen() {}
 
 // Note is for sched.Observer.
-func (Namer) Note(_, _ string) {}
+func (Namer) Note(_, _ string, _ []uintptr) {}
 
 // StepEnded is for sched.Observer.
 func (Namer) StepEnded(sched.Scene) {}

@@ -2,6 +2,7 @@ package goruntime
 
 import (
 	"iter"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -21,6 +22,28 @@ type Frame struct {
 	Function, File string
 	Line           int
 }
+
+// sourceRoot is where Go's own files were as the program was built. With -trimpath it is empty.
+var sourceRoot = func() string {
+	pc := reflect.ValueOf(strings.Fields).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
+	return strings.TrimSuffix(file, "strings/strings.go")
+}()
+
+// IsStandard is true of Go's own code.
+func (f Frame) IsStandard() bool {
+	rest, ok := strings.CutPrefix(f.File, sourceRoot)
+	top, _, _ := strings.Cut(rest, "/")
+	return ok && !strings.Contains(top, ".")
+}
+
+// IsIn reports whether the name of f's function has one of the prefixes.
+func (f Frame) IsIn(prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+}
+
+// Module is the start of the name of each of zksim's functions.
+const Module = "github.com/zksim/zksim/"
 
 var (
 	headerPattern  = regexp.MustCompile(`^goroutine \d+ .*?\[(.*?)(?:, synctest bubble (\d+).*|\].*)$`)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/zksim/zksim/internal/protocol/form"
 )
@@ -37,10 +38,11 @@ type tier struct {
 // atlas is the places that a search has seen.
 type atlas struct {
 	norms
-	budget int
-	rng    *rand.Rand
-	tiers  [tierKinds]tier
-	goals  int // the most that a run has reached
+	budget      int
+	serviceTime time.Duration
+	rng         *rand.Rand
+	tiers       [tierKinds]tier
+	goals       int // the most that a run has reached
 }
 
 // add files the sightings of a run.
@@ -50,6 +52,9 @@ func (a *atlas) add(from *Attempt, sightings []sighting) {
 	for i := own; i < len(sightings); i++ { // The parent has had the rest.
 		s, onward := &sightings[i], sightings[i:]
 		s.attempt = from
+		if from.extra > 0 && s.now < a.serviceTime { // A run of the usual length gets there at less cost.
+			continue
+		}
 		if s.goals > a.goals {
 			a.goals, a.tiers[onwards] = s.goals, tier{}
 		}
@@ -101,8 +106,13 @@ func (a *atlas) addAfterFault(onward []sighting, damage form.Hash) {
 func (a *atlas) offer(kind tierKind, key form.Hash, onward []sighting) {
 	t := &a.tiers[kind]
 	p := t.byKey[key]
+	isLate := onward[0].attempt.extra > 0
+	if p != nil && isLate && !p.isLate {
+		return
+	}
 	if p == nil {
 		p = newPlace(key, &onward[0])
+		p.isLate = isLate
 		if kind != normal {
 			p.spin = a.rng.IntN(1 + a.rng.IntN(4)) // Many get only one try.
 		}

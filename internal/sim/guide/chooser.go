@@ -14,6 +14,7 @@ type Chooser struct {
 	random  random
 	striker striker
 	tracker tracker
+	ending  ending
 }
 
 // NewChooser returns one that has yet to be given an attempt.
@@ -51,7 +52,7 @@ func (c *Chooser) Choose(v sched.View) (sched.Step, bool) {
 	if !due {
 		s = c.striker.inPlaceOf(v, c.random.choose(v))
 	}
-	if s.Kind == sched.StepFault {
+	if s.Kind == sched.StepFault && s.Fault != sched.Stall {
 		c.striker.latest = s
 	}
 	c.tracker.before(v, s)
@@ -63,6 +64,7 @@ func (c *Chooser) branch(v sched.View, a *Attempt) {
 	downtime := r.downtime
 	r.reset(^uint64(a.number))
 	r.slow, r.downtime = r.cfg.Budget > 0 && r.rng.IntN(6) == 0, downtime
+	r.drawStalls()
 	if a.strike.effect.kind == 0 || r.rng.IntN(2) == 0 {
 		r.drawStrategy(a.at)
 	}
@@ -73,4 +75,4 @@ func (c *Chooser) branch(v sched.View, a *Attempt) {
 func (c *Chooser) Observe(v sched.View) { c.tracker.after(v) }
 
 // End is for sched.Chooser.
-func (c *Chooser) End(*sched.Outcome) {}
+func (c *Chooser) End(o *sched.Outcome) { c.ending = endingOf(o) }

@@ -44,13 +44,13 @@ func effectsOf(cfg Config) (effects [stances][]effect) {
 		pause, pauseLong    = effect{kind: sched.Pause}, effect{sched.Pause, expiry}
 		depose, isolate     = effect{kind: sched.Depose}, effect{kind: sched.Isolate}
 		freeze, failover    = effect{kind: sched.Freeze}, effect{kind: sched.Failover}
-		overload            = effect{kind: sched.Overload}
+		overload, jump      = effect{kind: sched.Overload}, effect{kind: sched.ClockJump}
 	)
 	effects = [stances][]effect{
-		resting:       {cutLong, crash, depose, pauseLong, expire, isolate, overload, crash, cutLong, freeze, stall, pause, lose, failover, cut},
-		reading:       {cutLong, lose, late, overload, depose, pauseLong, expire, isolate, crash, lose, cutLong, freeze, late, pause, failover, cut, stall},
-		sendingWrite:  {cutLong, lose, crash, late, overload, depose, pauseLong, expire, isolate, overload, lose, cutLong, late, freeze, crash, pause, failover, cut, stall},
-		awaitingWrite: {lose, crash, cutLong, late, overload, depose, pauseLong, expire, lose, isolate, crash, lose, late, freeze, cutLong, pause, failover, cut, stall},
+		resting:       {cutLong, crash, depose, pauseLong, expire, jump, isolate, overload, crash, cutLong, freeze, stall, pause, lose, failover, cut},
+		reading:       {cutLong, lose, late, overload, depose, pauseLong, expire, jump, isolate, crash, lose, cutLong, freeze, late, pause, failover, cut, stall},
+		sendingWrite:  {cutLong, lose, crash, late, overload, depose, pauseLong, expire, jump, isolate, overload, lose, cutLong, late, freeze, crash, pause, failover, cut, stall},
+		awaitingWrite: {lose, crash, cutLong, late, overload, depose, pauseLong, expire, jump, lose, isolate, crash, lose, late, freeze, cutLong, pause, failover, cut, stall},
 		starting:      {depose, isolate, freeze, overload, depose, failover},
 	}
 	for i := range effects {

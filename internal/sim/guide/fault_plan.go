@@ -10,13 +10,14 @@ import (
 // plannedFault strikes before its victim's nth moment of some kind, or the
 // first after that at which it can.
 type plannedFault struct {
-	kind    sched.Fault
-	moment  moment
-	victim  int32
-	nth     int
-	follows bool // nth counts from the previous fault, whose victim it takes
-	atWork  bool // it waits for an idle moment at which it can hit the member of a process that sleeps
-	midway  bool // if idle, some time passes first
+	kind      sched.Fault
+	moment    moment
+	victim    int32
+	nth       int
+	notBefore time.Duration
+	follows   bool // nth counts from the previous fault, whose victim it takes
+	atWork    bool // it waits for an idle moment at which it can hit the member of a process that sleeps
+	midway    bool // if idle, some time passes first
 }
 
 // planSwarm varies the mix from run to run: a bug that needs two faults tends
@@ -83,7 +84,7 @@ func (c *random) faultBefore(v sched.View, o candidate) (sched.Step, bool) {
 		if f.moment == idle || f.moment == anyStep {
 			counted = anyone
 		}
-		if f.follows || f.nth > c.seen.of(counted, f.moment) || !f.moment.fits(v, o) || counted != anyone && counted != o.Actor() {
+		if f.follows || v.Now() < f.notBefore || f.nth > c.seen.of(counted, f.moment) || !f.moment.fits(v, o) || counted != anyone && counted != o.Actor() {
 			continue
 		}
 		s, ok := c.target(v, f, o)
@@ -106,7 +107,7 @@ func (c *random) faultBefore(v sched.View, o candidate) (sched.Step, bool) {
 }
 
 func (c *random) follow(next *plannedFault, previous sched.Step) {
-	next.follows = false
+	next.follows, next.notBefore = false, 0
 	if !previous.Fault.HitsMembers() && previous.Fault != sched.Crash {
 		next.victim = previous.Who
 	}
@@ -160,7 +161,7 @@ func (c *random) complete(v sched.View, s sched.Step) (sched.Step, bool) {
 			return s, false
 		}
 	}
-	if kind.Lasts() {
+	if kind.HasSpan() {
 		variants := sched.VariantsOf(v, kind)
 		s.Ways, s.Span = variants[c.rng.IntN(len(variants))], c.span(v.SessionTimeout(s))
 	}
@@ -170,7 +171,7 @@ func (c *random) complete(v sched.View, s sched.Step) (sched.Step, bool) {
 	if kind == sched.Depose && c.rng.IntN(2) == 0 {
 		s.Ways = kind.Variants()[0] // A slow election drives every client to the old leader, and so they never differ.
 	}
-	return s, true
+	return c.refine(v, s), true
 }
 
 func (c *random) aimAtSleeper(v sched.View, s *sched.Step) bool {

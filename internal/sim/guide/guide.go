@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -18,20 +19,26 @@ type Config struct {
 	Budget    int
 	Kinds     []sched.Fault
 	StepLimit int
+	Off       sched.Feature
+	// ServiceTime is that of a run which is not lengthened. If it is zero, none is.
+	ServiceTime time.Duration
 }
 
 // Attempt is how to make a run. One with a parent does as that did up to a step, and there
 // goes its own way. So a place costs a few words to keep, however late in a run it comes.
 type Attempt struct {
-	layout int
-	seed   uint64 // for the job
-	guide  *Guide
-	number int   // among those that start afresh or, with a parent, among all
-	pair   *pair // if its faults are those
-	parent *Attempt
-	depth  int
-	at     int
-	strike strike
+	layout  int
+	seed    uint64 // for the job
+	quirks  machine.Quirks
+	extra   time.Duration // for services
+	isProbe bool          // it is long, and has no fault
+	guide   *Guide
+	number  int   // among those that start afresh or, with a parent, among all
+	pair    *pair // if its faults are those
+	parent  *Attempt
+	depth   int
+	at      int
+	strike  strike
 }
 
 // isFirst is true of the attempt that has no fault, and that the others are planned from.
@@ -40,6 +47,7 @@ func (a *Attempt) isFirst() bool { return a.parent == nil && a.number == 0 }
 // Job is j with what a has drawn for the whole run.
 func (a *Attempt) Job(j sched.Job) sched.Job {
 	j.Seed, j.Setting.Members, j.Setting.Layout = a.seed, a.guide.cfg.Members, a.layout
+	j.Quirks, j.Setting.ExtraTime = a.quirks, a.extra
 	return j
 }
 
@@ -50,6 +58,7 @@ type Guide struct {
 	moments moments // of the first run, which has no fault
 	pairs   []pair  // that are left
 	atlas   atlas
+	horizon horizon
 	rng     *rand.Rand
 
 	duration       time.Duration // of the first run, until its last message
@@ -61,7 +70,7 @@ type Guide struct {
 // New returns a guide. Its first attempt must be learnt from before the next is planned.
 func New(cfg Config) *Guide {
 	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
-	g.atlas = atlas{norms: newNorms(), budget: cfg.Budget, rng: g.rng}
+	g.atlas = atlas{norms: newNorms(), budget: cfg.Budget, rng: g.rng, serviceTime: cfg.ServiceTime}
 	return g
 }
 
@@ -72,7 +81,12 @@ func (g *Guide) Plan() *Attempt {
 	for len(g.pairs) > 0 && g.atlas.isBystander(g.pairs[0].role) {
 		g.pairs = g.pairs[1:]
 	}
+	const probeAfter = 8 // runs, which find the commonest bugs at less cost
 	switch {
+	case g.planned > probeAfter && g.cfg.ServiceTime > 0 && g.horizon.needsProbe():
+		a := g.planFresh()
+		a.isProbe, a.quirks, a.extra = true, machine.Quirks{}, LongestRun-g.cfg.ServiceTime
+		return a
 	case g.planned%6 == 0 && len(g.pairs) > 0:
 		a := g.planFresh()
 		a.pair, g.pairs = &g.pairs[0], g.pairs[1:]
@@ -82,11 +96,12 @@ func (g *Guide) Plan() *Attempt {
 		return g.planFresh()
 	}
 	p, m := g.atlas.pick()
-	if p == nil {
+	if p == nil || m.attempt.extra > 0 && !g.horizon.hasRoom() {
 		return g.planFresh()
 	}
 	a := *m.attempt
 	a.number, a.parent, a.depth, a.at = g.planned, m.attempt, a.depth+1, int(m.at)
+	a.extra = min(a.extra, g.horizon.extra)
 	a.strike = strike{victim: m.victim, way: m.way, rival: m.rival, lull: m.lull}
 	effects, atRest := g.effects[p.stance], g.effects[resting]
 	if int(m.faults) < g.cfg.Budget && len(effects) > 0 {
@@ -116,6 +131,12 @@ func (g *Guide) planFresh() *Attempt {
 	if g.cfg.Members > 1 && g.fresh > 0 {
 		a.layout = int(chance>>32) % sched.Setting{Members: g.cfg.Members}.Layouts()
 	}
+	if g.fresh > 0 {
+		a.quirks = QuirksFor(chance, g.cfg.Off)
+	}
+	if g.fresh%3 == 2 && g.horizon.hasRoom() {
+		a.extra = g.horizon.extra
+	}
 	g.fresh++
 	return a
 }
@@ -129,6 +150,9 @@ func Learn(c *Chooser) {
 		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))
 		g.duration = c.tracker.latest
 		g.pairs = pairsOf(g.moments, c.tracker.trails, g.cfg)
+	}
+	if g.cfg.ServiceTime > 0 {
+		g.horizon.learn(c.ending, a.extra > 0, g.cfg.ServiceTime)
 	}
 	if a.depth < g.cfg.Budget+maxDetours {
 		g.atlas.add(a, c.tracker.sightings)

@@ -25,6 +25,7 @@ func everyKind() (kinds []sched.Fault) {
 // search yields so many attempts with their runs. It fails the test at a step that is not allowed.
 func search(t *testing.T, p toyrun.Program, cfg guide.Config, runs int) iter.Seq2[*guide.Attempt, toyrun.Run] {
 	cfg.Members, cfg.StepLimit = max(p.Members, 1), toyrun.StepLimit
+	cfg.Off = sched.Stalls // The toy would count them as faults.
 	return func(yield func(*guide.Attempt, toyrun.Run) bool) {
 		g, c := guide.New(cfg), guide.NewChooser()
 		for range runs {

@@ -26,7 +26,8 @@ type place struct {
 	key    form.Hash
 	stance stance
 	weight float64
-	spin   int // where it starts among the effects
+	isLate bool // only long runs come here
+	spin   int  // where it starts among the effects
 	tries  int
 
 	spots []spot
@@ -91,7 +92,7 @@ func rivalOf(rng *rand.Rand, onward []sighting) (gap time.Duration) {
 	for i := 1; i < min(len(onward), lookAhead) && count < few && own.site.Call != 0; i++ {
 		other := &onward[i]
 		conflicts := other.site.Writes.Meets(own.site.Reads|own.site.Writes) || other.site.Reads.Meets(own.site.Writes)
-		if !conflicts || other.way != sched.Up || other.victim == own.victim || other.now == own.now {
+		if !conflicts || other.way != sched.Up || other.victim == own.victim || other.now-own.now < sched.Simultaneous {
 			continue
 		}
 		count++

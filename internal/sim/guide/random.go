@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -44,6 +45,7 @@ type random struct {
 
 	strategy  strategy
 	slow      bool  // its messages take time
+	stallOdds int   // one step in so many has one before it; zero for none
 	downtime  int32 // the slot of the time after which a service starts again, or anyDowntime
 	ranks     ranks
 	demotions []int
@@ -56,8 +58,9 @@ const anyDowntime = -1
 
 // reset makes what follows depend on seed alone.
 func (c *random) reset(seed uint64) {
-	c.pcg.Seed(sched.Mix(c.cfg.Seed), sched.Mix(seed))
+	c.pcg.Seed(form.Mix(c.cfg.Seed), form.Mix(seed))
 	c.strategy, c.slow, c.downtime, c.demotions, c.plan = uniform, false, anyDowntime, c.demotions[:0], c.plan[:0]
+	c.stallOdds = 0
 	c.ranks.clear()
 }
 
@@ -66,9 +69,10 @@ func (c *random) begin(a *Attempt) {
 	index := a.number
 	c.reset(uint64(index) + uint64(c.cfg.Members)<<32)
 	c.index, c.seen = index, c.seen[:0]
-	if index == 0 {
+	if index == 0 || a.isProbe {
 		return
 	}
+	c.drawStalls()
 	c.slow = c.cfg.Budget > 0 && c.rng.IntN(3) == 0
 	if index >= plainRuns {
 		c.drawStrategy(0)
@@ -77,6 +81,9 @@ func (c *random) begin(a *Attempt) {
 		c.planPair(a.pair)
 	} else {
 		c.planSwarm()
+	}
+	for i := 0; a.extra > 0 && i < len(c.plan); i++ { // The first run's moments are all early.
+		c.plan[i].notBefore = c.between(0, c.cfg.ServiceTime+a.extra)
 	}
 }
 
@@ -107,6 +114,9 @@ func (c *random) choose(v sched.View) sched.Step {
 	}
 	next := upcoming(v, c.pick(v))
 	if s, ok := c.faultBefore(v, next); ok {
+		return s
+	}
+	if s, ok := c.stallBefore(v, next.Step); ok {
 		return s
 	}
 	if c.index == 0 || len(c.plan) > 0 {

@@ -184,13 +184,16 @@ func (k *striker) aim(v sched.View) (sched.Step, bool) {
 		}
 		return k.complete(v, s)
 	}
-	if can := v.CanSuffer(s); !can || !s.Fault.Lasts() {
-		return s, can
+	if !v.CanSuffer(s) {
+		return s, false
+	}
+	if !s.Fault.HasSpan() {
+		return k.refine(v, s), true
 	}
 	variants := s.Fault.Variants()
 	s.Ways, s.Span = variants[0], k.effect.length.draw(k.random, v.SessionTimeout(s))
 	switch {
-	case k.rng.IntN(4) == 0 || k.way == 0 && s.Fault == sched.Delay:
+	case k.rng.IntN(4) == 0 || k.way == 0 && s.Fault == sched.Delay || s.Fault == sched.ClockJump:
 		s.Ways = variants[k.rng.IntN(len(variants))]
 	case s.Fault == sched.Delay:
 		s.Ways = k.way
@@ -198,7 +201,7 @@ func (k *striker) aim(v sched.View) (sched.Step, bool) {
 	if k.effect.length == brief && k.rival > 0 && k.rival <= 3*v.SessionTimeout(s) && k.rng.IntN(2) == 0 { // The two then race.
 		s.Span = k.rival
 	}
-	return s, true
+	return k.refine(v, s), true
 }
 
 // wayOf is the direction of the message that a step delivers, or zero.

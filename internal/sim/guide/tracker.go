@@ -67,7 +67,7 @@ func (t *tracker) before(v sched.View, s sched.Step) {
 	}
 	t.resting = len(t.sightings)
 	switch {
-	case v.Taken() >= longestTracked:
+	case v.Taken() >= longestTracked || s.Fault == sched.Stall:
 	case s.Kind == sched.StepFault:
 		t.noteFault(v, s)
 	case s.Kind == sched.StepTime && !s.Lingers():
@@ -102,7 +102,7 @@ func (t *tracker) noteFault(v sched.View, s sched.Step) {
 
 // sightResting sights each process that has come to rest, and in turn one that has been resting.
 func (t *tracker) sightResting(v sched.View) {
-	turn := int(sched.Mix(uint64(v.Taken())) % uint64(len(t.trails)))
+	turn := int(form.Mix(uint64(v.Taken())) % uint64(len(t.trails)))
 	for who := range t.trails {
 		if (t.trails[who].moved || who == turn) && v.Process(int32(who)).Running {
 			t.sightAtRest(v, int32(who))

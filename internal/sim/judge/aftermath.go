@@ -18,7 +18,7 @@ func (r *Run) CleanedUp(err error) {
 func (r *Run) CleanupWaits(which Part) {
 	if r.verdict.Passed() {
 		r.giveUp(&Blame{which, errors.New("it waits for ever, so what it would assert is not known")},
-			"Cleanups run once the processes have been ended. A goroutine that one waits for must signal in a deferred call.")
+			"A cleanup must return by itself. No more steps are taken while it runs.")
 	}
 }
 

@@ -19,10 +19,11 @@ func (k Kind) Role() string {
 
 // Answer is what a check has said.
 type Answer struct {
-	Err      error // with its blame
-	Holds    bool  // of a condition
-	Blocked  bool  // it has said nothing, since it needs a lock that a process holds
-	Panicked bool
+	Err       error // with its blame
+	Holds     bool  // of a condition
+	Blocked   bool  // it has said nothing, since it needs a lock that a process holds
+	Postponed bool  // that process is paused, and the check is to be made again
+	Panicked  bool
 }
 
 // ask also hears of what the check has done on the side, such as t.Error.
@@ -46,7 +47,9 @@ func (r *Run) hear(answer Answer) {
 // demand makes checks that must be true now.
 func (r *Run) demand(s Scene, kind Kind) {
 	for i := 0; r.stage != decided && i < s.Checks(kind); i++ {
-		r.hear(r.ask(s, kind, i))
+		if answer := r.ask(s, kind, i); !answer.Postponed || kind != Invariant {
+			r.hear(answer)
+		}
 	}
 }
 

@@ -9,13 +9,17 @@ import (
 type ending struct {
 	settlesAt time.Duration // when every client will be back; zero while that is not in sight
 	calmAt    time.Duration // when that stage began
-	trueSince time.Duration // of all the eventual checks; Never while one is not
-	trueAt    time.Duration // when they last were all true at once. One that is blocked is neither true nor false.
-	asked     int           // how many there were then
+
+	// Of all the eventual checks together. While one is blocked they are neither true nor false.
+	trueSince time.Duration // Never if one has been false since
+	trueFor   time.Duration // of that time, as of askedAt
+	isTrue    bool
+	askedAt   time.Duration
+	asked     int // how many there were
 }
 
 func (r *Run) workIsDone(s Scene) bool {
-	return !s.IsWorking() && (!s.HasServices() || s.Now() >= r.limits.ServiceTime)
+	return !s.IsWorking() && (!s.HasServices() || s.Now() >= r.limits.ServiceTime+r.limits.ExtraTime)
 }
 
 // AllowsFaults is false once the run is on its way to its end.
@@ -27,7 +31,7 @@ func (r *Run) AllowsFaults(s Scene) bool {
 func (r *Run) Idle(s Scene) {
 	switch {
 	case r.stage == decided:
-	case r.stage == calm && r.ending.trueAt < r.passesAt(s):
+	case r.stage == calm && s.Now() < r.passesAt(s):
 	case !r.isCalm(s): // It may have been, before a service exited or added a process.
 	case r.stage == working && s.Checks(Eventual) > 0:
 		r.stage, r.ending.calmAt, r.ending.trueSince = calm, s.Now(), Never
@@ -64,10 +68,10 @@ func (r *Run) isCalm(s Scene) bool {
 
 // passesAt is when the eventual checks will have been true for long enough.
 func (r *Run) passesAt(s Scene) time.Duration {
-	if r.ending.trueSince == Never {
+	if !r.ending.isTrue {
 		return Never
 	}
-	return r.ending.trueSince + s.SessionTimeout()
+	return r.ending.askedAt + s.SessionTimeout() - r.ending.trueFor
 }
 
 func (r *Run) askEventually(s Scene) {
@@ -75,47 +79,51 @@ func (r *Run) askEventually(s Scene) {
 		return
 	}
 	e := &r.ending
+	if e.isTrue {
+		e.trueFor += s.Now() - e.askedAt
+	}
+	e.isTrue, e.askedAt = false, s.Now()
 	var blocked Answer
 	for i := 0; r.stage == calm && i < s.Checks(Eventual); i++ {
 		switch answer := r.ask(s, Eventual, i); {
 		case answer.Blocked:
 			blocked = answer
 		case answer.Err != nil:
-			e.trueSince = Never
-			if answer.Panicked || s.Now() >= r.givesUpAt() {
+			e.trueSince, e.trueFor = Never, 0
+			if answer.Panicked || s.Now() >= r.givesUpAt(s) {
 				r.hear(answer)
 			}
 			return
 		}
 	}
 	if e.asked != s.Checks(Eventual) { // A new one has its own time to prove.
-		e.asked, e.trueSince = s.Checks(Eventual), Never
+		e.asked, e.trueSince, e.trueFor = s.Checks(Eventual), Never, 0
 	}
 	if !blocked.Blocked {
-		e.trueSince, e.trueAt = min(e.trueSince, s.Now()), s.Now()
-	} else if s.Now() >= r.givesUpAt() {
+		e.trueSince, e.isTrue = min(e.trueSince, s.Now()), true
+	} else if s.Now() >= r.givesUpAt(s) {
 		r.hear(blocked)
 	}
 }
 
-// givesUpAt is when the eventual checks must be true, or must answer again if they were.
-func (r *Run) givesUpAt() time.Duration {
+// givesUpAt is when the eventual checks must be true, or must have been seen so for long enough.
+func (r *Run) givesUpAt(s Scene) time.Duration {
 	if r.ending.trueSince == Never {
 		return r.ending.calmAt + r.limits.EventuallyWithin
 	}
-	return r.ending.trueAt + r.limits.EventuallyWithin
+	return r.ending.trueSince + r.limits.EventuallyWithin + 2*s.SessionTimeout()
 }
 
 // Deadline is the next time at which the verdict may change by time alone, or Never.
 func (r *Run) Deadline(s Scene) time.Duration {
 	e, at := &r.ending, Never
 	switch {
-	case r.stage == calm && e.trueSince != Never && s.Now() < max(r.passesAt(s), r.trouble.provenAt):
+	case r.stage == calm && e.isTrue:
 		at = max(r.passesAt(s), r.trouble.provenAt)
 	case r.stage == calm:
-		at = r.givesUpAt()
+		at = r.givesUpAt(s)
 	case s.HasServices():
-		at = max(r.limits.ServiceTime, r.trouble.provenAt)
+		at = max(r.limits.ServiceTime+r.limits.ExtraTime, r.trouble.provenAt)
 	}
 	if at <= s.Now() {
 		at = Never

@@ -8,9 +8,10 @@ import (
 
 // progress tells a run that waits from one that is stuck.
 type progress struct {
-	movedAt time.Duration // of the latest step other than time
-	longest time.Duration // stretch with no such step
-	stuckAt time.Duration // as far as is known since then
+	movedAt   time.Duration // of the latest step other than time
+	longest   time.Duration // stretch with no such step
+	stuckAt   time.Duration // as far as is known since then
+	mostFired int           // timers, after which the run waits for no more; zero until it first does
 }
 
 // Moved follows each step other than the passing of time.
@@ -36,20 +37,26 @@ func (r *Run) Waits(s Scene) (until time.Duration) {
 	if t := &r.trouble; t.wasUpset() {
 		p.stuckAt = max(p.stuckAt, max(t.healsAt, t.diedAt)+recoveryTime(s)+patience)
 	}
-	// A long timer of the code's own is waited for, as Process.Sleep is. It shows only while it
-	// runs, and so is looked for often. One that is set again and again must not put the end off for ever.
-	const mostPatience = 7
-	until, long := Never, min(patience, time.Hour)/2
-	if s.Now()-p.movedAt < mostPatience*patience {
-		if at := s.LastTimer(); at > s.Now()+long {
-			p.stuckAt = max(p.stuckAt, at+patience)
-		}
-		until = s.Now() + max(long, 1)
+	if s.Now() >= p.stuckAt {
+		p.awaitTimers(s, patience)
 	}
 	if s.Now() >= p.stuckAt {
 		r.fail(fmt.Errorf("%w: no process can move", ErrStuck), "")
 	}
-	return min(until, p.stuckAt)
+	return p.stuckAt
+}
+
+// awaitTimers treats a long timer of the code's own as Process.Sleep is treated. One that
+// is set again and again must not put the end off for ever, nor for long in real time.
+func (p *progress) awaitTimers(s Scene, patience time.Duration) {
+	const latest = 100 * 365 * 24 * time.Hour
+	last, fired := s.Timers()
+	if p.mostFired == 0 {
+		p.mostFired = fired + 1 + int(patience/time.Second)
+	}
+	if fired < p.mostFired && last < latest {
+		p.stuckAt = max(p.stuckAt, last+patience)
+	}
 }
 
 // SleepsUnseen is the verdict on a stuck run in which a goroutine is in time.Sleep, with no overlay to say for how long.

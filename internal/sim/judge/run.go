@@ -16,6 +16,8 @@ type Limits struct {
 	StepLimit        int
 	ServiceTime      time.Duration
 	EventuallyWithin time.Duration
+	// ExtraTime is what the search has added to ServiceTime. It ends early at the step limit.
+	ExtraTime time.Duration
 }
 
 // Scene is a run as the judge may look at it, while nothing in it moves.
@@ -39,8 +41,9 @@ type Scene interface {
 	SessionTimeout() time.Duration
 	// NextWake is when a process next has a step of its own.
 	NextWake() (at time.Duration, ok bool)
-	// LastTimer is when the last of the code's own timers will fire, as far as they can be seen.
-	LastTimer() time.Duration
+	// Timers says when the last of the code's own long timers fires or has fired, and
+	// how many of any length have, as far as they can be seen.
+	Timers() (last time.Duration, fired int)
 }
 
 // stage is how far a run has got. It only ever goes forward.
@@ -61,6 +64,8 @@ type Run struct {
 	overlaid bool
 	stage    stage
 	verdict  Verdict
+
+	forgivenSteps int // that the extra time has taken
 
 	trouble  trouble
 	progress progress
@@ -111,8 +116,12 @@ func (r *Run) Review(s Scene) {
 }
 
 // WantsAStep precedes a step, after so many others.
-func (r *Run) WantsAStep(taken int) {
-	if taken >= r.limits.StepLimit {
+func (r *Run) WantsAStep(taken int, now time.Duration) {
+	l := &r.limits
+	if taken >= l.StepLimit && l.ExtraTime > 0 && now > l.ServiceTime {
+		l.ExtraTime, r.forgivenSteps = 0, taken
+	}
+	if taken-r.forgivenSteps >= l.StepLimit {
 		r.fail(fmt.Errorf("%w: still running after %d steps, which looks like %w", ErrStuck, r.limits.StepLimit, ErrLivelock), "")
 	}
 }

@@ -54,11 +54,11 @@ func (s *script) Settled() (bool, time.Duration)  { return true, 0 }
 func (s *script) SessionTimeout() time.Duration   { return sessionTimeout }
 func (s *script) NextWake() (time.Duration, bool) { return 0, false }
 
-func (s *script) LastTimer() time.Duration {
+func (s *script) Timers() (time.Duration, int) {
 	if s.lastTimer == nil {
-		return 0
+		return 0, 0
 	}
-	return s.lastTimer(s.now)
+	return s.lastTimer(s.now), int(s.now / time.Minute)
 }
 
 func (s *script) Checks(kind Kind) (count int) {
@@ -144,22 +144,24 @@ func TestNoPassWithACheckUnansweredOrUnmade(t *testing.T) {
 	}
 }
 
-// hasProved wants a true answer at the end. An eventual check must have given one a session
-// timeout before, and no false one since. Any other must never have said anything else.
+// hasProved wants a true answer at the end. An eventual check must have been seen true for a
+// session timeout in all, since it was last false. Any other must never have said anything else.
 func (c *scriptedCheck) hasProved(kind Kind, end time.Duration) bool {
-	trueSince := Never
-	for _, said := range c.said {
+	var trueFor time.Duration
+	for i, said := range c.said {
+		if i > 0 && c.said[i-1].answer.Err == nil {
+			trueFor += said.at - c.said[i-1].at
+		}
 		switch {
 		case said.answer.Err == nil:
-			trueSince = min(trueSince, said.at)
 		case kind != Eventual:
 			return false
 		case !said.answer.Blocked:
-			trueSince = Never
+			trueFor = 0
 		}
 	}
 	isTrueNow := len(c.said) > 0 && c.said[len(c.said)-1] == testimony{at: end}
-	return isTrueNow && (kind != Eventual || trueSince <= end-sessionTimeout)
+	return isTrueNow && (kind != Eventual || trueFor >= sessionTimeout)
 }
 
 func TestAVerdictRestsOnWhatACheckHasSaid(t *testing.T) {
@@ -205,9 +207,8 @@ func TestWhenARunIsStuck(t *testing.T) {
 		least, most time.Duration
 	}{
 		"no timer":       {nil, time.Hour, time.Hour},
-		"a short ticker": {every(time.Minute), time.Hour, time.Hour},
 		"one long timer": {func(time.Duration) time.Duration { return 48 * time.Hour }, 49 * time.Hour, 49 * time.Hour},
-		"a long ticker":  {every(time.Hour), 7 * time.Hour, 9 * time.Hour},
+		"a long ticker":  {every(time.Hour), 60 * time.Hour, 64 * time.Hour},
 	} {
 		s := &script{worksUntil: Never, lastTimer: c.lastTimer, tick: 1000 * time.Hour}
 		if v := s.play(); !IsDeadlock(v.Err) || s.now < c.least || s.now > c.most {

@@ -3,6 +3,8 @@ package machine
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/zksim/zksim/internal/sim/goruntime"
 )
 
 // LongestSpan keeps sums of durations far from overflow.
@@ -32,6 +34,15 @@ func (c *Clock) Wake() {
 		default:
 		}
 	}
+}
+
+// Skip is a quick Sleep that fails if a timer is in the way. All else must be blocked.
+func (c *Clock) Skip(d time.Duration, overlay goruntime.Overlay) bool {
+	if !overlay.ZksimSkip(int64(d)) {
+		return false
+	}
+	c.now += d
+	return true
 }
 
 // Sleep waits for d, or until Wake. It then calls settle, which is to wait until all else is blocked.

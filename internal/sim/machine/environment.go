@@ -25,8 +25,16 @@ type Config struct {
 	ZooKeeper ZooKeeper
 	Stock     bool              // Process.Client speaks the wire protocol
 	Overlay   goruntime.Overlay // nil if there is none
-	// Note is told what processes log. It is nil unless the run is observed.
-	Note        func(speaker, text string)
+	Instant   bool              // dials take no time
+	// Remark is told what processes log, and of each quirk with its stack. It is nil unless the run is observed.
+	Remark func(speaker, text string, stack []uintptr)
+	Plan
+}
+
+// Plan is what a run's machines do that takes no choice of a step.
+type Plan struct {
+	Seed        uint64 // for the quirks, select and map order, under the overlay
+	Quirks      Quirks
 	Retirements []Retirement
 }
 
@@ -67,10 +75,21 @@ type environment struct {
 	Config
 	peers *peer.Directory // nil without the overlay
 
-	firstError atomic.Pointer[error]
-	hasDialled atomic.Bool
-	anyExit    atomic.Bool // that the scheduler has yet to see
-	isOver     atomic.Bool // the server is closed, and whatever is left has been left behind
+	quirks              quirkSource
+	hasQuirks, switches bool // within steps; of that kind
+
+	timersMu sync.Mutex
+	timers   []*Timer
+
+	inScenario, hasServices, hasNewDial atomic.Bool
+	firstError                          atomic.Pointer[error]
+	hasDialled                          atomic.Bool
+	anyExit                             atomic.Bool // that the scheduler has yet to see
+	isOver                              atomic.Bool // the server is closed, and whatever is left has been left behind
+
+	testContext    context.Context // stands for t.Context, under the overlay
+	endTestContext context.CancelFunc
+	isCleaningUp   atomic.Bool
 
 	mu       sync.Mutex // guards these, and the state of every machine and process
 	isEnding bool       // no more steps are taken

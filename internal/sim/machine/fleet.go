@@ -1,17 +1,18 @@
 package machine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing/synctest"
 	"time"
 	"unsafe"
 
 	"github.com/zksim/zksim/internal/protocol/form"
+	"github.com/zksim/zksim/internal/server/loop"
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
@@ -21,9 +22,7 @@ import (
 // Fleet is the machines of one run. Any goroutine may add one. The other methods are the scheduler's.
 type Fleet struct {
 	environment
-	scenario    system // of the set-up and the checks
-	inScenario  atomic.Bool
-	hasServices atomic.Bool
+	scenario system // of the set-up and the checks
 
 	machines []*Machine    // guarded by mu
 	listedAt time.Duration // when Changed was last called
@@ -33,10 +32,16 @@ type Fleet struct {
 // NewFleet must be called by the scheduler, in the run's bubble. Under the overlay it makes that a simulation.
 func NewFleet(cfg Config) *Fleet {
 	f := &Fleet{environment: environment{Config: cfg}}
-	f.scenario.env = &f.environment
+	f.scenario.env, f.quirks.plan = &f.environment, cfg.Quirks
+	f.switches = cfg.Quirks.mayHave(Switch)
+	f.hasQuirks = f.switches || cfg.Quirks.mayHave(Recut)
+	if cfg.Quirks.mayHave(Recut) {
+		cfg.Network.Recut = f.recut
+	}
 	if cfg.Overlay != nil {
 		synctest.Wait()
 		f.scenario.owner = cfg.Overlay.ZksimBegin(&f.scenario, f.scenario.panicked)
+		f.testContext, f.endTestContext = context.WithCancel(context.Background())
 		f.peers = peer.NewDirectory(cfg.Loop)
 	}
 	return f
@@ -57,6 +62,7 @@ func (f *Fleet) Add(name string, role Role, main func(*Process) error) {
 	f.Loop.Hold()
 	f.Network.AddHost(&m.host)
 	f.Loop.Release()
+	m.drawSkew()
 	m.process = newProcess(m)
 	f.machines = append(f.machines, m)
 	f.mu.Unlock()
@@ -118,12 +124,19 @@ func (f *Fleet) NextWake() (at time.Duration, ok bool) {
 	return at, ok
 }
 
-// LastTimer is when the last of the timers in the bubble will fire. Without the overlay none is seen.
-func (f *Fleet) LastTimer() time.Duration {
-	if f.Overlay == nil {
-		return 0
+// NextWakeAfter is NextWake for the waits that are not due yet, or loop.Never.
+func (f *Fleet) NextWakeAfter(now time.Duration) time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next := loop.Never
+	for _, m := range f.machines {
+		for _, w := range m.waits {
+			if w.at > now {
+				next = min(next, w.at)
+			}
+		}
 	}
-	return f.Clock.now + time.Duration(f.Overlay.ZksimLastTimer(int64(LongestSpan)))
+	return next
 }
 
 // Contentions are the locks that have kept one process waiting for another. They too need the overlay.
@@ -180,19 +193,25 @@ func (f *Fleet) Exits() iter.Seq2[*Machine, judge.Exit] {
 	}
 }
 
+var errBlocked = errors.New("it needs a mutex that a process holds while it waits")
+
 // Ask runs the set-up or a check on the scheduler's goroutine. If that ends the goroutine, it is reported.
 func (f *Fleet) Ask(part judge.Part, check func() error) (answer judge.Answer) {
 	f.setPart(part)
 	f.inScenario.Store(true)
 	guard(check, func(err error) {
 		f.inScenario.Store(false)
+		if f.Overlay != nil {
+			answer.Blocked, answer.Postponed = f.Overlay.ZksimEndCheck()
+		}
+		if answer.Blocked {
+			err = errBlocked
+		}
 		if err == nil {
 			return
 		}
 		answer.Err = &judge.Blame{Part: part, Err: err}
-		_, answer.Blocked = errors.AsType[goruntime.WouldBlock](err)
-		_, isPanic := errors.AsType[*PanicError](err)
-		answer.Panicked = isPanic && !answer.Blocked
+		_, answer.Panicked = errors.AsType[*PanicError](err)
 		if errors.Is(err, errGoexit) {
 			f.Report(answer.Err)
 		}

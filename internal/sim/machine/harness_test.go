@@ -168,7 +168,8 @@ func (c *clients) Dial(int, bool) (net.Conn, error) { return nil, net.ErrClosed 
 type overlay struct {
 	goruntime.Overlay
 	calls
-	owners []*owner
+	owners    []*owner
+	isBlocked bool // is what it says of each check
 }
 
 // owner is for a test to call, where the standard library would.
@@ -188,6 +189,12 @@ func (o *overlay) ZksimNewOwner(hooks any, panicked func(any)) goruntime.Owner {
 	o.owners = append(o.owners, next)
 	return goruntime.Owner(next)
 }
+
+func (o *overlay) ZksimEndCheck() (blocked, holderIsPaused bool) { return o.isBlocked, false }
+
+func (o *overlay) ZksimSetClock(goruntime.Owner, int64) {}
+
+func (o *overlay) ZksimWatchPoints(goruntime.Owner, bool, bool) {}
 
 func (o *overlay) ZksimJoin(goruntime.Owner) {}
 

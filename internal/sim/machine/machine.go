@@ -4,10 +4,12 @@ package machine
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/network"
+	"github.com/zksim/zksim/internal/sim/goruntime"
 )
 
 // Role is what a run expects of a machine's process.
@@ -42,6 +44,13 @@ type Machine struct {
 	host network.Host
 	main func(*Process) error
 
+	isOff                  bool // from a loss of power until its next process starts
+	skew, clockAhead       time.Duration
+	pointsToPause          atomic.Int32
+	pausedAt               atomic.Pointer[[]uintptr] // until the scheduler has seen that
+	isBooting              atomic.Bool
+	serverDials, peerDials dialPace
+
 	// Guarded by env.mu.
 	state      State
 	isPaused   bool
@@ -60,6 +69,7 @@ type Wait struct {
 	Backoff *time.Duration // set if it is no goroutine
 
 	at     time.Duration
+	timer  *goruntime.TimerSite
 	start  func() error
 	resume chan struct{}
 }
@@ -121,11 +131,22 @@ func (m *Machine) AppendDue(due []*Wait) []*Wait {
 func (m *Machine) Resume(w *Wait) {
 	m.env.mu.Lock()
 	m.waits = slices.DeleteFunc(m.waits, func(other *Wait) bool { return other == w })
+	isFirst := m.state == Booting && len(m.pastLives) == 0
 	m.state = max(m.state, Up)
 	m.retirement.noteWake()
 	m.noteChange()
 	p := m.process
 	m.env.mu.Unlock()
+	if m.isOff {
+		m.isOff = false
+		m.changeLinks(m.host.Return)
+	}
+	if isFirst {
+		m.remarkOnSkew()
+	}
+	if w.timer != nil {
+		w.timer.Fired = true
+	}
 	if w.Starts() {
 		go p.live(w.start)
 	} else {
@@ -147,7 +168,7 @@ func (m *Machine) Activity() network.Activity {
 func (m *Machine) isReachable() bool {
 	m.env.Loop.Hold()
 	defer m.env.Loop.Release()
-	return !m.host.IsStalled()
+	return !m.host.IsCutFromServers()
 }
 
 func (m *Machine) changeLinks(change func()) {
@@ -157,8 +178,10 @@ func (m *Machine) changeLinks(change func()) {
 	m.host.ReviewLinks()
 }
 
-// Disconnect breaks m's links, and loses what is in flight.
-func (m *Machine) Disconnect() { m.changeLinks(m.host.Disconnect) }
+// Disconnect breaks some of m's links, and loses what is in flight.
+func (m *Machine) Disconnect(reach network.Reach) {
+	m.changeLinks(func() { m.host.DisconnectFrom(reach) })
+}
 
 // SetCondition stalls or pauses m, or ends that.
 func (m *Machine) SetCondition(condition network.Condition) {
@@ -166,6 +189,9 @@ func (m *Machine) SetCondition(condition network.Condition) {
 	m.isPaused = condition.Paused
 	m.noteChange()
 	m.env.mu.Unlock()
+	if overlay := m.env.Overlay; overlay != nil {
+		overlay.ZksimSetPaused(m.process.system.owner, condition.Paused)
+	}
 
 	m.env.Loop.Lock()
 	defer m.env.Loop.Unlock()

@@ -175,8 +175,8 @@ func TestAStockClientIsConnectedForEachLife(t *testing.T) {
 
 func TestACrashEndsItsProcessAndNoOther(t *testing.T) {
 	var logged calls
-	note := func(speaker, text string) { logged.add("%s %s", speaker, text) }
-	inHarness(t, machine.Config{Note: note}, func(h *harness) {
+	note := func(speaker, text string, _ []uintptr) { logged.add("%s %s", speaker, text) }
+	inHarness(t, machine.Config{Remark: note}, func(h *harness) {
 		var victim *machine.Process
 		var events calls
 		m := h.start("a", machine.Ordinary, func(p *machine.Process) error {
@@ -312,7 +312,7 @@ func TestAFailureAfterACrashIsIgnored(t *testing.T) {
 
 func TestARetiredProcessSleepsForGood(t *testing.T) {
 	for wakes := range 3 {
-		inHarness(t, machine.Config{Retirements: []machine.Retirement{{Who: 1, Wakes: wakes}}}, func(h *harness) {
+		inHarness(t, machine.Config{Plan: machine.Plan{Retirements: []machine.Retirement{{Who: 1, Wakes: wakes}}}}, func(h *harness) {
 			other, m := h.add("other", machine.Ordinary, returns), h.add("a", machine.Ordinary, sleeps(0))
 			h.step(other)
 			for range wakes {
@@ -326,7 +326,7 @@ func TestARetiredProcessSleepsForGood(t *testing.T) {
 }
 
 func TestRetirementLetsAProcessFinishItsWork(t *testing.T) {
-	inHarness(t, machine.Config{Retirements: []machine.Retirement{{Wakes: 1}}}, func(h *harness) {
+	inHarness(t, machine.Config{Plan: machine.Plan{Retirements: []machine.Retirement{{Wakes: 1}}}}, func(h *harness) {
 		m := h.start("a", machine.Ordinary, func(p *machine.Process) error {
 			time.Sleep(time.Second)
 			return sleeps(0)(p)
@@ -338,7 +338,7 @@ func TestRetirementLetsAProcessFinishItsWork(t *testing.T) {
 }
 
 func TestNobodyWaitsForARetiredServiceToStart(t *testing.T) {
-	inHarness(t, machine.Config{Retirements: []machine.Retirement{{Wakes: 0}}}, func(h *harness) {
+	inHarness(t, machine.Config{Plan: machine.Plan{Retirements: []machine.Retirement{{Wakes: 0}}}}, func(h *harness) {
 		h.add("a", machine.Service, serves)
 		h.want("down", h.HasServiceDown(), false)
 	})
@@ -384,16 +384,11 @@ func TestAnAbandonedProcessEndsWhenItDials(t *testing.T) {
 
 var check = judge.Part{Role: "check", Name: "c"}
 
-type wouldBlock struct{ error }
-
-func (wouldBlock) ZksimWouldBlock() {}
-
 func TestAskSaysHowACheckEnded(t *testing.T) {
 	for want, run := range map[string]func() error{
 		"<nil> blocked=false panicked=false":                 succeeds,
 		"check c: broken blocked=false panicked=false":       failures["broken"],
 		"check c: panic: broken blocked=false panicked=true": failures["panic: broken"],
-		"check c: panic: broken blocked=true panicked=false": func() error { panic(wouldBlock{errBroken}) },
 	} {
 		inHarness(t, machine.Config{}, func(h *harness) {
 			answer := h.Ask(check, func() error {
@@ -423,11 +418,19 @@ func TestHostNamesIgnoreCase(t *testing.T) {
 }
 
 func TestARetirementOutlastsARestart(t *testing.T) {
-	inHarness(t, machine.Config{Retirements: []machine.Retirement{{Wakes: 1}}}, func(h *harness) {
+	inHarness(t, machine.Config{Plan: machine.Plan{Retirements: []machine.Retirement{{Wakes: 1}}}}, func(h *harness) {
 		m := h.start("a", machine.Service, serves)
 		h.crash(m)
 		m.OfferRestarts(10*time.Second, 0)
 		m.Restart(0)
 		h.want("retired", m.Status().Retired, true)
+	})
+}
+
+func TestACheckThatWasBlockedHasNoAnswerWhateverItReturns(t *testing.T) {
+	inHarness(t, withOverlay(), func(h *harness) {
+		h.overlay.isBlocked = true
+		answer := h.Ask(check, succeeds)
+		h.want("answer", []bool{answer.Err != nil, answer.Blocked, answer.Panicked}, []bool{true, true, false})
 	})
 }

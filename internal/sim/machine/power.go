@@ -13,7 +13,9 @@ func (m *Machine) boot() {
 	switch {
 	case m.env.Stock:
 		m.changeLinks(func() { m.env.Network.SetUnattended(&m.host, true) })
+		m.isBooting.Store(true)
 		err := p.connectStock()
+		m.isBooting.Store(false)
 		m.changeLinks(func() { m.env.Network.SetUnattended(&m.host, false) })
 		if err != nil {
 			m.env.Report(&judge.Blame{Part: m.part(), Err: err})
@@ -34,6 +36,12 @@ func (m *Machine) Crash() {
 	p.system.kill()
 	m.cutOff()
 	p.system.awaitDeath()
+}
+
+// LosePower is Crash with no word to other processes. Their connections to m are left open.
+func (m *Machine) LosePower() {
+	m.isOff = true
+	m.Crash()
 }
 
 // cutOff ends the process's context, its clients, its links and its waits for a step.
@@ -74,14 +82,18 @@ func (m *Machine) dropLinks(hasExited bool) {
 			link.Abort()
 		}
 	}
-	m.host.CloseEnds(!hasExited)
+	if m.isOff {
+		m.host.Vanish()
+	} else {
+		m.host.CloseEnds(!hasExited)
+	}
 }
 
 // exit is what the judge is to hear of a machine that is Exiting.
 func (m *Machine) exit() judge.Exit {
 	p := m.process
-	if m.env.Note != nil {
-		m.env.Note(m.Name, fmt.Sprintf("exits with status %d", *p.exit))
+	if m.env.Remark != nil {
+		m.env.Remark(m.Name, fmt.Sprintf("exits with status %d", *p.exit), nil)
 	}
 	return judge.Exit{Process: m.Name, IsService: m.Role == Service, Status: *p.exit, LastWords: p.system.lastWords()}
 }

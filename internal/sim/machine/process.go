@@ -33,6 +33,8 @@ func newProcess(m *Machine) *Process {
 	p.system = system{env: m.env, process: p}
 	if overlay := m.env.Overlay; overlay != nil {
 		p.system.owner = overlay.ZksimNewOwner(&p.system, p.system.panicked)
+		overlay.ZksimSetClock(p.system.owner, int64(m.clockAhead))
+		overlay.ZksimWatchPoints(p.system.owner, false, m.env.switches)
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.clients = m.env.ZooKeeper.NewClients(p.ctx, &m.host)
@@ -52,6 +54,9 @@ func (p *Process) hasEnded() bool { return p.m.process != p || p.m.state == Down
 
 // isAlive needs env.mu.
 func (p *Process) isAlive() bool { return !p.hasEnded() && p.exit == nil }
+
+// counts is true while what goes wrong in p fails the run. It needs env.mu.
+func (p *Process) counts() bool { return p.isAlive() && !p.m.env.isEnding }
 
 // Name is for sim.Process.
 func (p *Process) Name() string { return p.m.Name }
@@ -73,6 +78,7 @@ func (p *Process) Dial(network, address string, timeout time.Duration) (net.Conn
 
 func (p *Process) dial(_, _ string, _ time.Duration) (net.Conn, error) {
 	p.system.leaveIfKilled()
+	p.awaitDial(&p.m.serverDials)
 	return p.clients.Dial(NextMember, true)
 }
 
@@ -89,11 +95,15 @@ func (p *Process) Go(name string, run func() error) {
 // Sleep is for sim.Process.
 func (p *Process) Sleep(d time.Duration) {
 	env := p.m.env
-	w := &Wait{Slept: max(d, 0), resume: make(chan struct{})}
+	if env.isCleaningUp.Load() { // There are no more steps.
+		time.Sleep(d)
+		return
+	}
+	w := &Wait{Slept: max(d, 0), resume: make(chan struct{}), timer: env.timerSet(d, 2)}
 	if d > 0 {
 		w.at = time.Since(env.Clock.start) + min(d, LongestSpan)
 	}
-	if env.Note != nil {
+	if env.Remark != nil {
 		w.Callers = goruntime.Callers()
 	}
 	env.mu.Lock()
@@ -111,8 +121,8 @@ func (p *Process) Sleep(d time.Duration) {
 
 // Logf is for sim.Process.
 func (p *Process) Logf(format string, args ...any) {
-	if note := p.m.env.Note; note != nil && p.ctx.Err() == nil {
-		note(p.m.Name, fmt.Sprintf(format, args...))
+	if note := p.m.env.Remark; note != nil && p.ctx.Err() == nil {
+		note(p.m.Name, fmt.Sprintf(format, args...), nil)
 	}
 }
 
@@ -122,7 +132,7 @@ func (p *Process) live(run func() error) {
 	env := p.m.env
 	if env.Overlay != nil {
 		env.Overlay.ZksimJoin(p.system.owner)
-	} else if env.Note != nil {
+	} else if env.Remark != nil {
 		env.mu.Lock()
 		p.goroutineIDs = append(p.goroutineIDs, goruntime.GoroutineID())
 		env.mu.Unlock()
@@ -131,7 +141,7 @@ func (p *Process) live(run func() error) {
 		env.mu.Lock()
 		defer env.mu.Unlock()
 		p.goroutines--
-		if err != nil && p.isAlive() {
+		if err != nil && p.counts() {
 			env.Report(&judge.Blame{Part: p.m.part(), Err: err})
 		}
 		env.Clock.Wake()

@@ -83,6 +83,13 @@ func (f *Fleet) Kill() {
 	}
 }
 
+// LetLinksFlow has messages delivered with no steps, for cleanups that use the processes' clients.
+func (f *Fleet) LetLinksFlow() {
+	for _, m := range f.Machines() {
+		m.changeLinks(func() { f.Network.SetUnattended(&m.host, true) })
+	}
+}
+
 // Cleanup is a function that was given to t.Cleanup.
 type Cleanup struct {
 	judge.Part
@@ -93,6 +100,10 @@ type Cleanup struct {
 // Cleanups yields them latest first. One may add another.
 func (f *Fleet) Cleanups() iter.Seq[Cleanup] {
 	return func(yield func(Cleanup) bool) {
+		f.isCleaningUp.Store(true)
+		if f.endTestContext != nil {
+			f.endTestContext()
+		}
 		for next, ok := f.takeCleanup(); ok && yield(next); {
 			next, ok = f.takeCleanup()
 		}

@@ -31,7 +31,10 @@ type system struct {
 	printed, testLogged string // most recently
 }
 
-var _ goruntime.Hooks = (*system)(nil)
+var (
+	_ goruntime.Hooks   = (*system)(nil)
+	_ goruntime.Process = (*system)(nil)
+)
 
 var errNoProcess = errors.New("only a process can do this, and not the set-up or a check; see World.Driver")
 
@@ -63,7 +66,7 @@ func (s *system) awaitDeath() {
 // leaveIfKilled ends a deferred call that would reach out, and the loop of a
 // client that nobody has closed.
 func (s *system) leaveIfKilled() {
-	if s.killed || s.env.isOver.Load() {
+	if s.killed || s.process != nil && s.env.isOver.Load() {
 		runtime.Goexit()
 	}
 }
@@ -74,7 +77,7 @@ func (s *system) fail(err error) {
 	switch p := s.process; {
 	case p == nil:
 		s.env.Report(&judge.Blame{Part: s.env.part, Err: err})
-	case p.isAlive():
+	case p.counts():
 		s.env.Report(&judge.Blame{Part: p.m.part(), Err: err})
 	}
 	s.env.Clock.Wake()
@@ -122,7 +125,7 @@ func (s *system) Print(text string) {
 		return
 	}
 	s.printed = text
-	if s.env.Note == nil {
+	if s.env.Remark == nil {
 		return
 	}
 	name := s.env.part.Role
@@ -130,7 +133,7 @@ func (s *system) Print(text string) {
 		name = s.process.Name()
 	}
 	for line := range strings.Lines(strings.Trim(text, "\n")) {
-		s.env.Note(name, strings.Join(strings.Fields(line), " "))
+		s.env.Remark(name, strings.Join(strings.Fields(line), " "), nil)
 	}
 }
 
@@ -155,12 +158,21 @@ func (s *system) TestCleanup(f func()) {
 	s.env.cleanups = append(s.env.cleanups, cleanup{f, s.process})
 }
 
+func (s *system) TestContext() context.Context { return s.env.testContext }
+
 func (s *system) Lookup(name string) netip.Addr { return s.env.peers.Lookup(name) }
 
 func (s *system) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	conn, err := s.connect(ctx, to)
+	if err == nil {
+		s.env.hasDialled.Store(true)
+	}
+	return conn, err
+}
+
+func (s *system) connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	s.leaveIfKilled()
 	env, p := s.env, s.process
-	env.hasDialled.Store(true)
 	member, isZooKeeper := env.ZooKeeper.MemberAt(to)
 	switch {
 	case p == nil && isZooKeeper:
@@ -168,8 +180,14 @@ func (s *system) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) 
 	case p == nil:
 		return nil, errNoProcess
 	case !isZooKeeper:
-		return env.peers.Dial(ctx, p.Name(), &p.m.host, to)
+		p.awaitDial(&p.m.peerDials)
+		conn, err := env.peers.Dial(ctx, p.Name(), &p.m.host, to)
+		if err == nil {
+			p.m.peerDials.succeeded()
+		}
+		return conn, err
 	}
+	p.awaitDial(&p.m.serverDials)
 	if err := peer.AwaitAnswer(ctx, p.m.isReachable); err != nil {
 		return nil, err
 	}

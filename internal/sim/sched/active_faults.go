@@ -25,15 +25,25 @@ func (fs activeFaults) rivals(s Step) bool {
 	})
 }
 
-func (fs activeFaults) conditionOf(actor int32) (c network.Condition) {
+// stopsWithinStep is true of a process that is paused at a point. It may be about to defer what a scenario
+// needs undone, or be in the middle of that, and so must not crash there.
+func (fs activeFaults) stopsWithinStep(who int32) bool {
+	return slices.ContainsFunc(fs, func(f activeFault) bool { return f.isArmed() && f.Who == who })
+}
+
+func (fs activeFaults) conditionOf(actor int32, reachOf func(Step) network.Reach) (c network.Condition) {
 	for _, f := range fs {
 		if f.Actor() != actor {
 			continue
 		}
-		c.Paused = c.Paused || f.Fault == Pause
-		for d := range c.Stalls {
-			if f.Ways.Has(network.Direction(d)) {
-				c.Stalls[d] = max(c.Stalls[d], injections[f.Fault].stall)
+		c.Paused = c.Paused || f.Fault.Pauses()
+		for d := range network.Direction(len(c.Stalls)) {
+			switch stall := injections[f.Fault].stall; {
+			case !f.Ways.Has(d):
+			case f.Slot == AllLinks:
+				c.Stalls[d] = max(c.Stalls[d], stall)
+			default:
+				c.Partial = append(c.Partial, network.PartialStall{Reach: reachOf(f.Step), Direction: d, Stall: stall})
 			}
 		}
 	}

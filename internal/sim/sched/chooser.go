@@ -63,6 +63,8 @@ type View interface {
 	ServerIsWatched() bool
 	// ProcessesTalk is true once one has listened for another.
 	ProcessesTalk() bool
+	// HasPoints is true if a pause can begin within a step.
+	HasPoints() bool
 }
 
 // ProcessState is what a [View] shows of a process.
@@ -122,13 +124,15 @@ func AppendFaults(steps []Step, v View, kinds ...Fault) []Step {
 			if !v.CanSuffer(s) {
 				continue
 			}
-			if !kind.Lasts() {
-				steps = append(steps, s)
-				continue
+			spans := []time.Duration{0}
+			if keys := KeySpans(v.SessionTimeout(s)); kind.HasSpan() {
+				spans = keys[:]
 			}
-			for _, s.Span = range KeySpans(v.SessionTimeout(s)) {
-				for _, s.Ways = range VariantsOf(v, kind) {
-					steps = append(steps, s)
+			for _, s.Slot = range SlotsOf(v, kind, who) {
+				for _, s.Span = range spans {
+					for _, s.Ways = range VariantsOf(v, kind) {
+						steps = append(steps, s)
+					}
 				}
 			}
 		}

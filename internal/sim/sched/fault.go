@@ -25,7 +25,10 @@ const (
 	Depose
 	Freeze
 	Overload
-	LastFault = Overload
+	ClockJump
+	// Stall is a short Pause. It is no kind that users ask for, and takes none of the budget.
+	Stall
+	LastFault = ClockJump
 )
 
 // faultKind is what a search may know of one kind of fault. See injections for what it does.
@@ -37,7 +40,7 @@ type faultKind struct {
 	variants      []Ways // the sets of directions that it can stall; see also electionTimes
 }
 
-var faultKinds = [LastFault + 1]faultKind{
+var faultKinds = [Stall + 1]faultKind{
 	Disconnect: {name: "disconnect"},
 	Delay:      {name: "delay", lasts: true, variants: []Ways{Up, Down}},
 	Partition:  {name: "partition", lasts: true, variants: []Ways{Up | Down, Up, Down}},
@@ -49,6 +52,8 @@ var faultKinds = [LastFault + 1]faultKind{
 	Depose:     {name: "depose", lasts: true, hitsMembers: true, needsEnsemble: true, variants: elections},
 	Freeze:     {name: "freeze", lasts: true, hitsMembers: true, variants: elections},
 	Overload:   {name: "overload", lasts: true, hitsMembers: true, variants: []Ways{Up | Down, Up, Down}},
+	ClockJump:  {name: "clockjump", variants: []Ways{Down, Up}}, // back, or forward
+	Stall:      {name: "stall", lasts: true},
 }
 
 // A fault on a member has no directions. Its Ways say how long the elections take that it causes.
@@ -69,7 +74,7 @@ var overloads = [...]server.Overload{
 func (f Fault) Valid() bool { return f >= Disconnect && f <= LastFault }
 
 func (f Fault) String() string {
-	if !f.Valid() {
+	if !f.Valid() && f != Stall {
 		return fmt.Sprintf("Fault(%d)", f)
 	}
 	return faultKinds[f].name
@@ -97,7 +102,22 @@ func (f Fault) HitsMembers() bool { return faultKinds[f].hitsMembers }
 // NeedsEnsemble reports whether f cannot happen to a single server.
 func (f Fault) NeedsEnsemble() bool { return faultKinds[f].needsEnsemble }
 
-// Lasts reports whether f has a span.
+// HitsLinks reports whether f has a [Scope].
+func (f Fault) HitsLinks() bool { return f == Disconnect || f == Delay || f == Partition }
+
+// Pauses reports whether f stops a process. Its Slot is then after how many points it begins.
+func (f Fault) Pauses() bool { return f == Pause || f == Stall }
+
+// CanBeLong reports whether f may last for more than three session timeouts.
+func (f Fault) CanBeLong() bool { return f.Lasts() && f != Delay && f != Overload && f != Stall }
+
+// LongestOutage is for all such faults of a run together.
+const LongestOutage = 5 * time.Minute
+
+// HasSpan reports whether f lasts, or has a size.
+func (f Fault) HasSpan() bool { return f.Lasts() || f == ClockJump }
+
+// Lasts reports whether f has an end.
 func (f Fault) Lasts() bool { return faultKinds[f].lasts }
 
 var noStall = []Ways{0}
@@ -126,11 +146,11 @@ func KeySpans(timeout time.Duration) [3]time.Duration {
 }
 
 // FaultCounts has a number for each kind.
-type FaultCounts [LastFault + 1]int
+type FaultCounts [Stall + 1]int
 
-// Total is their sum.
+// Total is their sum, less the stalls.
 func (c *FaultCounts) Total() (sum int) {
-	for _, n := range c {
+	for _, n := range c[:Stall] {
 		sum += n
 	}
 	return sum

@@ -3,6 +3,7 @@ package sched
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
@@ -17,28 +18,40 @@ type injection struct {
 	ends   func(Step) string
 }
 
-var injections [LastFault + 1]injection
+var injections [Stall + 1]injection
 
 func init() { // The functions refer back to the table.
+	pause := injection{
+		apply: updateCondition, heal: updateCondition,
+		begins: func(_ *World, s Step) string { return fmt.Sprintf("%v for %v", s.Fault, s.Span) },
+		ends:   func(s Step) string { return fmt.Sprintf("the %v ends", s.Fault) },
+	}
 	injections = [...]injection{
 		Disconnect: {
-			apply:  func(w *World, s Step) { w.machine(s.Who).Disconnect() },
+			apply:  func(w *World, s Step) { w.machine(s.Who).Disconnect(w.reachOf(s)) },
 			begins: describeDisconnect,
 		},
 		Delay: {
 			stall: network.Blocked,
 			apply: updateCondition, heal: updateCondition, ends: describeStallEnd,
-			begins: func(_ *World, s Step) string { return fmt.Sprintf("delay: its %s stall for %v", s.Ways, s.Span) },
+			begins: func(w *World, s Step) string {
+				return fmt.Sprintf("delay%s: its %s stall for %v", w.describeScope(s, "on its links with"), s.Ways, s.Span)
+			},
 		},
 		Partition: {
 			stall: network.Silent,
 			apply: updateCondition, heal: updateCondition, ends: describeStallEnd,
-			begins: func(_ *World, s Step) string {
-				return fmt.Sprintf("partition: its %s do not get through for %v", s.Ways, s.Span)
+			begins: func(w *World, s Step) string {
+				return fmt.Sprintf("partition%s: its %s do not get through for %v", w.describeScope(s, "from"), s.Ways, s.Span)
 			},
 		},
 		Crash: {
-			begins: func(*World, Step) string { return "crash" },
+			begins: func(_ *World, s Step) string {
+				if s.Slot == inSilence {
+					return "crash: its machine loses power, and closes no connection"
+				}
+				return "crash"
+			},
 		},
 		Failover: {
 			apply:  func(w *World, s Step) { serverFor(w, s).StopMember(int(s.Who)) },
@@ -46,10 +59,12 @@ func init() { // The functions refer back to the table.
 			begins: describeOnMember("stops"),
 			ends:   func(Step) string { return "is back" },
 		},
-		Pause: {
-			apply: updateCondition, heal: updateCondition,
-			begins: func(_ *World, s Step) string { return fmt.Sprintf("pause for %v", s.Span) },
-			ends:   func(Step) string { return "the pause ends" },
+		Pause: pause, Stall: pause,
+		ClockJump: {
+			apply: func(w *World, s Step) { w.machine(s.Who).MoveClock(jumpOf(s)) },
+			begins: func(_ *World, s Step) string {
+				return fmt.Sprintf("clock jump: its wall clock is set %s by %v", [...]string{Up: "forward", Down: "back"}[s.Ways], s.Span)
+			},
 		},
 		Expire: {
 			apply:  func(w *World, s Step) { w.zk.Expire(s.Who) },
@@ -75,11 +90,19 @@ func init() { // The functions refer back to the table.
 	}
 }
 
-func describeDisconnect(w *World, s Step) string {
-	if lost := w.net.InFlight(w.machine(s.Who).Host()); len(lost) > 0 {
-		return "disconnect, which loses " + strings.Join(lost, " and ")
+func jumpOf(s Step) time.Duration {
+	if s.Ways == Down {
+		return -s.Span
 	}
-	return "disconnect"
+	return s.Span
+}
+
+func describeDisconnect(w *World, s Step) string {
+	text := "disconnect" + w.describeScope(s, "from")
+	if lost := w.net.InFlight(w.machine(s.Who).Host(), w.reachOf(s)); len(lost) > 0 {
+		return text + ", which loses " + strings.Join(lost, " and ")
+	}
+	return text
 }
 
 func describeOverload(_ *World, s Step) string {
@@ -114,12 +137,15 @@ func describeStallEnd(s Step) string { return fmt.Sprintf("the %v of its %v ends
 
 // updateCondition sets a process's links as its faults, which may overlap, require.
 func updateCondition(w *World, s Step) {
-	w.machine(s.Who).SetCondition(w.faults.conditionOf(s.Actor()))
+	w.machine(s.Who).SetCondition(w.faults.conditionOf(s.Actor(), w.reachOf))
 }
 
 func (w *World) inject(s Step) {
 	if s.Fault.Lasts() {
 		w.faults = append(w.faults, activeFault{s, w.clock.Now() + s.Span})
+	}
+	if s.Fault == Stall {
+		w.pauses.noteStall(s.Who, w.clock.Now()+s.Span)
 	}
 	injections[s.Fault].apply(w, s)
 }

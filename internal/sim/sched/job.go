@@ -18,6 +18,7 @@ type Setting struct {
 	Layout  int // who leads at first, and in which order clients try the members
 	Stock   bool
 	NoLeaks bool
+	Instant bool // dials, messages and work take no time
 	judge.Limits
 	Server zksteer.Template // in no token: a replay is given it again
 }
@@ -46,11 +47,10 @@ func (s Setting) Validate() error {
 
 // Job is one run to make.
 type Job struct {
-	Setting     Setting
-	Scenario    func(*World)
-	Chooser     Chooser
-	Retirements []machine.Retirement
-	Seed        uint64 // for select and map order, under the overlay
+	Setting  Setting
+	Scenario func(*World)
+	Chooser  Chooser
+	machine.Plan
 	// NewObserver, if set, is called before each attempt at the run.
 	NewObserver func() Observer
 	HaltAt      int // if not zero, the run ends just short of this step
@@ -66,24 +66,25 @@ type Outcome struct {
 	Choices         []Choice
 	Names           []string // of the processes, if the run failed
 	Members, Layout int
-	Seed            uint64
-	Steps           int
-	Faults          FaultCounts
-	Elapsed         time.Duration
-	Longest         time.Duration // stretch of time with no step, but for the last of a stuck run
-	Dialled         bool          // some process used a stock client
-	HasSent         bool          // a step has delivered something of the scenario's own, which the handshake of Process.Client is not
-	Observer        Observer
+	machine.Plan
+	Steps    int
+	Faults   FaultCounts
+	Elapsed  time.Duration
+	Longest  time.Duration // stretch of time with no step, but for the last of a stuck run
+	Dialled  bool          // some process used a stock client
+	HasSent  bool          // a step has delivered something of the scenario's own, which the handshake of Process.Client is not
+	Observer Observer
 
-	Drivers     []int32 // the processes at which no fault aims
-	Services    []int32
-	Strikes     []Strike
-	LostReply   bool // a server took a call, and the caller lived on but never had the reply
-	LostSession bool // that of a process which lived on
-	Goals       []judge.Goal
-	Contentions []goruntime.Contention
-	Retirements []machine.Retirement
-	ServiceTime time.Duration
+	Drivers                []int32 // the processes at which no fault aims
+	Services               []int32
+	Strikes                []Strike
+	LostReply              bool // a server took a call, and the caller lived on but never had the reply
+	LostSession            bool // that of a process which lived on
+	Goals                  []judge.Goal
+	Contentions            []goruntime.Contention
+	QuirksTaken            []machine.Quirk
+	Timers                 []machine.Timer
+	ServiceTime, ExtraTime time.Duration
 }
 
 // Clone is o with choices of its own.

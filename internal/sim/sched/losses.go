@@ -43,6 +43,9 @@ func (l *losses) note(c Choice, v View) {
 
 func (l *losses) noteStrikes(fault Step, v View) {
 	l.session = l.session || fault.Fault == Expire
+	if fault.IsToPeer() {
+		return
+	}
 	for i, o := range v.Options() {
 		victim := o.Who
 		if fault.onMember() {

@@ -16,8 +16,8 @@ type Observer interface {
 	// Chosen precedes the events of each choice. One for time to pass may have none, or many.
 	Chosen()
 	Happened(Scene, Event)
-	// Note is a line that a process has logged.
-	Note(process, text string)
+	// Note is a line that a process has logged, or a quirk, which may have a stack.
+	Note(process, text string, stack []uintptr)
 	// StepEnded follows a step, and each look at the run while time passes.
 	StepEnded(Scene)
 	// Finished precedes the unwinding of the run.

@@ -33,9 +33,10 @@ func (r *reporter) chosen(s Step, o *Option) {
 	}
 	r.observer.Chosen()
 	w, e := r.scene.world, eventOf(s)
-	switch s.Kind {
-	case StepTime:
+	if s.Kind == StepTime || s.isArmed() {
 		return
+	}
+	switch s.Kind {
 	case StepFault:
 		e.Text = injections[s.Fault].begins(w, s)
 	case StepApply:
@@ -52,6 +53,17 @@ func (r *reporter) chosen(s Step, o *Option) {
 		}
 		e.Text += w.zk.DescribeWait(o.move)
 	}
+	r.observer.Happened(r.scene, e)
+}
+
+// paused is for one that begins within a step.
+func (r *reporter) paused(s Step, stack []uintptr) {
+	if r.observer == nil {
+		return
+	}
+	r.stepEnded()
+	e := eventOf(s)
+	e.Text, e.Callers = injections[s.Fault].begins(r.scene.world, s), stack
 	r.observer.Happened(r.scene, e)
 }
 

@@ -4,9 +4,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
 
-	"github.com/zksim/zksim/internal/server/loop"
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
@@ -22,12 +20,15 @@ type run struct {
 	overlay    goruntime.Overlay
 	// ordersCallers tells calls that are alike apart by their goroutines, which is slow.
 	ordersCallers bool
+	// cleansUpFirst runs the cleanups while the processes live, since one has waited for them in vain.
+	cleansUpFirst, cleanupWaited bool
 
 	world    *World
 	scene    judge.Scene
 	judge    judge.Run
 	view     view
 	seeds    seeds
+	pace     pace
 	losses   losses
 	reporter reporter
 	outcome  Outcome
@@ -42,7 +43,7 @@ func (r *run) main(*testing.T) {
 	defer r.end()
 	r.setUp()
 	for r.review() {
-		r.judge.WantsAStep(r.outcome.Steps)
+		r.judge.WantsAStep(r.outcome.Steps, r.world.clock.Now())
 		if r.judge.IsDecided() {
 			return
 		}
@@ -64,14 +65,14 @@ func (r *run) main(*testing.T) {
 }
 
 func (r *run) buildWorld() {
-	cfg, observer := machine.Config{Overlay: r.overlay, Retirements: r.Retirements}, r.outcome.Observer
+	cfg, observer := machine.Config{Overlay: r.overlay, Plan: r.Plan, Instant: r.Setting.Instant}, r.outcome.Observer
 	if observer != nil {
-		cfg.Note = observer.Note
+		cfg.Remark = observer.Note
 	}
 	r.world = newWorld(r.Setting, cfg, identifier(r.ordersCallers, observer != nil))
 	r.scene = evidence{r.world}
 	r.view.world, r.view.judge, r.view.outcome = r.world, &r.judge, &r.outcome
-	r.seeds = seeds{overlay: r.overlay, clock: r.world.clock, seed: r.Seed}
+	r.seeds = seeds{fleet: r.world.fleet, seed: r.Seed}
 	r.reporter = newReporter(observer, r.world, &r.judge)
 }
 
@@ -99,6 +100,7 @@ func (r *run) setUp() {
 		synctest.Wait()
 		return nil
 	})
+	r.world.isSetUp.Store(true)
 	r.judge.SetUp(r.scene, result, len(r.world.fleet.Machines()))
 }
 
@@ -111,6 +113,9 @@ func (r *run) review() bool {
 		r.judge.TestFailed()
 	}
 	r.judge.Review(r.scene)
+	if !r.judge.IsDecided() && r.keepPace() {
+		r.judge.Review(r.scene)
+	}
 	r.reporter.stepEnded()
 	if r.judge.IsDecided() {
 		return false
@@ -122,12 +127,15 @@ func (r *run) review() bool {
 	return !r.judge.IsDecided()
 }
 
-// quiesce waits until every other goroutine is blocked, and ends the processes that have exited.
+// quiesce waits until every other goroutine is blocked, and sees to the processes that have exited or paused.
 func (r *run) quiesce() {
 	r.beat()
 	synctest.Wait()
 	for m, exit := range r.world.fleet.Exits() {
-		r.bringDown(m, r.judge.Exited(r.scene, exit))
+		r.bringDown(m, m.Crash, r.judge.Exited(r.scene, exit))
+	}
+	if r.followPauses() {
+		r.quiesce()
 	}
 }
 
@@ -144,7 +152,7 @@ func (r *run) record(s Step) *Option {
 func (r *run) take(s Step, o *Option) (quiet bool) {
 	switch s.Kind {
 	case StepTime:
-		r.passTime(s.Span)
+		r.wait(s)
 		return false
 	case StepFault:
 		r.inject(s)
@@ -160,6 +168,7 @@ func (r *run) take(s Step, o *Option) (quiet bool) {
 	r.outcome.Steps++
 	r.judge.Moved(r.world.clock.Now())
 	r.view.noteTurn(s.Actor())
+	r.pace.stepped(s.Actor(), r.world.clock.Now(), s.Kind == StepRequest && o.Peer == Nobody && r.view.touched.Ordered)
 	return quiet
 }
 
@@ -173,19 +182,38 @@ func (r *run) resume(m *machine.Machine, w *machine.Wait) {
 
 func (r *run) inject(s Step) {
 	r.outcome.Faults[s.Fault]++
-	r.judge.FaultBegan(r.world.clock.Now() + s.Span)
-	if s.Fault == Crash {
-		r.bringDown(r.world.machine(s.Who), 0)
+	r.view.noteFault(s)
+	if s.isArmed() {
+		r.world.arm(s)
 	} else {
-		r.world.inject(s)
+		r.begin(s)
+	}
+}
+
+func (r *run) begin(fault Step) {
+	switch now := r.world.clock.Now(); {
+	case fault.Fault == Stall: // It is no excuse for anything.
+	case fault.Fault.Lasts():
+		r.judge.FaultBegan(now + fault.Span)
+	default:
+		r.judge.FaultBegan(now)
+	}
+	switch {
+	case fault.Fault != Crash:
+		r.world.inject(fault)
+	case fault.Slot == inSilence:
+		r.bringDown(r.world.machine(fault.Who), r.world.machine(fault.Who).LosePower, 0)
+	default:
+		r.bringDown(r.world.machine(fault.Who), r.world.machine(fault.Who).Crash, 0)
 	}
 	r.takeTimeouts()
 }
 
 // bringDown follows a crash, or so many exits in a row. For a service, the search then picks how long it stays down.
-func (r *run) bringDown(m *machine.Machine, exits int) {
+func (r *run) bringDown(m *machine.Machine, crash func(), exits int) {
 	r.losses.settle(m)
-	m.Crash()
+	r.world.disarm(func(s Step) bool { return s.Who == m.Who })
+	crash()
 	r.judge.Died(r.world.clock.Now())
 	r.world.faults.dropAllOf(m.Who)
 	if m.Role == machine.Service {
@@ -202,78 +230,4 @@ func (r *run) takeTimeouts() bool {
 		r.reporter.timedOut(t)
 	}
 	return len(timeouts) > 0
-}
-
-// passTime lets time go by until something comes of it, or for limit if that is not zero.
-func (r *run) passTime(limit time.Duration) {
-	w := r.world
-	r.view.noteWait(limit)
-	began, end := w.clock.Now(), loop.Never
-	if limit > 0 {
-		end = began + limit
-	}
-	for !r.healDue() && !r.fireDue() {
-		next := min(w.nextEvent(), r.judge.Deadline(r.scene))
-		if next <= w.clock.Now() {
-			continue
-		}
-		until := min(r.judge.Waits(r.scene), end)
-		if w.clock.Now() >= until {
-			return
-		}
-		r.seeds.forInstant()
-		r.sleep(min(next, until, r.nextLook(began)) - w.clock.Now())
-		r.view.options.update(w)
-		if !r.view.options.isIdle() || !r.review() {
-			return
-		}
-		r.seeds.forInstant()
-	}
-}
-
-// sleep waits for d, or less if the code under test does something meanwhile.
-func (r *run) sleep(d time.Duration) {
-	r.world.clock.Sleep(d, func() {
-		r.world.zk.ReadClock()
-		r.quiesce()
-	})
-}
-
-// nextLook is when to make the checks again, since the timers of the code
-// under test change things with no step. Only the overlay tells when they fire;
-// without it the gaps grow with the time that has passed.
-func (r *run) nextLook(idleSince time.Duration) time.Duration {
-	now := r.world.clock.Now()
-	switch {
-	case !r.judge.IsWatching(r.scene):
-		return now + max(time.Minute, (now-idleSince)/64) // The watchdog must hear of a run that spends a day on its tickers.
-	case r.overlay == nil:
-		return now + max(10*time.Millisecond, (now-idleSince)/2)
-	}
-	return now + min(time.Duration(r.overlay.ZksimNextTimer()), machine.LongestSpan)
-}
-
-// healDue ends the first fault whose time is up, and reports whether there was one.
-func (r *run) healDue() bool {
-	fault, ok := r.world.faults.takeDue(r.world.clock.Now())
-	if ok {
-		r.reporter.heals(fault)
-		injections[fault.Fault].heal(r.world, fault)
-		r.outcome.Steps++
-		r.takeTimeouts()
-	}
-	return ok
-}
-
-// fireDue fires a timer of the server or a client, and reports whether anything came of that.
-func (r *run) fireDue() bool {
-	if r.world.zk.NextTimer() > r.world.clock.Now() {
-		return false
-	}
-	r.world.zk.FireTimer()
-	if r.takeTimeouts() {
-		return true
-	}
-	r.view.options.update(r.world) // The end of a wait for a quorum can free a request, and say nothing.
-	return !r.view.options.isIdle()
 }

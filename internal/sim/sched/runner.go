@@ -16,8 +16,9 @@ type Shared struct {
 	// Solo is entered for goroutines to take their turns in a fixed order without the overlay.
 	Solo goruntime.SingleProcessor
 
-	t    *testing.T
-	tied atomic.Bool // a solo run had calls that were alike
+	t             *testing.T
+	tied          atomic.Bool // a solo run had calls that were alike
+	cleanupWaited atomic.Bool // for a process that had been ended
 }
 
 // NewShared is for one search. It needs t only to open bubbles, and to notice if a run fails it.
@@ -105,13 +106,13 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	r := &run{Job: job, beat: rn.bubbles.Beat, judge: judge.NewRun(job.Setting.Limits, s.Overlaid())}
 	r.view.options.all = rn.spare.options[:0]
 	r.outcome = Outcome{
-		Choices: rn.spare.choices[:0], Seed: job.Seed, Members: job.Setting.Members, Layout: job.Setting.Layout,
-		Retirements: job.Retirements, ServiceTime: job.Setting.ServiceTime,
+		Choices: rn.spare.choices[:0], Plan: job.Plan, Members: job.Setting.Members, Layout: job.Setting.Layout,
+		ServiceTime: job.Setting.ServiceTime, ExtraTime: job.Setting.ExtraTime,
 	}
 	if job.NewObserver != nil {
 		r.outcome.Observer = job.NewObserver()
 	}
-	r.overlay, r.ordersCallers = goruntime.OverlayOf(s.t), s.tied.Load()
+	r.overlay, r.ordersCallers, r.cleansUpFirst = goruntime.OverlayOf(s.t), s.tied.Load(), s.cleanupWaited.Load()
 	hadFailed := s.t.Failed()
 	r.testFailed = func() bool { return !hadFailed && s.t.Failed() }
 	r.task.Body = r.main
@@ -129,6 +130,10 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 // learnsFrom reports whether the search has changed its mode, and r is to be made again.
 func (rn *Runner) learnsFrom(r *run, ending goruntime.Ending) bool {
 	s := rn.shared
+	if ending.Hung == nil && r.cleanupWaited && !r.cleansUpFirst {
+		s.cleanupWaited.Store(true)
+		return true
+	}
 	if ending.Hung != nil || r.testFailed() || r.ordersCallers || !s.Solo.Entered() || r.world == nil || !r.world.net.Tied() {
 		return false
 	}

@@ -3,23 +3,15 @@ package sched
 import (
 	"time"
 
-	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/machine"
 )
-
-// Mix is the finaliser of SplitMix64.
-func Mix(x uint64) uint64 {
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
 
 // seeds gives each step a seed of its own, under the overlay. Code that draws only
 // the first time it runs, such as a lazy initialiser, then upsets no later step.
 type seeds struct {
-	overlay goruntime.Overlay
-	clock   *machine.Clock
-	seed    uint64
+	fleet *machine.Fleet
+	seed  uint64
 
 	steps perProcess
 	at    time.Duration
@@ -29,7 +21,7 @@ type seeds struct {
 // forStep goes by the process and its own count of steps. A global step number
 // would change when shrinking deletes another process's steps, and the failure would vanish.
 func (s *seeds) forStep(step Step) {
-	if s.overlay == nil || step.Kind == StepTime || step.onMember() {
+	if s.fleet.Overlay == nil || step.Kind == StepTime || step.onMember() {
 		s.forInstant()
 		return
 	}
@@ -38,16 +30,19 @@ func (s *seeds) forStep(step Step) {
 	s.use(uint64(step.Who)<<32 | uint64(*steps))
 }
 
+// instant is so long that the time which messages take seldom changes a seed.
+const instant = 100 * time.Millisecond
+
 // forInstant is for what no process does.
 func (s *seeds) forInstant() {
-	if s.overlay == nil {
+	if s.fleet.Overlay == nil {
 		return
 	}
-	if s.at != s.clock.Now() {
-		s.at, s.count = s.clock.Now(), 0
+	if now := s.fleet.Clock.Now().Truncate(instant); s.at != now {
+		s.at, s.count = now, 0
 	}
 	s.count++
-	s.use(^Mix(uint64(s.at)) + s.count)
+	s.use(^form.Mix(uint64(s.at)) + s.count)
 }
 
-func (s *seeds) use(salt uint64) { s.overlay.ZksimSeed(Mix(s.seed ^ Mix(salt))) }
+func (s *seeds) use(salt uint64) { s.fleet.Reseed(form.Mix(s.seed ^ form.Mix(salt))) }

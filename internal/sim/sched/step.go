@@ -34,9 +34,9 @@ func (k StepKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil
 type Step struct {
 	Kind  StepKind
 	Fault Fault
-	Ways  Ways  // that a fault stalls
-	Who   int32 // a process, or the member of StepApply and of a fault on members
-	Slot  int32
+	Ways  Ways          // that a fault stalls
+	Who   int32         // a process, or the member of StepApply and of a fault on members
+	Slot  int32         // tells apart a process's options; of a fault, see Fault.HitsLinks and Fault.Pauses
 	Span  time.Duration // of a fault; for StepTime a limit, if not zero
 }
 
@@ -48,6 +48,9 @@ func Linger(d time.Duration) Step { return Step{Kind: StepTime, Ways: Up | Down,
 
 // Lingers reports whether s is from [Linger].
 func (s Step) Lingers() bool { return s.Kind == StepTime && s.Ways != 0 }
+
+// isArmed is true of a pause that is to begin within a later step.
+func (s Step) isArmed() bool { return s.Fault.Pauses() && s.Slot > 0 }
 
 // FirstMember numbers the members of an ensemble after all processes.
 const FirstMember = 1 << 20
@@ -78,6 +81,7 @@ type Choice struct {
 	Step
 	Pick      int32 // which option, counted on from the plainest; -1 for none of them
 	HadRivals bool  // there was more than one option
+	Heals     Fault // the kind whose end has ended a wait, if one has
 	At        time.Duration
 	Site      network.Site
 	Shape     uint32 // of the message and the options, to notice a replay that strays

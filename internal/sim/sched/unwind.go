@@ -2,7 +2,6 @@ package sched
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
@@ -20,15 +19,15 @@ func (r *run) end() {
 	r.stopped.Store(new(r.judge))
 	r.completeOutcome()
 	fleet := r.world.fleet
+	r.world.disarm(func(Step) bool { return true })
+	r.world.faults = nil
 	fleet.End()
 	r.reporter.finished(r.judge.Verdict().Err)
 
 	looksForLeaks := r.overlay == nil || r.Setting.NoLeaks && r.judge.Verdict().Passed()
 	if looksForLeaks {
 		r.askToEnd()
-	}
-	fleet.Abandon()
-	if looksForLeaks {
+		fleet.Abandon()
 		r.world.zk.Server().Close()
 		time.Sleep(lastCall)
 	}
@@ -38,7 +37,6 @@ func (r *run) end() {
 	if looksForLeaks {
 		r.findLeaks()
 	}
-	fleet.Kill()
 	r.cleanUp()
 	r.world.zk.Server().Close()
 	fleet.KillScenario()
@@ -58,7 +56,7 @@ func (r *run) completeOutcome() {
 	for i, c := range w.checksOf(judge.Condition) {
 		o.Goals = append(o.Goals, judge.Goal{Name: c.name, Reached: r.judge.HasReached(i)})
 	}
-	o.Contentions = w.fleet.Contentions()
+	o.Contentions, o.QuirksTaken, o.Timers = w.fleet.Contentions(), w.fleet.QuirksTaken(), w.fleet.TimerSites()
 	if err := r.judge.Verdict().Err; r.overlay == nil && o.Observer != nil && judge.IsDeadlock(err) {
 		o.MayWake = slices.ContainsFunc(goruntime.InBubble(goruntime.OwnBubble()), goruntime.Goroutine.Sleeps)
 	}
@@ -87,38 +85,4 @@ func (r *run) findLeaks() {
 		all := goruntime.InBubble(goruntime.OwnBubble())
 		r.outcome.Stacks = slices.DeleteFunc(all, func(g goruntime.Goroutine) bool { return !slices.Contains(left, g.ID) })
 	}
-}
-
-func (r *run) cleanUp() {
-	fleet := r.world.fleet
-	for cleanup := range fleet.Cleanups() {
-		_ = fleet.TakeError() // It came of the killing.
-		hasReturned := r.await(cleanup)
-		if !cleanup.Counts {
-			continue
-		}
-		r.judge.CleanedUp(fleet.TakeError())
-		if !hasReturned && r.judge.Verdict().Passed() {
-			r.judge.CleanupWaits(cleanup.Part)
-			r.outcome.Stacks = goruntime.InBubble(goruntime.OwnBubble())
-		}
-	}
-}
-
-// await lets time pass for a cleanup, if it counts, and reports whether it has returned.
-func (r *run) await(cleanup machine.Cleanup) bool {
-	var hasReturned atomic.Bool
-	go func() {
-		defer hasReturned.Store(true)
-		cleanup.Run()
-	}()
-	r.quiesce()
-	for timers := 0; cleanup.Counts && !hasReturned.Load() && timers < r.Setting.StepLimit; timers++ {
-		next := time.Duration(r.overlay.ZksimNextTimer())
-		if next > machine.LongestSpan {
-			break
-		}
-		r.sleep(next)
-	}
-	return hasReturned.Load()
 }

@@ -24,6 +24,7 @@ type view struct {
 	streak   int            // its steps in a row
 	touched  network.Access // by the latest move
 	lingered time.Duration  // since the run was last idle
+	outage   time.Duration  // of all long faults
 }
 
 func (v *view) noteTurn(actor int32) {
@@ -120,6 +121,8 @@ func (v *view) CanSuffer(s Step) bool {
 	switch {
 	case !v.judge.AllowsFaults(evidence{v.world}):
 		return false
+	case v.isLong(s) && v.outage+s.Span > LongestOutage:
+		return false
 	case s.Fault.NeedsEnsemble() && v.Members() == 1:
 		return false
 	case s.Fault == Depose && v.world.zk.Server().Inspect().Leader() != int(s.Who):
@@ -133,13 +136,35 @@ func (v *view) CanSuffer(s Step) bool {
 	}
 	m := v.world.machine(s.Who)
 	status := m.Status()
-	if status.State != machine.Up || m.Role == machine.Driver || s.Fault == Pause && status.Paused {
+	switch pauses := &v.world.pauses; {
+	case status.State != machine.Up || m.Role == machine.Driver:
+		return false
+	case s.Fault.Pauses() && (status.Paused || pauses.isArmed(s.Who) || s.Slot > 0 && !v.HasPoints()):
+		return false
+	case s.Fault == Crash && v.world.faults.stopsWithinStep(s.Who):
+		return false
+	case s.Fault == Stall && !pauses.allowsStall(s, v.Now(), v.SessionTimeout(s)):
+		return false
+	case s.Fault == ClockJump && v.world.fleet.Overlay == nil, s.Fault.HitsLinks() && !v.world.hasScope(s):
 		return false
 	}
 	// One that has returned may still be cleaning up.
 	hasTraffic := func(o Option) bool { return o.move != nil && (o.Who == s.Who || o.Peer == s.Who) }
 	return status.Running || s.Fault != Crash && slices.ContainsFunc(v.options.all, hasTraffic)
 }
+
+func (v *view) isLong(s Step) bool {
+	return s.Fault.Lasts() && s.Span >= time.Minute && (s.onMember() || int(s.Who) < v.Processes()) && s.Span > 3*v.SessionTimeout(s)
+}
+
+// noteFault precedes one.
+func (v *view) noteFault(s Step) {
+	if v.isLong(s) {
+		v.outage += s.Span
+	}
+}
+
+func (v *view) HasPoints() bool { return v.world.fleet.Overlay != nil }
 
 func (v *view) SessionTimeout(s Step) time.Duration {
 	if s.onMember() {

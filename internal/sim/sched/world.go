@@ -24,8 +24,9 @@ type World struct {
 	net     *network.Scheduler
 	fleet   *machine.Fleet
 	faults  activeFaults
+	pauses  pauses
 
-	serverExposed atomic.Bool
+	serverExposed, isSetUp atomic.Bool
 
 	mu     sync.Mutex
 	checks [judge.Kinds][]check
@@ -34,7 +35,7 @@ type World struct {
 
 type check struct {
 	part  judge.Part
-	make  func() error
+	ask   func() error
 	name  string      // of a condition
 	holds func() bool // likewise
 }
@@ -44,6 +45,9 @@ var errUnscheduled = errors.New("a process uses a client from World.Server, whos
 
 // newWorld completes cfg. identify, if not nil, is called within each call of a fake.
 func newWorld(setting Setting, cfg machine.Config, identify func() *network.Caller) *World {
+	if cfg.Overlay != nil {
+		cfg.Overlay.ZksimUseMonotonicClock()
+	}
 	w := &World{setting: setting, clock: machine.NewClock()}
 	w.zk = zksteer.New(setting.Server, setting.Members, setting.Layout, zksteer.Callbacks{
 		Wake: w.clock.Wake, Identify: identify, Unscheduled: w.noteUnscheduled,
@@ -62,6 +66,9 @@ func (w *World) noteUnscheduled() {
 }
 
 func (w *World) noteScripted(method string) {
+	if method == "Restore" && !w.isSetUp.Load() { // It gives the run its first tree.
+		return
+	}
 	w.fleet.Report(fmt.Errorf("the scenario calls %s on World.Server, and only the search may cause a fault; choose the kinds with sim.Faults", method))
 }
 
@@ -92,7 +99,7 @@ func (w *World) Server() *server.Server {
 }
 
 // AddCheck adds one that is no condition.
-func (w *World) AddCheck(kind judge.Kind, make func() error) { w.add(kind, check{make: make}) }
+func (w *World) AddCheck(kind judge.Kind, ask func() error) { w.add(kind, check{ask: ask}) }
 
 // AddCondition adds one that some run of the search must bring about.
 func (w *World) AddCondition(name string, holds func() bool) {
@@ -128,7 +135,7 @@ func (e evidence) Checks(kind judge.Kind) int { return int(e.counts[kind].Load()
 func (e evidence) Ask(kind judge.Kind, index int) judge.Answer {
 	c := e.checksOf(kind)[index]
 	if kind != judge.Condition {
-		return e.fleet.Ask(c.part, c.make)
+		return e.fleet.Ask(c.part, c.ask)
 	}
 	holds := false
 	answer := e.fleet.Ask(c.part, func() error {
@@ -151,4 +158,4 @@ func (e evidence) SessionTimeout() time.Duration { return e.zk.LongestTimeout() 
 
 func (e evidence) NextWake() (time.Duration, bool) { return e.fleet.NextWake() }
 
-func (e evidence) LastTimer() time.Duration { return e.fleet.LastTimer() }
+func (e evidence) Timers() (time.Duration, int) { return e.fleet.Timers() }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
@@ -31,25 +32,27 @@ var defaultSetting = sched.Setting{
 
 // Config has a field for each option of package sim.
 type Config struct {
-	Setting      sched.Setting
-	MembersGiven bool
-	Runs         int
-	RunsGiven    bool
-	Seed         uint64
-	Budget       int
-	Kinds        []sched.Fault
-	Exhaustive   bool
-	Isolated     bool
-	Unreduced    bool // for tests of the reduction
-	Unshrunk     bool // for measuring the search alone
-	Workers      int
-	Shard        int
-	Shards       int
-	Replay       *string
-	Label        string
-	Draw         func(n int) int
-	Until        context.Context
-	Progress     func(Result)
+	Setting          sched.Setting
+	MembersGiven     bool
+	Runs             int
+	RunsGiven        bool
+	Seed             uint64
+	Budget           int
+	Kinds            []sched.Fault
+	Off              sched.Feature
+	ServiceTimeGiven bool
+	Exhaustive       bool
+	Isolated         bool
+	Unreduced        bool // for tests of the reduction
+	Unshrunk         bool // for measuring the search alone
+	Workers          int
+	Shard            int
+	Shards           int
+	Replay           *string
+	Label            string
+	Draw             func(n int) int
+	Until            context.Context
+	Progress         func(Result)
 
 	ServerOptions []zkmem.Option
 	AcceptedLocks []string
@@ -95,6 +98,16 @@ func (c *Config) Complete() error {
 	default:
 		c.Setting.Members, c.mixed = usualEnsemble, true
 	}
+	switch {
+	case c.Exhaustive:
+		c.Off = sched.AllFeatures
+	case c.Draw != nil:
+		c.Off |= sched.Stalls | sched.LongOutages
+	}
+	if c.Budget == 0 {
+		c.Off |= sched.Skew | sched.Stalls | sched.LongOutages
+	}
+	c.Setting.Instant = c.Off.Has(sched.Latency)
 	return errors.Join(c.readEnvironment(), c.validate())
 }
 
@@ -108,9 +121,13 @@ func (c *Config) kindsFor(members int) []sched.Fault {
 
 // newGuide gives each shard a seed of its own.
 func (c *Config) newGuide(members, mostFaults int) *guide.Guide {
-	return guide.New(guide.Config{
-		Seed: c.Seed + sched.Mix(uint64(c.Shard-1)), Members: members, Budget: min(c.Budget, mostFaults), Kinds: c.kindsFor(members), StepLimit: c.Setting.StepLimit,
-	})
+	cfg := guide.Config{Off: c.Off,
+		Seed: c.Seed + form.Mix(uint64(c.Shard-1)), Members: members, Budget: min(c.Budget, mostFaults), Kinds: c.kindsFor(members), StepLimit: c.Setting.StepLimit,
+	}
+	if !c.ServiceTimeGiven {
+		cfg.ServiceTime = c.Setting.ServiceTime
+	}
+	return guide.New(cfg)
 }
 
 // ownRuns is this shard's part of the runs. It is at least one.
@@ -119,7 +136,7 @@ func (c *Config) ownRuns() int { return max(1, (c.Runs-c.Shard)/c.Shards+1) }
 // settingOf is the setting in which a run was made.
 func (c *Config) settingOf(o *sched.Outcome) sched.Setting {
 	setting := c.Setting
-	setting.Members, setting.Layout, setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
+	setting.Members, setting.Layout, setting.ServiceTime, setting.ExtraTime = o.Members, o.Layout, o.ServiceTime, o.ExtraTime
 	return setting
 }
 

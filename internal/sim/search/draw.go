@@ -46,6 +46,9 @@ func drawOnce(s *search, rn *sched.Runner) *sched.Outcome {
 	if s.shared.Overlaid() {
 		j.Seed = uint64(s.cfg.Draw(1 << 16))
 	}
+	if j.Seed != 0 {
+		j.Quirks = guide.QuirksFor(j.Seed, s.cfg.Off)
+	}
 	if j.Setting.Members > 1 {
 		j.Setting.Layout = s.cfg.Draw(j.Setting.Layouts())
 	}

@@ -46,6 +46,9 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 		}
 		best = s.shrink(rn, found)
 	}
+	if best.Observer != nil {
+		return s.addDoubts(s.failure(best, found), found, best)
+	}
 	again, same := s.repeat(rn, best, true)
 	if !same && best != found { // Shrinking is impatient, and may have taken a long wait for a stuck run.
 		best = found
@@ -74,6 +77,7 @@ func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *t
 func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) *sched.Outcome {
 	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
 		MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
+		NewObserver: func() sched.Observer { return trace.NewRecorder(len(found.Choices)) },
 	})
 }
 
@@ -82,7 +86,7 @@ func (s *search) tokenOf(o *sched.Outcome) *token {
 }
 
 func (s *search) replayJob(t *token, traced bool) sched.Job {
-	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Seed: t.seed, Retirements: t.retirements}
+	j := sched.Job{Setting: t.Setting, Scenario: s.scenario, Chooser: &replayer{token: t}, Plan: t.Plan}
 	if traced {
 		j.NewObserver = func() sched.Observer { return trace.NewRecorder(t.length) }
 	}

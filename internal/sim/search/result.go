@@ -19,12 +19,14 @@ type Result struct {
 	Faults      sched.FaultCounts
 	VirtualTime time.Duration
 	Coverage    coverage.Coverage
+	LeftOut     LeftOut
 	Evidence    judge.Search // if no run has failed
 }
 
 type tally struct {
 	runs, steps int
 	evidence    judge.Search
+	timers      timerTally
 	locks       lockWatch
 	faults      sched.FaultCounts
 	elapsed     time.Duration
@@ -39,6 +41,7 @@ const progressEvery = 16
 func (s *search) count(o *sched.Outcome) {
 	t := &s.total
 	t.runs, t.steps = t.runs+1, t.steps+o.Steps
+	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
 		t.locks.doubtful = append(t.locks.doubtful, s.tokenOf(o))

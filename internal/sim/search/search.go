@@ -50,6 +50,9 @@ func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
 	s.nameCalls(rn)
 	result := s.result()
 	result.Failure = failure
+	if failure == nil {
+		result.LeftOut = s.leftOut()
+	}
 	return result
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
@@ -16,17 +17,16 @@ import (
 )
 
 // tokenVersion changes whenever the same choices would make a different run.
-const tokenVersion = "z3"
+const tokenVersion = "z4"
 
 // token is a run, as its departures from the plainest schedule.
 type token struct {
 	sched.Setting
-	overlaid    bool
-	seed        uint64
-	length      int
-	digest      uint64 // of the steps and the failure
-	departures  []departure
-	retirements []machine.Retirement
+	overlaid bool
+	machine.Plan
+	length     int
+	digest     uint64 // of the steps and the failure
+	departures []departure
 }
 
 type departure struct {
@@ -41,11 +41,13 @@ const (
 	flagLimits
 	flagNoLeaks
 	flagRetirements
+	flagInstant
+	flagQuirks
 	flagBits = iota
 )
 
 func newToken(s sched.Setting, overlaid bool, o *sched.Outcome) *token {
-	t := &token{Setting: s, overlaid: overlaid, seed: o.Seed, length: len(o.Choices), digest: digest(o), retirements: o.Retirements}
+	t := &token{Setting: s, overlaid: overlaid, Plan: o.Plan, length: len(o.Choices), digest: digest(o)}
 	for at, c := range o.Choices {
 		if c.Pick != 0 {
 			t.departures = append(t.departures, departure{at, c.Step, c.Pick})
@@ -57,13 +59,13 @@ func newToken(s sched.Setting, overlaid bool, o *sched.Outcome) *token {
 func digest(o *sched.Outcome) uint64 {
 	sum := uint64(crc32.ChecksumIEEE([]byte(shrink.Signature(o.Err, o.Names))))
 	for _, c := range o.Choices {
-		sum = sched.Mix(sum ^ uint64(c.Shape)<<32 ^ uint64(c.Actor()))
+		sum = form.Mix(sum ^ uint64(c.Shape)<<32 ^ uint64(c.Actor()))
 	}
 	return sum & (1<<28 - 1)
 }
 
-func limitsOf(s sched.Setting) [4]uint64 {
-	return [...]uint64{uint64(s.StuckAfter), uint64(s.StepLimit), uint64(s.ServiceTime), uint64(s.EventuallyWithin)}
+func limitsOf(s sched.Setting) [5]uint64 {
+	return [...]uint64{uint64(s.StuckAfter), uint64(s.StepLimit), uint64(s.ServiceTime), uint64(s.EventuallyWithin), uint64(s.ExtraTime)}
 }
 
 func (t *token) String() string {
@@ -74,41 +76,42 @@ func (t *token) String() string {
 		}
 	}
 	flags := uint64(t.Members+t.Layout*(server.MaxMembers+1)) << flagBits
-	if t.Stock {
-		flags |= flagStock
-	}
-	if t.overlaid {
-		flags |= flagOverlaid
-	}
-	if t.NoLeaks {
-		flags |= flagNoLeaks
-	}
-	if limitsOf(t.Setting) != limitsOf(defaultSetting) {
-		flags |= flagLimits
-	}
-	if len(t.retirements) > 0 {
-		flags |= flagRetirements
+	for flag, isSet := range map[uint64]bool{
+		flagStock: t.Stock, flagOverlaid: t.overlaid, flagNoLeaks: t.NoLeaks, flagInstant: t.Instant,
+		flagLimits: limitsOf(t.Setting) != limitsOf(defaultSetting), flagRetirements: len(t.Retirements) > 0,
+		flagQuirks: t.overlaid && (len(t.Quirks.Only) > 0 || t.Quirks.Odds != machine.Quirks{}.Odds),
+	} {
+		if isSet {
+			flags |= flag
+		}
 	}
 	put(flags, uint64(t.length), t.digest)
 	if t.overlaid {
-		put(t.seed)
+		put(t.Seed)
 	}
 	if flags&flagLimits != 0 {
 		limits := limitsOf(t.Setting)
 		put(limits[:]...)
 	}
 	if flags&flagRetirements != 0 {
-		put(uint64(len(t.retirements)))
+		put(uint64(len(t.Retirements)))
 	}
-	for _, r := range t.retirements {
+	for _, r := range t.Retirements {
 		put(uint64(r.Who), uint64(r.Wakes))
+	}
+	if flags&flagQuirks != 0 {
+		body = append(body, t.Quirks.Odds[:]...)
+		put(uint64(len(t.Quirks.Only)))
+		for _, quirk := range t.Quirks.Only {
+			put(uint64(quirk))
+		}
 	}
 	last := 0
 	for _, d := range t.departures {
 		put(uint64(d.at-last), uint64(max(d.pick, 0)))
 		last = d.at
 		if d.pick < 0 {
-			put(uint64(d.Fault)<<2|uint64(d.Ways), uint64(d.Who), encodeSpan(d.Span))
+			put(uint64(d.Slot)<<6|uint64(d.Fault)<<2|uint64(d.Ways), uint64(d.Who), encodeSpan(d.Span))
 		}
 	}
 	body = binary.BigEndian.AppendUint16(body, uint16(crc32.ChecksumIEEE(body)))
@@ -147,25 +150,36 @@ func decodeToken(body []byte) (t *token, err error) {
 	flags := next(count)
 	t = &token{Setting: defaultSetting, overlaid: flags&flagOverlaid != 0, length: int(next(count)), digest: next(count)}
 	t.Members, t.Layout = int(flags>>flagBits)%(server.MaxMembers+1), int(flags>>flagBits)/(server.MaxMembers+1)
-	t.Stock, t.NoLeaks = flags&flagStock != 0, flags&flagNoLeaks != 0
+	t.Stock, t.NoLeaks, t.Instant = flags&flagStock != 0, flags&flagNoLeaks != 0, flags&flagInstant != 0
 	if t.overlaid {
-		t.seed = next(1<<64 - 1)
+		t.Seed = next(1<<64 - 1)
 	}
 	if flags&flagLimits != 0 {
 		span := func() time.Duration { return time.Duration(next(uint64(machine.LongestSpan))) }
-		t.StuckAfter, t.StepLimit, t.ServiceTime, t.EventuallyWithin = span(), int(next(1<<62)), span(), span()
+		t.StuckAfter, t.StepLimit, t.ServiceTime, t.EventuallyWithin, t.ExtraTime = span(), int(next(1<<62)), span(), span(), span()
 	}
 	if flags&flagRetirements != 0 {
 		for range next(uint64(len(body))) {
-			t.retirements = append(t.retirements, machine.Retirement{Who: int32(next(count)), Wakes: int(next(count))})
+			t.Retirements = append(t.Retirements, machine.Retirement{Who: int32(next(count)), Wakes: int(next(count))})
+		}
+	}
+	if flags&flagQuirks != 0 {
+		for kind := range t.Quirks.Odds {
+			t.Quirks.Odds[kind] = uint8(next(32))
+		}
+		for range next(uint64(len(body))) {
+			t.Quirks.Only = append(t.Quirks.Only, machine.Quirk(next(count)))
 		}
 	}
 	for at := 0; len(body) > 0; {
 		at += int(next(count))
 		d := departure{at: at, pick: int32(next(count))}
 		if d.pick == 0 {
-			code := next(uint64(sched.LastFault)<<2 | 3)
-			d.pick, d.Step = -1, sched.Step{Kind: sched.StepFault, Fault: sched.Fault(code >> 2), Ways: sched.Ways(code & 3), Who: int32(next(count))}
+			code := next(count)
+			d.pick, d.Step = -1, sched.Step{Kind: sched.StepFault, Fault: sched.Fault(code >> 2 & 15), Ways: sched.Ways(code & 3), Who: int32(next(count)), Slot: int32(code >> 6)}
+			if d.Fault > sched.Stall {
+				return nil, errors.New("a fault is of no kind")
+			}
 			d.Span = decodeSpan(next(uint64(2 * machine.LongestSpan)))
 			if d.Fault == 0 {
 				d.Kind = sched.StepTime

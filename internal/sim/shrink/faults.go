@@ -24,10 +24,20 @@ func (sh *shrinker) dropFaults() {
 		sh.try(slices.DeleteFunc(slices.Clone(sh.script), sched.Choice.Lingers))
 	}
 	for i := range slices.Backward(sh.script) {
-		if sh.has(i) && isFault(sh.script[i]) && !sh.try(without(sh.script, i, i+1)) && !sh.tryOnTime(without(sh.script, i, i+1)) {
-			sh.try(withoutRecovery(sh.script, i))
+		if sh.has(i) && isFault(sh.script[i]) {
+			s := sh.script
+			_ = sh.try(without(s, i, i+1)) || sh.tryOnTime(without(s, i, i+1)) || sh.try(withoutRecovery(s, i)) ||
+				s[i].Fault.Lasts() && sh.try(withoutItsEnd(s, i))
 		}
 	}
+}
+
+// withoutItsEnd drops a fault, and the wait for its end.
+func withoutItsEnd(s script, fault int) script {
+	if end := slices.IndexFunc(s[fault:], func(c sched.Choice) bool { return c.Heals == s[fault].Fault }); end > 0 {
+		s = without(s, fault+end, fault+end+1)
+	}
+	return without(s, fault, fault+1)
 }
 
 // withoutRecovery drops a fault, and its victim's reconnect up to the next fault. Left
@@ -48,7 +58,7 @@ func (sh *shrinker) disconnectInstead() {
 	const reach = 4 // of the victim's steps
 	for i := 0; sh.has(i) && slices.Contains(sh.Kinds(sh.best.Members), sched.Disconnect); i++ {
 		stall := sh.script[i]
-		if !isFault(stall) || !stall.Fault.Lasts() || stall.Fault.HitsMembers() {
+		if !isFault(stall) || !stall.Fault.Lasts() || stall.Fault == sched.Stall || stall.Fault.HitsMembers() {
 			continue
 		}
 		loss := sched.Choice{Step: sched.Step{Kind: sched.StepFault, Fault: sched.Disconnect, Who: stall.Who}}
@@ -118,8 +128,13 @@ func plainerForms(s sched.Step, kinds []sched.Fault, sessionTimeout time.Duratio
 		return []sched.Step{sched.Linger(time.Millisecond)}
 	case s.Kind == sched.StepTime && s.Span != 0:
 		return []sched.Step{{Kind: sched.StepTime}, {Kind: sched.StepTime, Span: s.Span.Round(time.Second)}}
-	case s.Kind != sched.StepFault || !s.Fault.Lasts():
+	case s.Kind != sched.StepFault:
 		return nil
+	case s.Slot != 0:
+		plainer = append(plainer, sched.Step{Kind: s.Kind, Fault: s.Fault, Ways: s.Ways, Who: s.Who, Span: s.Span})
+	}
+	if !s.Fault.HasSpan() || s.Fault == sched.Stall {
+		return plainer
 	}
 	for _, kind := range []sched.Fault{sched.Disconnect, sched.Crash} {
 		if !s.Fault.HitsMembers() && slices.Contains(kinds, kind) {
@@ -127,7 +142,7 @@ func plainerForms(s sched.Step, kinds []sched.Fault, sessionTimeout time.Duratio
 		}
 	}
 	if s.Fault == sched.Partition || s.Fault.HitsMembers() {
-		plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Span: s.Span})
+		plainer = append(plainer, sched.Step{Kind: sched.StepFault, Fault: s.Fault, Ways: sched.Up | sched.Down, Who: s.Who, Slot: s.Slot, Span: s.Span})
 	}
 	keys := sched.KeySpans(sessionTimeout)
 	for _, s.Span = range append(keys[:], s.Span.Truncate(time.Second)+time.Second) {

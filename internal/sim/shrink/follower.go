@@ -47,7 +47,7 @@ func (f *timedFollower) Choose(v sched.View) (sched.Step, bool) {
 func (f *timedFollower) step(v sched.View) sched.Step {
 	for f.next < len(f.script) {
 		c := f.script[f.next]
-		isPast, isAhead := c.At < v.Now() && c.Kind != sched.StepFault, c.At > v.Now()
+		isPast, isAhead := c.At < v.Now()-sched.Simultaneous && c.Kind != sched.StepFault, c.At > v.Now()+sched.Simultaneous
 		if !isPast && (isAhead || isWait(c.Step)) && !sched.Idle(v) {
 			break
 		}

@@ -26,6 +26,8 @@ type Options struct {
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
 	NewGuide         func(members, mostFaults int) *guide.Guide
+	// NewObserver is for the last run of a livelock, which takes too long to be made once more for its trace.
+	NewObserver func() sched.Observer
 }
 
 // script is the choices of a run, or some of them.
@@ -40,6 +42,7 @@ type shrinker struct {
 	signature string // best's
 	livelock  bool   // best is one
 	spent     int
+	hasHung   bool
 	deadline  time.Time
 }
 
@@ -48,10 +51,11 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	sh := &shrinker{Options: options, runner: rn, job: job, deadline: time.Now().Add(timeBudget)}
 	sh.job.Setting.StuckAfter = Patience(job.Setting, found)
 	sh.keep(found)
+	sh.dropKindsOfQuirk()
 	if sh.MayLeaveEnsemble && found.Members > 1 {
 		sh.findOnOneServer()
 	}
-	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.simplifyFaults)
+	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.tryOneServer, sh.simplifyFaults)
 	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best
@@ -66,6 +70,8 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	}
 	retire.processes()
 	retire.rounds()
+	sh.spent = min(sh.spent, stepBudget*3/4) // However it has gone, the quirks get their turn.
+	sh.repeat(sh.dropQuirks)
 	if sh.best == found || !errors.Is(found.Err, judge.ErrLivelock) {
 		return sh.best
 	}
@@ -74,7 +80,7 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 
 // confirmLivelock returns best as it goes under the real step limit, or nil if it only ran for long.
 func (sh *shrinker) confirmLivelock(stepLimit int) *sched.Outcome {
-	sh.job.Setting.StepLimit = stepLimit
+	sh.job.Setting.StepLimit, sh.job.NewObserver = stepLimit, sh.NewObserver
 	full := sh.runWith(sh.job, &follower{script: sh.script, limit: math.MaxInt}).Clone()
 	if !sh.failsAlike(full) || !sh.livelock && !FailsWithEveryone(sh.runner, sh.job, full) {
 		return nil
@@ -83,7 +89,7 @@ func (sh *shrinker) confirmLivelock(stepLimit int) *sched.Outcome {
 }
 
 func (sh *shrinker) polish() {
-	sh.repeat(sh.truncate, sh.dropFaults, sh.tryOneServer, sh.disconnectInstead, sh.strikeEarlier, sh.dropActors, sh.dropChunks, sh.simplifyFaults, sh.regroup)
+	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.tryOneServer, sh.disconnectInstead, sh.strikeEarlier, sh.dropActors, sh.dropChunks, sh.simplifyFaults, sh.regroup)
 }
 
 // Patience is how long to wait before calling a variant of a run stuck. A day
@@ -102,7 +108,9 @@ func (sh *shrinker) repeat(passes ...func()) {
 	}
 }
 
-func (sh *shrinker) exhausted() bool { return sh.spent > stepBudget || time.Now().After(sh.deadline) }
+func (sh *shrinker) exhausted() bool {
+	return sh.hasHung || sh.spent > stepBudget || time.Now().After(sh.deadline)
+}
 
 func (sh *shrinker) keep(o *sched.Outcome) {
 	const plainTail, forcedTail = 200, 20 // steps that are the plainest; that are the only ones possible
@@ -120,7 +128,7 @@ func (sh *shrinker) keep(o *sched.Outcome) {
 	}
 	sh.best, sh.script = o, choices[:min(len(choices), lastDeparture+plainTail, lastFork+forcedTail)]
 	sh.signature, sh.livelock = Signature(o.Err, o.Names), errors.Is(o.Err, judge.ErrLivelock)
-	sh.job.Seed, sh.job.Retirements = o.Seed, o.Retirements
+	sh.job.Plan, sh.job.Setting.ExtraTime = o.Plan, o.ExtraTime
 	sh.job.Setting.Members, sh.job.Setting.Layout, sh.job.Setting.ServiceTime = o.Members, o.Layout, o.ServiceTime
 	if !sh.livelock {
 		return
@@ -142,7 +150,7 @@ func shown(o *sched.Outcome) script {
 	return o.Choices[:start+period]
 }
 
-// cost orders runs by members, faults, steps, how late the faults come, changes of actor, odd details, and length of token.
+// cost orders runs by members, faults, stalls and quirks, steps, how late the faults come, changes of actor, odd details, and length of token.
 func cost(o *sched.Outcome) []int {
 	choices := shown(o)
 	var lateness, switches, oddities, departures int
@@ -159,11 +167,17 @@ func cost(o *sched.Outcome) []int {
 		if (c.Fault == sched.Partition || c.Fault.HitsMembers()) && c.Ways != sched.Up|sched.Down {
 			oddities++
 		}
+		if isFault(c) && c.Slot != 0 {
+			oddities++
+		}
+		if isFault(c) {
+			oddities += int(c.Span / time.Minute)
+		}
 		if c.Pick != 0 {
 			departures++
 		}
 	}
-	return []int{o.Members, o.Faults.Total(), len(choices), lateness, switches, oddities, departures}
+	return []int{o.Members, o.Faults.Total(), o.Faults[sched.Stall] + quirkCost(o.Quirks), len(choices), lateness, switches, oddities, departures, int(o.ExtraTime)}
 }
 
 // run makes a run, whose choices are valid until the next.
@@ -173,9 +187,7 @@ func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	if o.Dialled {
 		sh.spent += 200 // Its connections cost more than its steps.
 	}
-	if errors.Is(o.Err, judge.ErrHang) {
-		sh.spent = stepBudget + 1
-	}
+	sh.hasHung = sh.hasHung || errors.Is(o.Err, judge.ErrHang)
 	return &o
 }
 

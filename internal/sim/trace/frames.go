@@ -3,8 +3,6 @@ package trace
 import (
 	"fmt"
 	"path"
-	"reflect"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,37 +13,18 @@ import (
 	"github.com/zksim/zksim/internal/sim/zksteer"
 )
 
-const module = "github.com/zksim/zksim/"
-
-func isIn(f goruntime.Frame, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
-}
-
 // isPlumbing is true of Go's own code, the simulator, the server and the clients.
 func isPlumbing(f goruntime.Frame) bool {
 	if strings.HasSuffix(f.File, "_test.go") {
 		return false
 	}
-	return zksteer.InStockConnection(f.Function) || isStandard(f) ||
-		isIn(f, module+"sim.", module+"zkmem.", module+"zkmem/", module+"internal/")
-}
-
-// sourceRoot is where Go's own files were as the program was built. With -trimpath it is empty.
-var sourceRoot = func() string {
-	pc := reflect.ValueOf(strings.Fields).Pointer()
-	file, _ := runtime.FuncForPC(pc).FileLine(pc)
-	return strings.TrimSuffix(file, "strings/strings.go")
-}()
-
-func isStandard(f goruntime.Frame) bool {
-	rest, ok := strings.CutPrefix(f.File, sourceRoot)
-	top, _, _ := strings.Cut(rest, "/")
-	return ok && !strings.Contains(top, ".")
+	return zksteer.InStockConnection(f.Function) || f.IsStandard() ||
+		f.IsIn(goruntime.Module+"sim.", goruntime.Module+"zkmem.", goruntime.Module+"zkmem/", goruntime.Module+"internal/")
 }
 
 // isLibrary is true of code from another module than the user's.
 func isLibrary(f goruntime.Frame) bool {
-	return isIn(f, module+"recipes.") || strings.Contains(f.File, "@v") || strings.Contains(f.File, "/vendor/")
+	return f.IsIn(goruntime.Module+"recipes.") || strings.Contains(f.File, "@v") || strings.Contains(f.File, "/vendor/")
 }
 
 func place(f goruntime.Frame) string { return path.Base(f.File) + ":" + strconv.Itoa(f.Line) }
@@ -95,7 +74,7 @@ func overlapsForLibrary(g goruntime.Goroutine) bool {
 	frames := g.Frames()
 	isOwn := func(f goruntime.Frame) bool { return !isPlumbing(f) && !isLibrary(f) }
 	creator := frames[len(frames)-1]
-	return isIn(creator, module+"recipes.together") && !slices.ContainsFunc(frames, isOwn)
+	return creator.IsIn(goruntime.Module+"recipes.together") && !slices.ContainsFunc(frames, isOwn)
 }
 
 // stacksText shows the goroutines that run the user's code, or if there are
@@ -104,7 +83,7 @@ func stacksText(all []goruntime.Goroutine) string {
 	isUsers := func(g goruntime.Goroutine) bool {
 		return slices.ContainsFunc(g.Frames(), func(f goruntime.Frame) bool { return !isPlumbing(f) })
 	}
-	isScheduler := func(f goruntime.Frame) bool { return isIn(f, "testing", module+"internal/sim/sched.(*run)") }
+	isScheduler := func(f goruntime.Frame) bool { return f.IsIn("testing", goruntime.Module+"internal/sim/sched.(*run)") }
 	anyUsers := slices.ContainsFunc(all, isUsers)
 	var texts []string
 	for _, g := range all {
@@ -130,14 +109,31 @@ func framesText(frames []goruntime.Frame) string {
 	return text.String()
 }
 
-// DescribeLock says who takes a lock, and from which of the user's lines.
-func DescribeLock(stack goruntime.Stack) judge.SharedLock {
-	frames := goruntime.FramesOf(slices.DeleteFunc(stack[:], func(pc uintptr) bool { return pc == 0 }))
-	taker := frames[max(0, slices.IndexFunc(frames, func(f goruntime.Frame) bool { return !isIn(f, "runtime.", "sync.", "internal/") }))]
-	text := path.Base(taker.Function) + "  " + place(taker)
-	if own := source(frames); own != "" && own != place(taker) {
+func framesOf(stack goruntime.Stack) []goruntime.Frame {
+	return goruntime.FramesOf(slices.DeleteFunc(stack[:], func(pc uintptr) bool { return pc == 0 }))
+}
+
+// SourceOf is the user's line on a stack.
+func SourceOf(stack goruntime.Stack) string { return source(framesOf(stack)) }
+
+// operator is the frame that has used a lock or a channel.
+func operator(frames []goruntime.Frame) goruntime.Frame {
+	return frames[max(0, slices.IndexFunc(frames, func(f goruntime.Frame) bool { return !f.IsIn("runtime.", "sync.", "internal/") }))]
+}
+
+// placeAndSource is the line of such a use, and the user's own if that is another.
+func placeAndSource(frames []goruntime.Frame) string {
+	text := place(operator(frames))
+	if own := source(frames); own != "" && own != text {
 		text += ", from " + own
 	}
-	function, _, _ := strings.Cut(taker.Function, ".func") // The number of a closure changes too easily.
-	return judge.SharedLock{Function: function, Place: text}
+	return text
+}
+
+// DescribeLock says who takes a lock, and from which of the user's lines.
+func DescribeLock(stack goruntime.Stack) judge.SharedLock {
+	frames := framesOf(stack)
+	taker := operator(frames).Function
+	function, _, _ := strings.Cut(taker, ".func") // The number of a closure changes too easily.
+	return judge.SharedLock{Function: function, Place: path.Base(taker) + "  " + placeAndSource(frames)}
 }

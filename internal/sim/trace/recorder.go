@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/zksim/zksim/internal/protocol/describe"
+	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
@@ -85,7 +86,10 @@ func serverName(scene sched.Scene, member int) string {
 }
 
 // Note is for sched.Observer.
-func (r *Recorder) Note(process, text string) {
+func (r *Recorder) Note(process, text string, stack []uintptr) {
+	if stack != nil {
+		text += "  (" + placeAndSource(goruntime.FramesOf(stack)) + ")"
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.finished {

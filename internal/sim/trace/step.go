@@ -43,7 +43,7 @@ func Text(steps []Step) string {
 			fmt.Fprintf(table, "\t\t\t... %s left out ...\n", Plural(leftOut, "step"))
 		}
 		leftOut = 0
-		fmt.Fprintf(table, "%4d\t%v\t%s\t%s", i+1, s.Time.Round(time.Millisecond), s.who(), s.Text)
+		fmt.Fprintf(table, "%4d\t%v\t%s\t%s", i+1, s.Time.Truncate(time.Millisecond), s.who(), s.Text)
 		if s.Source != "" {
 			fmt.Fprintf(table, "  (%s)", s.Source)
 		}

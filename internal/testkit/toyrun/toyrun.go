@@ -213,4 +213,5 @@ func (v *view) SessionTimeout(sched.Step) time.Duration { return 10 * time.Secon
 func (v *view) Touched() network.Access                 { return v.touched }
 func (v *view) AdminCalls() int64                       { return 0 }
 func (v *view) ServerIsWatched() bool                   { return false }
+func (v *view) HasPoints() bool                         { return false }
 func (v *view) ProcessesTalk() bool                     { return false }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/sim"
+	"github.com/zksim/zksim/zkmem"
 )
 
 // flaw is what is wrong with a program, or keeps it from being judged.
@@ -45,6 +46,7 @@ func wedge(add func(*sim.World, func() error), after time.Duration) func(*run) {
 	return func(r *run) {
 		var lock sync.Mutex
 		add(r.w, func() error {
+			defer func() { _ = recover() }() // As package fmt does.
 			lock.Lock()
 			defer lock.Unlock()
 			return nil
@@ -87,6 +89,21 @@ func lockByName() *sync.Mutex {
 	return globalLocks["a"]
 }
 
+var globalPool = make(chan *int, 1)
+
+func init() { globalPool <- new(int) }
+
+func takeFromPool() {
+	for {
+		select {
+		case <-globalPool:
+			return
+		default:
+			time.Sleep(time.Second)
+		}
+	}
+}
+
 var sharedLock = inconclusive("package-level lock")
 
 var flaws = []flaw{
@@ -125,6 +142,11 @@ var flaws = []flaw{
 		return nil
 	}},
 
+	{"a lost tree", 0, Verdict{Text: "Restore on World.Server"}, nil, func(r *run, _ *sim.Process) error {
+		r.w.Server().Restore(new(zkmem.Snapshot))
+		return nil
+	}},
+
 	{"an invariant", 0, bug, func(r *run) { r.w.Invariant(r.isWell) }, breakForGood},
 	{"an invariant, for one step", 0, bug, func(r *run) { r.w.Invariant(r.isWell) }, func(r *run, p *sim.Process) error {
 		r.isBroken.Store(true)
@@ -145,6 +167,13 @@ var flaws = []flaw{
 			r.t.Fatal(errBug)
 		})
 	}, nil},
+	{"a process's cleanup", overlaid | awaited, bug, nil, func(r *run, p *sim.Process) error {
+		r.t.Cleanup(func() {
+			p.Sleep(time.Second)
+			r.t.Error(errBug)
+		})
+		return nil
+	}},
 	{"a cleanup's cleanup", overlaid, bug, func(r *run) { r.t.Cleanup(func() { r.t.Cleanup(func() { r.t.Error(errBug) }) }) }, nil},
 
 	{"a cleanup that never returns", overlaid, inconclusive("waits for ever"), func(r *run) { r.t.Cleanup(func() { select {} }) }, nil},
@@ -162,6 +191,7 @@ var flaws = []flaw{
 	{"a package-level mutex", overlaid | serial, sharedLock, share(globalMutex.Lock, globalMutex.Unlock), nil},
 	{"a package-level RWMutex", overlaid | serial, sharedLock, share(globalRWMutex.Lock, globalRWMutex.Unlock), nil},
 	{"a mutex in a package-level map", overlaid | serial, sharedLock, share(func() { lockByName().Lock() }, func() { lockByName().Unlock() }), nil},
+	{"a package-level pool", overlaid | serial, sharedLock, share(takeFromPool, func() { globalPool <- new(int) }), nil},
 	{"a package-level channel", overlaid | serial, sharedLock, share(func() { globalSemaphore <- struct{}{} }, func() { <-globalSemaphore }), nil},
 }
 

@@ -1,6 +1,7 @@
 package verdicts
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"sync"
@@ -64,6 +65,24 @@ var soundActions = []action{
 	}},
 	{"a late check", 0, func(r *run, _ *sim.Process) { r.w.Eventually(isTrue) }},
 	{"a cleanup", overlaid, addSlowCleanup},
+	{"a cleanup that joins", overlaid | leaksPass | awaited, func(r *run, _ *sim.Process) {
+		ctx, cancel := context.WithCancel(r.t.Context())
+		done := make(chan struct{})
+		go func() {
+			<-ctx.Done()
+			close(done)
+		}()
+		r.t.Cleanup(func() {
+			cancel()
+			<-done
+		})
+	}},
+	{"a cleanup that calls", overlaid, func(r *run, p *sim.Process) { r.t.Cleanup(func() { r.call(p) }) }},
+	{"many naps", awaited | overlaid, func(*run, *sim.Process) {
+		for range 10 {
+			time.Sleep(stuckAfter / 4)
+		}
+	}},
 	{"a recovered panic", 0, func(*run, *sim.Process) {
 		defer func() { _ = recover() }()
 		panic("harmless")
@@ -105,9 +124,13 @@ var soundSetUps = []action{
 		r.w.Eventually(func() error { return bugIf(time.Since(began) < 30*time.Second) })
 	}},
 	{"an eventual check under the lock", overlaid, func(r *run, _ *sim.Process) {
+		var outer sync.Mutex
 		r.w.Eventually(func() error {
+			outer.Lock()
 			r.lock.Lock()
-			defer r.lock.Unlock()
+			r.added.Load()
+			r.lock.Unlock()
+			outer.Unlock()
 			return nil
 		})
 	}},

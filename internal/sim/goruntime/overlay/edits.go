@@ -19,7 +19,7 @@ func (e edit) apply(text string) string {
 		return strings.ReplaceAll(text, e.old, e.new)
 	}
 	start, rest, _ := strings.Cut(text, e.old)
-	return start + e.old + strings.Replace(rest, "{\n", "{ "+e.new+"\n", 1)
+	return start + e.old + strings.Replace(rest, " {", " { "+e.new, 1)
 }
 
 func replace(file string, count int, old, changed string) edit {
@@ -59,7 +59,7 @@ var releases = map[string]release{
 }
 
 func editsFor(r release) []edit {
-	return slices.Concat(memory, order, baton, owners, outside, locks, host, disk, sockets, []edit{
+	return slices.Concat(memory, order, baton, points, clocks, owners, outside, locks, host, disk, sockets, []edit{
 		// Hashes must be the same in the next process, for a token to replay there.
 		replace(r.hashKeys, 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)"),
 		within(r.http2Server, "e != nil && e != ErrAbortHandler {", "zksim.Recovered(e)"),
@@ -86,7 +86,7 @@ var order = []edit{
 
 // baton runs a simulation's goroutines one at a time.
 var baton = []edit{
-	after("runtime/synctest.go", "active  int", "zksim *zksimRun"),
+	after("runtime/synctest.go", "active  int", "zksim *zksimRun; zksimOrigin int64"),
 	replace("runtime/synctest.go", 2, "gp.waitreason.isIdleInSynctest()", "zksimIdle(gp)"),
 	before("runtime/proc.go", "runqput(mp.p.ptr(), gp, next)\n\twakep()", "if zksimWoken(gp) { releasem(mp); return }"),
 	after("runtime/proc.go", "newg := newproc1(fn, gp, pc, false, waitReasonZero)", "if zksimQueues(newg) { return }"),
@@ -94,6 +94,35 @@ var baton = []edit{
 	after("runtime/proc.go", "\t\tbubble.decActive()\n\t}", "if zksimRun != nil { zksimRun.pass() }"),
 	prologue("runtime/proc.go", "goexit0", "gp.zksim.exits = true"),
 	prologue("runtime/proc.go", "Gosched", "if zksimYield() { return }"),
+}
+
+// points are where a goroutine can be stopped, besides at locks.
+var points = []edit{
+	prologue("runtime/chan.go", "chansend", "zksimPoint(); zksimUses(c, true)"),
+	prologue("runtime/chan.go", "chanrecv", "zksimPoint(); zksimUses(c, false)"),
+	prologue("runtime/chan.go", "closechan", "zksimPoint(); defer zksimPoint()"),
+	after("runtime/chan.go", "\tchansend(c, elem, true, sys.GetCallerPC())", "zksimPoint()"),
+	prologue("runtime/select.go", "selectgo", "zksimPoint()"),
+	prologue("runtime/proc.go", "newproc", "defer zksimPoint()"),
+	prologue("sync/waitgroup.go", "(wg *WaitGroup) Add", "zksim.Point()"),
+	prologue("os/file.go", "OpenFile", "zksim.Point()"),
+	prologue("os/file.go", "Rename", "zksim.Point()"),
+	prologue("os/file.go", "Mkdir", "zksim.Point()"),
+	prologue("os/file_posix.go", "(f *File) checkValid", "zksim.Point()"),
+	prologue("os/file_unix.go", "Remove", "zksim.Point()"),
+	prologue("os/path.go", "RemoveAll", "zksim.Point()"),
+	prologue("net/net.go", "(c *conn) Write", "zksim.Point()"),
+}
+
+// clocks gives each process a wall clock, and follows its timers.
+var clocks = []edit{
+	prologue("runtime/time.go", "time_runtimeNow", "if b := getg().bubble; b != nil && b.zksimOrigin != 0 { return zksimNow(b) }"),
+	replace("time/time.go", 1, "mono -= startNano", "if !runtimeIsBubbled() { mono -= startNano }"),
+	within("runtime/time.go", "type timer struct {", "zksim zksimTimer"),
+	before("runtime/time.go", "gp.sleepWhen = when", "zksimSetsTimer(t, when)"),
+	before("runtime/time.go", "t.modify(when, period, f, arg, 0)\n\tt.init = true", "zksimSetsTimer(&t.timer, when)"),
+	prologue("runtime/time.go", "resetTimer", "zksimSetsTimer(&t.timer, when)"),
+	prologue("runtime/time.go", "(t *timer) unlockAndRun", "zksimFires(t, bubble)"),
 }
 
 // owners gives each goroutine to a process, which can be killed.
@@ -105,6 +134,7 @@ var owners = []edit{
 	prologue("runtime/proc.go", "newproc", "if zksimRefusesGo(fn) { return }"),
 	before("runtime/panic.go", "preprintpanics(&p)", "zksimPanic(p.arg, true)"),
 	within("net/http/server.go", "err != nil && err != ErrAbortHandler {", "zksim.Recovered(err)"),
+	before("net/http/server.go", "panicChan <- p", "if p != ErrAbortHandler { zksim.Recovered(p) }"), // TimeoutHandler may have stopped listening.
 	prologue("runtime/panic.go", "sync_fatal", "zksimPanic(s, false)"),
 	prologue("runtime/panic.go", "internal_sync_fatal", "zksimPanic(s, false)"),
 	// A goroutine that is killed in Wait takes its lock again, as its deferred calls expect.
@@ -116,7 +146,7 @@ var owners = []edit{
 // outside lets channels and timers be shared with the rest of the program.
 var outside = []edit{
 	// A channel does not keep its bubble from the collector, so it must itself know that a simulation made it.
-	after("runtime/chan.go", "\telemsize uint16", "zksim bool"),
+	after("runtime/chan.go", "\telemsize uint16", "zksim bool; zksimUser uint32"),
 	after("runtime/chan.go", "c.bubble = b", "c.zksim = b.zksim != nil"),
 	replace("runtime/chan.go", 5, "c.bubble != nil && getg().bubble != c.bubble", "c.bubble != nil && !c.zksim && zksimForbids(c.bubble)"),
 	replace("runtime/chan.go", 2, "if c.bubble != nil {\n\t\treason", "if c.bubble != nil && c.bubble == gp.bubble {\n\t\treason"),
@@ -156,6 +186,7 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 	prologue("testing/testing.go", "(c *common) Fail", "if h := zksim.OwnHost(); h != nil { h.TestFail(); return }"),
 	prologue("testing/testing.go", "(c *common) FailNow", "if h := zksim.OwnHost(); h != nil { h.TestFail(); runtime.Goexit() }"),
 	prologue("testing/testing.go", "(c *common) Cleanup", "if h := zksim.OwnHost(); h != nil { h.TestCleanup(f); return }"),
+	prologue("testing/testing.go", "(c *common) Context", "if h, ok := zksim.Hooks().(interface{ TestContext() context.Context }); ok { return h.TestContext() }"),
 	prologue("net/http/server.go", "(mux *ServeMux) registerErr", "mux = mux.zksimOwn()"),
 	replace("net/http/transport.go", 1, "type Transport struct {", "type Transport struct { zksimIsCopy bool;"),
 	prologue("net/http/transport.go", "(t *Transport) roundTrip", "t = t.zksimOwn()"),

@@ -1,6 +1,9 @@
 package runtime
 
-import "unsafe"
+import (
+	"internal/runtime/atomic"
+	"unsafe"
+)
 
 // zksimRun is a bubble that is a simulation. Its zksimBaton has a lock. Only the
 // one goroutine that is running uses the other fields.
@@ -12,7 +15,10 @@ type zksimRun struct {
 	scheduler *g
 	world     *zksimOwner // of the set-up and the checks
 
-	contentions *zksimContention
+	contentions      *zksimContention
+	firing           *zksimOwner // of the latest timer to fire
+	timersFired      int
+	longTimerFiredAt int64
 
 	seed          uint64
 	order, values uint64 // the generators of Go's own choices, and of random numbers
@@ -20,12 +26,20 @@ type zksimRun struct {
 
 // zksimOwner is a process: the goroutines that live and die together.
 type zksimOwner struct {
+	id          uint32 // later owners have higher ones
 	run         *zksimRun
 	hooks       any
 	panicked    func(any)
 	first, last *g
 	dead        bool
 	crashed     bool // and not ended with its run
+
+	process                      zksimProcess // nil for the set-up and the checks
+	watchesAll, watchesContested bool         // of its points
+	returns                      [48]uintptr  // room for those of a point
+	paused                       bool
+	held                         gQueue // its goroutines that could run but for the pause
+	clockAhead, clockRead        int64
 }
 
 // zksimG is added to every goroutine.
@@ -40,7 +54,17 @@ type zksimG struct {
 	awaitedBy uintptr // the bubble that has woken this goroutine outside it
 	killed    bool    // it is to leave by Goexit when it wakes
 	exits     bool    // it ends by goexit0, as all but a coroutine do
+
+	isNew     bool  // it has yet to run
+	inHook    bool  // it has no points meanwhile
+	preempted bool  // it gives way to the others of its owner
+	isBusy    bool  // it parks, but does not wait for anything
+	holds     int32 // locks
+	work      int32 // since it last waited
+	napped    int64 // likewise
 }
+
+var zksimOwners atomic.Uint32
 
 // zksimUsed is set by the first simulation.
 var zksimUsed bool
@@ -60,7 +84,7 @@ func zksimBegin(hooks any, panicked func(any)) unsafe.Pointer {
 	gp := getg()
 	run := &zksimRun{bubble: gp.bubble, scheduler: gp}
 	run.taken = true
-	run.world = &zksimOwner{run: run, hooks: hooks, panicked: panicked}
+	run.world = &zksimOwner{id: zksimOwners.Add(1), run: run, hooks: hooks, panicked: panicked}
 	run.world.add(gp)
 	gp.bubble.zksim, zksimUsed = run, true
 	return unsafe.Pointer(run.world)
@@ -68,7 +92,7 @@ func zksimBegin(hooks any, panicked func(any)) unsafe.Pointer {
 
 //go:linkname zksimNewOwner internal/synctest.NewOwner
 func zksimNewOwner(hooks any, panicked func(any)) unsafe.Pointer {
-	return unsafe.Pointer(&zksimOwner{run: zksimRunOf(getg()), hooks: hooks, panicked: panicked})
+	return unsafe.Pointer(&zksimOwner{id: zksimOwners.Add(1), run: zksimRunOf(getg()), hooks: hooks, panicked: panicked, process: hooks.(zksimProcess)})
 }
 
 //go:linkname zksimOwnerOfCaller internal/synctest.Owner
@@ -98,6 +122,9 @@ func zksimJoin(handle unsafe.Pointer) bool {
 		gp.zksim.owner.remove(gp)
 	}
 	owner.add(gp)
+	if owner.paused {
+		zksimRequeue(gp)
+	}
 	return !owner.dead
 }
 
@@ -136,6 +163,7 @@ func (o *zksimOwner) remove(gp *g) {
 func zksimInherit(child, parent *g) {
 	if parent.zksim.owner != nil && child.bubble != nil {
 		parent.zksim.owner.add(child)
+		child.zksim.isNew = true
 	}
 }
 

@@ -25,19 +25,40 @@ func zksimContends(lock unsafe.Pointer) {
 		return
 	}
 	for hold := owner.run.held; hold != nil; hold = hold.next {
-		if hold.lock == lock && zksimAreRivals(owner, hold.owner) {
+		switch {
+		case hold.lock != lock || !zksimAreRivals(owner, hold.owner):
+		case hold.owner.paused: // On real machines nobody would wait for it. A shorter pause is as real.
+			hold.owner.resume()
+		default:
 			owner.run.noteContention(lock, !inheap(uintptr(lock)))
-			return
 		}
 	}
 }
 
-// zksimHandsOver precedes the waking of one who waits on a channel. With a buffer
-// and nothing to say, that is a semaphore.
+// A channel with a buffer can serve as a semaphore, or as a pool.
+
+// zksimUses precedes a send or a receive, other than in a select with several channels.
+func zksimUses(c *hchan, sends bool) {
+	gp := getg()
+	owner := gp.zksim.owner
+	if !owner.isProcess() || c == nil || c.dataqsiz == 0 || c.timer != nil || gp.bubble == nil || c.bubble == gp.bubble {
+		return
+	}
+	if mustWait := c.closed == 0 && (sends && full(c) || !sends && c.qcount == 0); !mustWait {
+		c.zksimUser = owner.id
+	} else if c.zksimUser != owner.id && c.zksimUser > owner.run.world.id {
+		owner.run.noteContention(unsafe.Pointer(c), true)
+	}
+}
+
+// zksimHandsOver precedes the waking of one who waits on a channel.
 func zksimHandsOver(c *hchan, waiter *g) {
 	gp := getg()
-	if zksimAreRivals(gp.zksim.owner, waiter.zksim.owner) && c.dataqsiz > 0 && c.elemsize <= 8 && !c.elemtype.Pointers() {
-		gp.zksim.owner.run.noteContention(unsafe.Pointer(c), c.bubble != gp.bubble)
+	if c.dataqsiz == 0 || !zksimAreRivals(gp.zksim.owner, waiter.zksim.owner) {
+		return
+	}
+	if outside := c.bubble != gp.bubble; outside || c.elemsize <= 8 { // A later bubble may have the address of c's.
+		gp.zksim.owner.run.noteContention(unsafe.Pointer(c), outside)
 	}
 }
 

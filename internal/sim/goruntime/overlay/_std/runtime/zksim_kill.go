@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"internal/abi"
 	"internal/stringslite"
 	"unsafe"
 )
@@ -16,6 +17,10 @@ func zksimKill(handle unsafe.Pointer) (left bool) {
 	if raceenabled {
 		racereleasemerge(self.bubble.raceaddr())
 	}
+	for gp := owner.held.head.ptr(); gp != nil; gp = gp.schedlink.ptr() {
+		zksimKillHeld(gp)
+	}
+	owner.resume()
 	for gp := owner.first; gp != nil; gp = gp.zksim.after {
 		waits := readgstatus(gp)&^_Gscan == _Gwaiting
 		if gp == self || waits && gp.waitreason == waitReasonCoroutine { // Only its caller can end a coroutine.
@@ -27,10 +32,22 @@ func zksimKill(handle unsafe.Pointer) (left bool) {
 		}
 	}
 	if !left && owner != self.zksim.owner {
-		owner.releaseLocks()
+		owner.run.release(owner, 0)
 	}
 	return left
 }
+
+// zksimKillHeld is for a goroutine that a pause has kept from going on.
+func zksimKillHeld(gp *g) {
+	switch {
+	case gp.zksim.isNew:
+		gp.sched.pc = abi.FuncPCABIInternal(zksimDoNothing)
+	case gp.waiting == nil || gp.waiting.c.get() != nil: // One from a sync.Cond leaves by itself.
+		gp.zksim.killed = true
+	}
+}
+
+func zksimDoNothing() {}
 
 func zksimInterrupt(gp *g) {
 	switch {

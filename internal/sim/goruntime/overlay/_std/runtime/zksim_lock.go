@@ -16,6 +16,9 @@ type zksimLockKind struct {
 type zksimLocks struct {
 	held, spare *zksimHold // newest first
 	waiters     *g         // oldest first
+
+	checks  int         // that have ended
+	blocker *zksimOwner // that has kept the present one from a lock
 }
 
 type zksimHold struct {
@@ -23,6 +26,7 @@ type zksimHold struct {
 	lock  unsafe.Pointer
 	kind  *zksimLockKind
 	owner *zksimOwner
+	check int // in which the scheduler took it, plus one; or zero
 }
 
 // zksimLock does nothing, and returns false, for a caller with no owner.
@@ -33,6 +37,7 @@ func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) (locked bool) {
 	if gp.zksim.owner == nil {
 		return false
 	}
+	zksimPoint()
 	run := gp.zksim.owner.run
 	mayTry := run.firstWaiter(lock) == nil || kind.unfair && run.coin()
 	if !mayTry || !kind.try(lock) {
@@ -42,18 +47,26 @@ func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) (locked bool) {
 	return true
 }
 
-// zksimWouldBlock is goruntime.WouldBlock.
-type zksimWouldBlock struct{}
-
-func (zksimWouldBlock) ZksimWouldBlock() {}
-
-func (zksimWouldBlock) Error() string {
-	return "it needs a mutex that a process holds while it waits, and a check must not block"
+// zksimEndCheck reports whether the check that has just ended needed a process's lock. It may have recovered from
+// the panic, or left its other locks taken.
+//
+//go:linkname zksimEndCheck internal/synctest.EndCheck
+func zksimEndCheck() (blocked, holderIsPaused bool) {
+	run := zksimRunOf(getg())
+	blocker := run.blocker
+	run.blocker = nil
+	run.checks++
+	if blocker == nil {
+		return false, false
+	}
+	run.release(run.world, run.checks)
+	return true, blocker.paused
 }
 
 func (run *zksimRun) awaitLock(gp *g, lock unsafe.Pointer, kind *zksimLockKind) {
-	if hold := *run.find(lock, nil); gp == run.scheduler && hold != nil && hold.owner != run.world {
-		panic(zksimWouldBlock{})
+	if hold := *run.find(lock, nil); gp == run.scheduler && hold != nil && hold.owner != run.world && hold.owner != gp.zksim.owner {
+		run.blocker = hold.owner
+		panic(plainError("it needs a mutex that a process holds"))
 	}
 	run.addWaiter(gp, lock)
 	for run.firstWaiter(lock) != gp || !kind.try(lock) {
@@ -69,6 +82,7 @@ func (run *zksimRun) awaitLock(gp *g, lock unsafe.Pointer, kind *zksimLockKind) 
 
 //go:linkname zksimLocked internal/synctest.Locked
 func zksimLocked(lock unsafe.Pointer, kind *zksimLockKind) {
+	getg().zksim.holds++
 	owner := getg().zksim.owner
 	run := owner.run
 	hold := run.spare
@@ -76,7 +90,10 @@ func zksimLocked(lock unsafe.Pointer, kind *zksimLockKind) {
 		hold = new(zksimHold)
 	}
 	run.spare = hold.next
-	*hold = zksimHold{run.held, lock, kind, owner}
+	*hold = zksimHold{run.held, lock, kind, owner, 0}
+	if getg() == run.scheduler {
+		hold.check = run.checks + 1
+	}
 	run.held = hold
 }
 
@@ -89,6 +106,7 @@ func zksimUnlocks(lock unsafe.Pointer) bool {
 	if owner == nil {
 		return true
 	}
+	getg().zksim.holds = max(getg().zksim.holds-1, 0) // Another may have taken it.
 	run := owner.run
 	place := run.find(lock, owner)
 	if *place == nil && owner.dead {
@@ -120,17 +138,17 @@ func (run *zksimRun) forget(place **zksimHold) {
 	run.spare = hold
 }
 
-// releaseLocks frees what a dead owner has left locked, which may be a logger's mutex.
-func (o *zksimOwner) releaseLocks() {
-	for place := &o.run.held; *place != nil; {
+// release frees what a dead owner has left locked, which may be a logger's mutex; or what one check has.
+func (run *zksimRun) release(owner *zksimOwner, check int) {
+	for place := &run.held; *place != nil; {
 		hold := **place
-		if hold.owner != o {
+		if hold.owner != owner || check != 0 && hold.check != check {
 			place = &(*place).next
 			continue
 		}
-		o.run.forget(place)
+		run.forget(place)
 		hold.kind.recover(hold.lock)
-		zksimWake(o.run.firstWaiter(hold.lock))
+		zksimWake(run.firstWaiter(hold.lock))
 	}
 }
 

@@ -57,28 +57,3 @@ func zksimMoveTimer(t *timer) {
 		t.hchan().bubble = bubble
 	}
 }
-
-//go:linkname zksimNextTimer internal/synctest.NextTimer
-func zksimNextTimer() int64 {
-	bubble := getg().bubble
-	if when := bubble.timers.wakeTime(); when != 0 {
-		return max(when-bubble.now, 1)
-	}
-	return maxWhen
-}
-
-//go:linkname zksimLastTimer internal/synctest.LastTimer
-func zksimLastTimer(within int64) (last int64) {
-	bubble := getg().bubble
-	bubble.timers.lock()
-	for _, entry := range bubble.timers.heap {
-		t := entry.timer
-		t.lock()
-		if left := t.when - bubble.now; t.state&timerZombie == 0 && left <= within {
-			last = max(last, left)
-		}
-		t.unlock()
-	}
-	bubble.timers.unlock()
-	return last
-}

@@ -34,6 +34,7 @@ var (
 )
 
 func zksimTry(lock unsafe.Pointer, kind *zksim.LockKind) bool {
+	zksim.Point()
 	locked := kind.Try(lock)
 	if !locked {
 		zksim.Contends(lock)
@@ -54,6 +55,7 @@ func (m *Mutex) TryLock() bool { return zksimTry(unsafe.Pointer(m), &zksimMutex)
 func (m *Mutex) Unlock() {
 	if zksim.Unlocks(unsafe.Pointer(m)) {
 		m.plainUnlock()
+		zksim.Point()
 	}
 }
 
@@ -68,6 +70,7 @@ func (rw *RWMutex) TryLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimWr
 func (rw *RWMutex) Unlock() {
 	if zksim.Unlocks(unsafe.Pointer(rw)) {
 		rw.plainUnlock()
+		zksim.Point()
 	}
 }
 
@@ -82,10 +85,12 @@ func (rw *RWMutex) TryRLock() bool { return zksimTry(unsafe.Pointer(rw), &zksimR
 func (rw *RWMutex) RUnlock() {
 	if zksim.Unlocks(unsafe.Pointer(rw)) {
 		rw.plainRUnlock()
+		zksim.Point()
 	}
 }
 
 func (wg *WaitGroup) Wait() {
+	zksim.Point()
 	if !zksim.Owned() || wg.state.Load()>>32 == 0 {
 		wg.plainWait()
 		return

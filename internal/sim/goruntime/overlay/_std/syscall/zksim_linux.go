@@ -1,6 +1,9 @@
 package syscall
 
-import zksim "internal/synctest"
+import (
+	zksim "internal/synctest"
+	"runtime"
+)
 
 // zksimRefuses precedes a system call. One that has crashed may still read, lest
 // its deferred calls spoil what the whole program loads only once, such as the time zone.
@@ -17,7 +20,17 @@ func zksimRefuses(trap, a1, a3 uintptr) bool {
 	case SYS_OPENAT:
 		return a3&(O_ACCMODE|O_CREAT|O_TRUNC) != O_RDONLY && zksim.HasCrashed()
 	}
-	return zksim.HasCrashed()
+	return zksim.HasCrashed() && !zksimIsStat(trap)
+}
+
+// zksimIsStat goes by numbers, since the names differ with the architecture.
+//
+//go:nosplit
+func zksimIsStat(trap uintptr) bool {
+	if runtime.GOARCH == "amd64" {
+		return trap == 4 || trap == 5 || trap == 6 || trap == 262 || trap == 332
+	}
+	return runtime.GOARCH == "arm64" && (trap == 79 || trap == 80 || trap == 291)
 }
 
 // zksimReturned follows a system call.

@@ -24,12 +24,23 @@ func (*T) ZksimReleaseFiles(owner unsafe.Pointer, crashed bool) {
 	syscall.ZksimReleaseFiles(owner, crashed)
 }
 
-func (*T) ZksimOwner() unsafe.Pointer                   { return zksim.Owner() }
-func (*T) ZksimJoin(owner unsafe.Pointer)               { zksim.Join(owner) }
-func (*T) ZksimKill(owner unsafe.Pointer) bool          { return zksim.Kill(owner) }
-func (*T) ZksimFreeze(owner unsafe.Pointer)             { zksim.Freeze(owner) }
-func (*T) ZksimGoroutines(owner unsafe.Pointer) []int64 { return zksim.Goroutines(owner) }
-func (*T) ZksimSeed(seed uint64)                        { zksim.Seed(seed) }
-func (*T) ZksimNextTimer() int64                        { return zksim.NextTimer() }
-func (*T) ZksimLastTimer(within int64) int64            { return zksim.LastTimer(within) }
-func (*T) ZksimCrash(owner unsafe.Pointer)              { zksim.Crash(owner) }
+func (*T) ZksimOwner() unsafe.Pointer                       { return zksim.Owner() }
+func (*T) ZksimJoin(owner unsafe.Pointer)                   { zksim.Join(owner) }
+func (*T) ZksimKill(owner unsafe.Pointer) bool              { return zksim.Kill(owner) }
+func (*T) ZksimFreeze(owner unsafe.Pointer)                 { zksim.Freeze(owner) }
+func (*T) ZksimGoroutines(owner unsafe.Pointer) []int64     { return zksim.Goroutines(owner) }
+func (*T) ZksimSeed(seed uint64)                            { zksim.Seed(seed) }
+func (*T) ZksimNextTimer() int64                            { return zksim.NextTimer() }
+func (*T) ZksimLastTimer(within int64) (int64, int)         { return zksim.LastTimer(within) }
+func (*T) ZksimCrash(owner unsafe.Pointer)                  { zksim.Crash(owner) }
+func (*T) ZksimSkip(span int64) bool                        { return zksim.Skip(span) }
+func (*T) ZksimUseMonotonicClock()                          { zksim.UseMonotonicClock() }
+func (*T) ZksimSetClock(owner unsafe.Pointer, ahead int64)  { zksim.SetClock(owner, ahead) }
+func (*T) ZksimSetPaused(owner unsafe.Pointer, paused bool) { zksim.SetPaused(owner, paused) }
+func (*T) ZksimIsPaused(owner unsafe.Pointer) bool          { return zksim.IsPaused(owner) }
+
+func (*T) ZksimWatchPoints(owner unsafe.Pointer, all, contested bool) {
+	zksim.WatchPoints(owner, all, contested)
+}
+
+func (*T) ZksimEndCheck() (blocked, holderIsPaused bool) { return zksim.EndCheck() }

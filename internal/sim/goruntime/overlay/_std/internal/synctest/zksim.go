@@ -54,7 +54,28 @@ func Random(bytes []byte)
 func NextTimer() int64
 
 //go:linkname LastTimer
-func LastTimer(within int64) int64
+func LastTimer(within int64) (last int64, fired int)
+
+//go:linkname Skip
+func Skip(span int64) bool
+
+//go:linkname UseMonotonicClock
+func UseMonotonicClock()
+
+//go:linkname SetClock
+func SetClock(owner unsafe.Pointer, ahead int64)
+
+//go:linkname Point
+func Point()
+
+//go:linkname WatchPoints
+func WatchPoints(owner unsafe.Pointer, all, contested bool)
+
+//go:linkname SetPaused
+func SetPaused(owner unsafe.Pointer, paused bool)
+
+//go:linkname IsPaused
+func IsPaused(owner unsafe.Pointer) bool
 
 // LockKind is one way to hold a lock.
 type LockKind struct {
@@ -71,6 +92,9 @@ func Locked(lock unsafe.Pointer, kind *LockKind)
 
 //go:linkname Unlocks
 func Unlocks(lock unsafe.Pointer) bool
+
+//go:linkname EndCheck
+func EndCheck() (blocked, holderIsPaused bool)
 
 //go:linkname Contends
 func Contends(lock unsafe.Pointer)
