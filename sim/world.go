@@ -47,7 +47,8 @@ func (w *World) Admin() zkclient.Client { return w.inner().Admin() }
 // the search's: a call of Expire, Inject or the like fails the run.
 func (w *World) Server() *zkmem.Server { return (*zkmem.Server)(w.inner().Server()) }
 
-// Invariant adds a check to make after every step. It must not block.
+// Invariant adds a check to make after every step. It must not block. Under Main
+// it can see a process that has stalled at a lock, a channel or a file.
 func (w *World) Invariant(check func() error) { w.inner().AddCheck(judge.Invariant, check) }
 
 // Eventually adds a check that is judged only once the run would otherwise end:

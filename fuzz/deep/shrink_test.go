@@ -21,6 +21,28 @@ func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
 	return f
 }
 
+func faultsIn(f *sim.Failure) (count int) {
+	for _, step := range f.Trace {
+		if step.Kind == sim.StepFault {
+			count++
+		}
+	}
+	return count
+}
+
+// quietLike is a report without bystanders that has no more faults than busy. The shrinker
+// gives any number of steps for one fault less, so one with more would be no measure.
+func quietLike(t *testing.T, p program, busy *sim.Failure, seed uint64) *sim.Failure {
+	const tries = 10
+	for try := range uint64(tries) {
+		if f := shrunk(t, p, true, seed+try); faultsIn(f) <= faultsIn(busy) {
+			return f
+		}
+	}
+	t.Fatalf("no report without bystanders has as few faults as %v", busy)
+	return nil
+}
+
 // The programs whose flaws are found in a moment, and those that CI has time for too.
 var (
 	quick  = []string{"kafka-epoch", "solr-overseer", "kafka-reregister", "hbase-claim"}
@@ -41,7 +63,7 @@ func TestBystandersAreShrunkAway(t *testing.T) {
 					if *show {
 						t.Log(f)
 					}
-					busy, quiet = append(busy, len(f.Trace)), append(quiet, len(shrunk(t, p, true, *firstSeed+seed).Trace))
+					busy, quiet = append(busy, len(f.Trace)), append(quiet, len(quietLike(t, p, f, *firstSeed+seed).Trace))
 				}
 				slices.Sort(busy)
 				slices.Sort(quiet)

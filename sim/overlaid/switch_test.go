@@ -1,6 +1,10 @@
 package overlaid
 
 import (
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -54,6 +58,11 @@ func TestASwitchCanComeAtAnyPoint(t *testing.T) {
 		"close":   func() { close(make(chan int)) },
 		"go":      func() { go func() {}() },
 		"file":    func() { _ = os.Remove(filepath.Join(os.DevNull, "none")) },
+		"stat":    func() { _, _ = os.Stat(os.DevNull) },
+		"print":   func() { fmt.Print("") },
+		"log":     func() { log.New(new(strings.Builder), "", 0).Print() },
+		"slog":    func() { slog.New(slog.NewTextHandler(io.Discard, nil)).Info("") },
+		"Map":     func() { new(sync.Map).Store(1, 1) },
 		"select": func() {
 			select {
 			case <-make(chan int):
@@ -84,6 +93,42 @@ func TestAReportHasNoQuirkOrStallThatItDoesNotNeed(t *testing.T) {
 		}), sim.Seed(seed), sim.StockClient(), sim.Ensemble(1))
 		if text := f.String(); strings.Contains(text, "FAULT stall") || strings.Contains(text, "gives way") || strings.Contains(text, "wall clock") {
 			t.Fatal(text)
+		}
+	}
+}
+
+func TestASwitchCanComeJustBeforeCondWait(t *testing.T) {
+	losesAWakeUp := alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		var isReady atomic.Bool
+		cond := sync.NewCond(new(sync.Mutex))
+		together(func() {
+			cond.L.Lock()
+			defer cond.L.Unlock()
+			for !isReady.Load() {
+				cond.Wait()
+			}
+		}, func() {
+			isReady.Store(true)
+			cond.Broadcast()
+		})
+		return nil
+	})
+	wantIs(t, sim.Explore(t, losesAWakeUp, noFaults, sim.Seed(1)).Failure, sim.ErrStuck)
+}
+
+func together(jobs ...func()) {
+	var all sync.WaitGroup
+	for _, job := range jobs {
+		all.Go(job)
+	}
+	all.Wait()
+}
+
+func TestARaceIsReportedWithNoFault(t *testing.T) {
+	for seed := range uint64(20) {
+		if f := mustFail(t, claimsTwice(func() { make(chan int, 1) <- 1 }), sim.Seed(seed+1)); strings.Contains(f.String(), "FAULT") {
+			t.Fatal(f)
 		}
 	}
 }
@@ -193,6 +238,53 @@ func TestAPausedProcessHoldsUpNoCheckAndNoOtherProcess(t *testing.T) {
 	}, sim.Faults(2, sim.Pause), sim.Ensemble(1), sim.Runs(500))
 }
 
+func TestAStalledWaiterForALockHoldsUpNoCheck(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		var state sync.Mutex
+		w.Invariant(func() error {
+			state.Lock()
+			defer state.Unlock()
+			return nil
+		})
+		work := func() {
+			news := make(chan int, 2)
+			state.Lock()
+			news <- 1
+			state.Unlock()
+			news <- 2
+		}
+		w.Go("a", func(p *sim.Process) error {
+			for range 3 {
+				call(p)
+				together(work, work, work)
+			}
+			return nil
+		})
+	}, sim.Seed(1), sim.Runs(3000))
+}
+
+var packageLogger = log.New(new(strings.Builder), "", 0)
+
+func TestAStallInALoggerIsNoContention(t *testing.T) {
+	sim.Check(t, func(w *sim.World) {
+		work := func() {
+			loggersLock.Lock()
+			defer loggersLock.Unlock()
+			packageLogger.Print()
+		}
+		for _, name := range []string{"a", "b"} {
+			w.Go(name, func(p *sim.Process) error {
+				for range 3 {
+					time.Sleep(time.Second)
+					together(work, work)
+					call(p)
+				}
+				return nil
+			})
+		}
+	}, sim.Seed(1))
+}
+
 func TestAProcessThatCrashesInAPauseDoesNothingMore(t *testing.T) {
 	sim.Check(t, func(w *sim.World) {
 		var hasActed, wasPaused atomic.Bool
@@ -245,4 +337,27 @@ func TestTimePassesWhileAProcessIsBusy(t *testing.T) {
 			}, sim.Runs(5), sim.Seed(1))
 		})
 	}
+}
+
+func TestTimePassesInASpinUnderALock(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		new(sync.Mutex).Lock()
+		for end := time.Now().Add(time.Millisecond); time.Now().Before(end); {
+			continue
+		}
+		return nil
+	}), noFaults, sim.Runs(2))
+}
+
+func TestWorkThatEndsIsNotTakenForASpin(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		began, news := time.Now(), make(chan int, 1)
+		for range 500_000 {
+			news <- 1
+			<-news
+		}
+		return bugIf(time.Since(began) > time.Second)
+	}), noFaults, sim.Runs(1))
 }

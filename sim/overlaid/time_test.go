@@ -47,6 +47,15 @@ func TestWallClocksDifferAndMonotonicOnesAgree(t *testing.T) {
 	sim.Check(t, readsClocks(time.Millisecond, func(a, b time.Time) bool { return b.Sub(a) < time.Millisecond || b.Before(a) }), few, sim.Faults(2, sim.ClockJump))
 }
 
+func TestASleepNeverEndsEarlyByTheWallClock(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		next := time.Now().Truncate(time.Minute).Add(time.Minute)
+		time.Sleep(time.Until(next))
+		return bugIf(time.Now().Before(next))
+	}), sim.Runs(50))
+}
+
 func TestAClockJumpSetsOneClockBack(t *testing.T) {
 	makesIDs := alone(func(_ *sim.World, p *sim.Process) error {
 		last, ticker := time.Now(), time.NewTicker(time.Second)
@@ -74,6 +83,7 @@ func TestSomeRunsLastForTheServicesOwnTimers(t *testing.T) {
 		"time.Sleep": func(*sim.Process) { time.Sleep(5 * time.Minute) },
 		"p.Sleep":    func(p *sim.Process) { p.Sleep(50 * time.Minute) },
 		"a ticker":   func(*sim.Process) { <-time.NewTicker(2 * time.Minute).C },
+		"an hour":    func(*sim.Process) { <-time.NewTicker(time.Hour).C },
 		"a count": func(*sim.Process) {
 			for range 600 {
 				time.Sleep(time.Second)

@@ -63,7 +63,7 @@ func (h *horizon) learn(e ending, wasLong bool, usual time.Duration) {
 		h.usualSteps += e.steps
 	}
 	reach := func(at time.Duration) {
-		if at > usual && at <= LongestRun {
+		if at > usual && at.Truncate(time.Minute) <= LongestRun {
 			h.extra = max(h.extra, (at + aftermath - usual).Truncate(time.Second))
 		}
 	}

@@ -50,9 +50,10 @@ func (r *Run) Waits(s Scene) (until time.Duration) {
 // is set again and again must not put the end off for ever, nor for long in real time.
 func (p *progress) awaitTimers(s Scene, patience time.Duration) {
 	const latest = 100 * 365 * 24 * time.Hour
+	const fewest = 1000 // The heartbeats of a few clients must not use them up at once.
 	last, fired := s.Timers()
 	if p.mostFired == 0 {
-		p.mostFired = fired + 1 + int(patience/time.Second)
+		p.mostFired = fired + max(fewest, int(patience/time.Second))
 	}
 	if fired < p.mostFired && last < latest {
 		p.stuckAt = max(p.stuckAt, last+patience)

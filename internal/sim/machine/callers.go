@@ -14,7 +14,7 @@ type origin uint8
 const (
 	fromHook      origin = iota // it leads from an operation to Point
 	fromStandard                // Go's own locks are passed over: pools and caches take them at times that no seed decides
-	fromSystem                  // an operation on a file or a socket
+	fromSystem                  // an operation on a file, a socket or a logger
 	fromSimulator               // it may hold what the scheduler needs
 	fromEntry                   // it runs a process
 	fromClient                  // go-zookeeper, or zksim's own client and recipes
@@ -48,9 +48,10 @@ func callerAt(pc uintptr) caller {
 func originOf(f goruntime.Frame) origin {
 	const module, machine = goruntime.Module, goruntime.Module + "internal/sim/machine."
 	switch {
-	case f.Function == "" || f.IsIn("runtime.", "internal/synctest.", "sync.(*Mutex)", "sync.(*RWMutex)", "sync.(*rlocker)", "sync.(*WaitGroup)", "sync.zksim"):
+	case f.Function == "" || f.IsIn("runtime.", "internal/synctest.", "sync.(*Mutex)", "sync.(*RWMutex)", "sync.(*rlocker)", "sync.zksim"),
+		f.IsIn("sync.(*WaitGroup)", "sync.(*Cond)", "sync.(*Map)"):
 		return fromHook
-	case f.IsIn("os.", "net.(*conn)"):
+	case f.IsIn("os.", "net.(*conn)", "log.(*Logger).output", "log/slog.(*commonHandler).handle"):
 		return fromSystem
 	case f.IsIn(module+"sim.(*World).add.func", machine+"guard"):
 		return fromEntry

@@ -61,3 +61,20 @@ func (sh *shrinker) dropQuirks() {
 		}
 	}
 }
+
+// switchElsewhere drops each fault that has only brought a lucky switch: without it, the steps have other seeds.
+func (sh *shrinker) switchElsewhere() {
+	const tries, oddsTried = 24, 3
+	for i := range slices.Backward(sh.script) {
+		for try := range tries {
+			if sh.job.Quirks.Odds[machine.Switch] == 0 || !sh.has(i) || !isFault(sh.script[i]) || sh.exhausted() {
+				break
+			}
+			j := sh.job
+			j.Seed, j.Quirks.Odds[machine.Switch] = uint64(try), uint8(1+try%oddsTried)
+			if sh.consider(sh.runWith(j, &follower{script: without(sh.script, i, i+1), limit: sh.limit()})) {
+				break
+			}
+		}
+	}
+}

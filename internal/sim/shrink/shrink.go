@@ -55,7 +55,7 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	if sh.MayLeaveEnsemble && found.Members > 1 {
 		sh.findOnOneServer()
 	}
-	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.tryOneServer, sh.simplifyFaults)
+	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.switchElsewhere, sh.tryOneServer, sh.simplifyFaults)
 	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best

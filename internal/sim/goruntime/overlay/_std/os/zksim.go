@@ -8,6 +8,7 @@ func zksimPrints(f *File, text []byte) bool {
 	if host == nil || f == nil || f.name != "/dev/stdout" && f.name != "/dev/stderr" {
 		return false
 	}
+	zksim.Point()
 	host.Print(string(text))
 	return true
 }

@@ -32,14 +32,14 @@ func zksimNow(bubble *synctestBubble) (sec int64, nsec int32, mono int64) {
 	gp := getg()
 	owner := gp.zksim.owner
 	if zksimMayStop(gp) {
-		zksimWork(gp, 1)
+		zksimWork(gp, zksimReadingWork)
 	} else if owner == nil && bubble.zksim != nil {
 		owner = bubble.zksim.firing
 	}
 	wall := bubble.now
 	if owner != nil && owner.process != nil {
 		wall = max(wall+owner.clockAhead, owner.clockRead+readingTakes)
-		owner.clockRead = wall
+		owner.clockRead, owner.clockAhead = wall, wall-bubble.now // It keeps its lead, or a sleep would seem to end early.
 	}
 	return wall / 1e9, int32(wall % 1e9), bubble.now - bubble.zksimOrigin
 }

@@ -29,7 +29,7 @@ func zksimContends(lock unsafe.Pointer) {
 		case hold.lock != lock || !zksimAreRivals(owner, hold.owner):
 		case hold.owner.paused: // On real machines nobody would wait for it. A shorter pause is as real.
 			hold.owner.resume()
-		default:
+		case !hold.wasPaused:
 			owner.run.noteContention(lock, !inheap(uintptr(lock)))
 		}
 	}

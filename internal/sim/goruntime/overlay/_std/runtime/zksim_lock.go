@@ -27,6 +27,8 @@ type zksimHold struct {
 	kind  *zksimLockKind
 	owner *zksimOwner
 	check int // in which the scheduler took it, plus one; or zero
+
+	wasPaused bool // so its owner has kept others waiting through no fault of its own
 }
 
 // zksimLock does nothing, and returns false, for a caller with no owner.
@@ -39,7 +41,8 @@ func zksimLock(lock unsafe.Pointer, kind *zksimLockKind) (locked bool) {
 	}
 	zksimPoint()
 	run := gp.zksim.owner.run
-	mayTry := run.firstWaiter(lock) == nil || kind.unfair && run.coin()
+	first := run.firstWaiter(lock)
+	mayTry := first == nil || first.zksim.owner.paused || kind.unfair && run.coin()
 	if !mayTry || !kind.try(lock) {
 		run.awaitLock(gp, lock, kind)
 	}
@@ -90,7 +93,7 @@ func zksimLocked(lock unsafe.Pointer, kind *zksimLockKind) {
 		hold = new(zksimHold)
 	}
 	run.spare = hold.next
-	*hold = zksimHold{run.held, lock, kind, owner, 0}
+	*hold = zksimHold{run.held, lock, kind, owner, 0, false}
 	if getg() == run.scheduler {
 		hold.check = run.checks + 1
 	}

@@ -22,7 +22,7 @@ func zksimWatchPoints(handle unsafe.Pointer, all, contested bool) {
 //go:linkname zksimPoint internal/synctest.Point
 func zksimPoint() {
 	if gp := getg(); gp.zksim.owner != nil && zksimMayStop(gp) {
-		zksimWork(gp, 1)
+		zksimWork(gp, zksimPointWork)
 		gp.zksim.owner.reachPoint(gp)
 	}
 }
@@ -86,6 +86,9 @@ func (o *zksimOwner) pause() {
 		}
 	}
 	unlock(&run.lock)
+	for hold := run.held; hold != nil; hold = hold.next {
+		hold.wasPaused = hold.wasPaused || hold.owner == o
+	}
 	run.countRunning(-count)
 }
 
@@ -113,24 +116,29 @@ func (run *zksimRun) countRunning(change int) {
 	}
 }
 
-// Work takes time. A goroutine that gets through so many points and clock readings
-// with no wait sleeps a little, or else one that spins would stop the clock.
+// Work takes time. A goroutine that gets through so much with no wait sleeps a little, or else one that
+// spins would stop the clock. One that reads the clock or yields is likelier to be waiting than working.
 const (
-	zksimLongWork  = 100_000
-	zksimYieldWork = 100
+	zksimPointWork   = 1
+	zksimReadingWork = 20
+	zksimYieldWork   = 2000
+	zksimLongWork    = 2_000_000
 )
 
 func zksimWork(gp *g, amount int32) {
-	state := &gp.zksim
+	state, enough := &gp.zksim, int32(zksimLongWork)
+	if state.holds > 0 && amount < zksimYieldWork { // If it ever lets go, that is the place for a nap.
+		enough *= 2
+	}
 	state.work += amount
-	if state.work < zksimLongWork || state.holds > 0 && amount < zksimYieldWork {
+	if state.work < enough {
 		return
 	}
 	const shortest, longest = 100_000, 50_000_000 // nanoseconds
 	// The naps grow, so that a long spin costs little. They stay short beside it.
 	nap := max(shortest, min(state.napped/8, longest), state.napped/1000)
 	nap -= nap % shortest
-	state.work, state.napped = zksimLongWork-zksimLongWork/100, state.napped+nap
+	state.work, state.napped = enough-1000*min(amount, zksimReadingWork), state.napped+nap
 	state.isBusy, state.inHook = true, true
 	timeSleep(nap)
 	state.isBusy, state.inHook = false, false
