@@ -11,6 +11,7 @@ import (
 
 	dubbogo "github.com/dubbogo/go-zookeeper/zk"
 	"github.com/go-zookeeper/zk"
+	linkedin "github.com/linkedin/go-zk"
 	samuel "github.com/samuel/go-zookeeper/zk"
 	zdivision "github.com/z-division/go-zookeeper/zk"
 
@@ -39,6 +40,10 @@ var forks = map[string]func(servers []string) (client, locker, error){
 	"z-division": func(servers []string) (client, locker, error) {
 		conn, _, err := zdivision.Connect(servers, sessionTimeout)
 		return conn, zdivision.NewLock(conn, "/lock", zdivision.WorldACL(zdivision.PermAll)), err
+	},
+	"linkedin": func(servers []string) (client, locker, error) {
+		conn, _, err := linkedin.Connect(servers, sessionTimeout)
+		return conn, linkedin.NewLock(conn, "/lock", linkedin.WorldACL(linkedin.PermAll)), err
 	},
 	"dubbogo": func(servers []string) (client, locker, error) {
 		conn, _, err := dubbogo.Connect(servers, sessionTimeout)
@@ -74,6 +79,26 @@ func TestACrashedProcessDoesNotPanic(t *testing.T) {
 func nextLine() string {
 	_, file, line, _ := runtime.Caller(1)
 	return fmt.Sprintf("%s:%d", filepath.Base(file), line+1)
+}
+
+func TestAForkBorrowsItsBuffers(t *testing.T) {
+	const runs, bufferSize = 100, 1536 << 10
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	sim.Check(t, func(w *sim.World) {
+		w.Go("a", func(p *sim.Process) error {
+			conn, _, err := forks["linkedin"](p.Servers())
+			if err == nil {
+				_, err = conn.Sync("/")
+			}
+			return err
+		})
+	}, noFaults, sim.Runs(runs))
+	runtime.ReadMemStats(&after)
+	const ballast = 64 << 20 // The search allocates at most this, once.
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > ballast+runs*bufferSize/2 {
+		t.Errorf("%d runs allocated %d bytes", runs, allocated)
+	}
 }
 
 func TestATraceBlamesTheUsersLine(t *testing.T) {

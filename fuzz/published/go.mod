@@ -19,6 +19,7 @@ require (
 require (
 	github.com/google/btree v1.1.3 // indirect
 	github.com/kvtools/valkeyrie v1.0.0 // indirect
+	github.com/linkedin/go-zk v0.1.4
 	github.com/magiconair/properties v1.19.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/net v0.60.0 // indirect

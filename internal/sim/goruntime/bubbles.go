@@ -47,7 +47,10 @@ type opener struct {
 }
 
 // NewBubbles needs t only to open bubbles.
-func NewBubbles(t *testing.T) *Bubbles { return &Bubbles{t: t, ticker: time.NewTicker(watchInterval)} }
+func NewBubbles(t *testing.T) *Bubbles {
+	forkPrefixes() // The first call takes a lock, which must not be within a run.
+	return &Bubbles{t: t, ticker: time.NewTicker(watchInterval)}
+}
 
 // Close ends b's goroutine.
 func (b *Bubbles) Close() {

@@ -17,7 +17,7 @@ const (
 	fromSystem                  // an operation on a file, a socket or a logger
 	fromSimulator               // it may hold what the scheduler needs
 	fromEntry                   // it runs a process
-	fromClient                  // go-zookeeper, or zksim's own client and recipes
+	fromClient                  // go-zookeeper, a fork, or zksim's own client and recipes
 	fromUser
 )
 
@@ -59,7 +59,7 @@ func originOf(f goruntime.Frame) origin {
 		return fromSimulator
 	case f.IsStandard():
 		return fromStandard
-	case f.IsIn(module+"internal/client/", module+"zkmem/zkclient.", module+"recipes.", "github.com/go-zookeeper/zk."):
+	case f.IsIn(module+"internal/client/", module+"zkmem/zkclient.", module+"recipes.") || f.IsStockClient():
 		return fromClient
 	}
 	return fromUser

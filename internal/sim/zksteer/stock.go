@@ -9,9 +9,10 @@ import (
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/goruntime"
 )
 
-// All that the simulator knows of go-zookeeper and its forks stands in this file.
+// All that the simulator knows of go-zookeeper and its forks stands in this file, but for how goruntime finds them.
 
 // markStockRequest says how a request that has just been written may be scheduled.
 func markStockRequest(frames *server.Frames, m *server.Message, callsRace bool) {
@@ -52,21 +53,15 @@ func (p protocol) stripRandomIDs(text string) string {
 	})
 }
 
-// inStockClient returns a function's own name, if its package is called zk, as every fork is.
-func inStockClient(function string) (name string, ok bool) {
-	_, name, ok = strings.Cut(function, "/zk.")
-	return name, ok
-}
-
 // InStockConnection reports whether a function belongs to a *zk.Conn.
 func InStockConnection(function string) bool {
-	name, ok := inStockClient(function)
+	name, ok := goruntime.InStockClient(function)
 	return ok && (strings.HasPrefix(name, "(*Conn)") || strings.HasPrefix(name, "Connect"))
 }
 
 // AwaitsStockReply reports whether a goroutine in this function waits for a request that another sends.
 func AwaitsStockReply(function string) bool {
-	name, ok := inStockClient(function)
+	name, ok := goruntime.InStockClient(function)
 	return ok && (strings.HasPrefix(name, "(*Conn).request") || strings.HasPrefix(name, "(*Conn).Close")) ||
 		strings.Contains(function, "/zkclient.") || strings.HasSuffix(function, "/recipes.together")
 }

@@ -30,11 +30,31 @@ var zksimSpare struct {
 	first *zksimBuffer
 }
 
+// zksimForkPrefixes is goruntime's forkPrefixes.
+var zksimForkPrefixes = func() (prefixes []string) {
+	module := &firstmoduledata
+	for _, entry := range module.ftab[:len(module.ftab)-1] { // The last only marks the end.
+		name := funcname(funcInfo{(*_func)(unsafe.Pointer(&module.pclntable[entry.funcoff])), module})
+		if prefix, ok := stringslite.CutSuffix(name, "(*Conn).sendSetWatches"); ok {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}()
+
+func zksimMakesClientBuffer(function string) bool {
+	for _, prefix := range zksimForkPrefixes {
+		if name, ok := stringslite.CutPrefix(function, prefix); ok {
+			return name == "Connect" || name == "(*Conn).recvLoop"
+		}
+	}
+	return false
+}
+
 // zksimBorrowBuffer is makeslice for such a buffer, and nil for any other slice.
 func zksimBorrowBuffer(caller uintptr) unsafe.Pointer {
-	run, name := zksimRunOf(getg()), funcname(findfunc(caller))
-	isClients := stringslite.HasSuffix(name, "/go-zookeeper/zk.Connect") || stringslite.HasSuffix(name, "/go-zookeeper/zk.(*Conn).recvLoop")
-	if run == nil || !isClients || run.buffers.count == zksimMaxBuffers {
+	run := zksimRunOf(getg())
+	if run == nil || !zksimMakesClientBuffer(funcname(findfunc(caller))) || run.buffers.count == zksimMaxBuffers {
 		return nil
 	}
 	lock(&zksimSpare.lock)
