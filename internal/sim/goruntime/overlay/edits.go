@@ -62,6 +62,9 @@ func editsFor(r release) []edit {
 	return slices.Concat(memory, order, baton, points, clocks, owners, outside, locks, host, disk, sockets, []edit{
 		// Hashes must be the same in the next process, for a token to replay there.
 		replace(r.hashKeys, 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)"),
+		// And on the next machine: each kind of processor has an AES hash of its own, or none.
+		replace(r.hashKeys, 1, "cpu.X86.HasAES", "false"),
+		replace(r.hashKeys, 1, "cpu.ARM64.HasAES", "false"),
 		within(r.http2Server, "e != nil && e != ErrAbortHandler {", "zksim.Recovered(e)"),
 	})
 }
@@ -78,8 +81,9 @@ var order = []edit{
 	replace("runtime/select.go", 1, "cheaprandn(uint32(norder + 1))", "uint32(zksimOrder() % uint64(norder+1))"),
 	replace("runtime/time.go", 1, "t.rand = cheaprand()", "t.rand = uint32(zksimOrder())"),
 	prologue("runtime/rand.go", "rand", "if run := zksimRunOf(getg()); run != nil { return zksimNext(&run.values) }"),
-	prologue("runtime/rand.go", "maps_rand", "if zksimRunOf(getg()) != nil { return zksimOrder() }"),
+	prologue("runtime/rand.go", "maps_rand", "if zksimRunOf(getg()) != nil { return zksimOrder() }; if zksimIsMainGoroutine() { return 0 }"),
 	replace("internal/runtime/maps/map.go", 4, "uintptr(rand())", "uintptr(zksimMapSeed())"),
+	replace("internal/sync/hashtriemap.go", 1, "uintptr(runtime_rand())", "uintptr(zksimTrieSeed())"),
 	replace("sync/pool.go", 1, "runtime_randn(4) == 0", "!zksim.Owned() && runtime_randn(4) == 0"), // Only under -race.
 	prologue("crypto/internal/sysrand/rand.go", "Read", "if zksim.Owned() { zksim.Random(b); return }"),
 }

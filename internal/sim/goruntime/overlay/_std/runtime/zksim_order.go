@@ -39,5 +39,23 @@ func zksimMapSeed() uint64 {
 	if run := zksimRunOf(getg()); run != nil {
 		return run.seed
 	}
-	return rand()
+	return zksimOutsideMapSeed
 }
+
+// zksimOutsideMapSeed lays out a map that is made outside a run in the same way in every
+// process, since a run may range over it. Where a range starts is still drawn.
+const zksimOutsideMapSeed = 0x2545f4914f6cdd1d
+
+// zksimTrieSeed is for a sync.Map.
+//
+//go:linkname zksimTrieSeed internal/sync.zksimTrieSeed
+func zksimTrieSeed() uint64 {
+	if zksimRunOf(getg()) != nil {
+		return rand()
+	}
+	return zksimOutsideMapSeed
+}
+
+// zksimIsMainGoroutine is true in initialisers and TestMain. Their ranges have a fixed
+// start, since the order in which one map is filled from another shows in its layout.
+func zksimIsMainGoroutine() bool { return getg().goid == 1 }
