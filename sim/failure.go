@@ -13,16 +13,17 @@ type Failure struct {
 	Token string // for Replay
 	Trace Trace
 
-	Tree       string // as the run left it
-	Details    string // who waits for what, or the stacks concerned
-	FoundSteps int    // the length of the run before it was shrunk
+	Tree         string // as the run left it
+	Details      string // who waits for what, or the stacks concerned
+	FoundSteps   int    // the length of the run before it was shrunk
+	ShrinkCutoff string // why shrinking stopped before it had tried everything, if it did
 }
 
 func newFailure(r *trace.Report) *Failure {
 	if r == nil {
 		return nil
 	}
-	f := &Failure{Err: r.Err, Token: r.Token, Tree: r.Tree, Details: r.Details, FoundSteps: r.FoundSteps}
+	f := &Failure{Err: r.Err, Token: r.Token, Tree: r.Tree, Details: r.Details, FoundSteps: r.FoundSteps, ShrinkCutoff: r.ShrinkCutoff}
 	for _, step := range r.Steps {
 		f.Trace = append(f.Trace, Step(step))
 	}
@@ -30,7 +31,10 @@ func newFailure(r *trace.Report) *Failure {
 }
 
 func (f *Failure) report() *trace.Report {
-	return &trace.Report{Err: f.Err, Token: f.Token, Steps: f.Trace.steps(), Tree: f.Tree, Details: f.Details, FoundSteps: f.FoundSteps}
+	return &trace.Report{
+		Err: f.Err, Token: f.Token, Steps: f.Trace.steps(), Tree: f.Tree, Details: f.Details,
+		FoundSteps: f.FoundSteps, ShrinkCutoff: f.ShrinkCutoff,
+	}
 }
 
 // String is the whole report.

@@ -84,6 +84,7 @@ type Outcome struct {
 	Contentions            []goruntime.Contention
 	QuirksTaken            []machine.Quirk
 	Timers                 []machine.Timer
+	TimersFired            int // only the overlay counts them
 	ServiceTime, ExtraTime time.Duration
 }
 

@@ -33,7 +33,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 		}
 		return s.failure(&traced, found)
 	}
-	best := found
+	best, cutoff := found, shrink.Cutoff("")
 	if s.cfg.Draw == nil {
 		for range confirmations(found) {
 			if _, same := s.repeat(rn, found, false); same {
@@ -44,8 +44,15 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 			}
 			return s.nondeterminism(found, nil)
 		}
-		best = s.shrink(rn, found)
+		best, cutoff = s.shrink(rn, found)
 	}
+	report := s.traceShrunk(rn, best, found)
+	report.ShrinkCutoff = string(cutoff)
+	return report
+}
+
+// traceShrunk reports on best, or on found if best does not repeat.
+func (s *search) traceShrunk(rn *sched.Runner, best, found *sched.Outcome) *trace.Report {
 	if best.Observer != nil {
 		return s.addDoubts(s.failure(best, found), found, best)
 	}
@@ -74,9 +81,9 @@ func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *t
 	return report
 }
 
-func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) *sched.Outcome {
+func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) (*sched.Outcome, shrink.Cutoff) {
 	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
-		MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
+		Overlaid: s.shared.Overlaid(), MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
 		NewObserver: func() sched.Observer { return trace.NewRecorder(len(found.Choices)) },
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (sh *shrinker) tryOneServer() {
-	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.exhausted() {
+	if j := sh.job; sh.MayLeaveEnsemble && j.Setting.Members > 1 && !sh.mustStop() {
 		j.Setting.Members, j.Setting.Layout = 1, 0
 		sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
 	}
@@ -168,7 +168,7 @@ func (sh *shrinker) findEarlier() {
 func (sh *shrinker) searchAgain(g *guide.Guide, isOfUse func() bool) {
 	const runs = 300
 	chooser, allowance := guide.NewChooser(), sh.spent+stepBudget/4
-	for i := 0; i < runs && isOfUse() && sh.spent < allowance && !sh.exhausted(); i++ {
+	for i := 0; i < runs && isOfUse() && sh.spent < allowance && !sh.mustStop(); i++ {
 		attempt := g.Plan()
 		chooser.Follow(attempt)
 		sh.consider(sh.runWith(attempt.Job(sh.job), chooser))

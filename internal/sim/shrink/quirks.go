@@ -22,7 +22,7 @@ func quirkCost(q machine.Quirks) int {
 func (sh *shrinker) tryWith(change func(*sched.Job)) bool {
 	j := sh.job
 	change(&j)
-	return !sh.exhausted() && sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
+	return !sh.mustStop() && sh.consider(sh.runWith(j, &follower{script: sh.script, limit: sh.limit()}))
 }
 
 func (sh *shrinker) tryQuirks(q machine.Quirks) bool {
@@ -53,7 +53,7 @@ func (sh *shrinker) dropQuirks() {
 	}
 	sh.tryQuirks(machine.Quirks{Only: sh.best.QuirksTaken})
 	for size := (len(sh.job.Quirks.Only) + 1) / 2; size > 0; size /= 2 {
-		for from := 0; from < len(sh.job.Quirks.Only) && !sh.exhausted(); {
+		for from := 0; from < len(sh.job.Quirks.Only) && !sh.mustStop(); {
 			only := sh.job.Quirks.Only
 			if !sh.tryQuirks(machine.Quirks{Only: slices.Concat(only[:from], only[min(from+size, len(only)):])}) {
 				from += size

@@ -79,7 +79,7 @@ func (r retirer) isStruck(who int32) bool {
 }
 
 func (r retirer) retire(group []int32, wakes int) bool {
-	if r.exhausted() || hasSay(group, wakes, r.plain, r.found, r.best.Choices) {
+	if r.mustStop() || hasSay(group, wakes, r.plain, r.found, r.best.Choices) {
 		return false
 	}
 	isAwaited := func(who int32) bool { return !slices.Contains(r.best.Services, who) }

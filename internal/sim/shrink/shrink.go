@@ -14,15 +14,9 @@ import (
 	"github.com/zksim/zksim/internal/sim/trace"
 )
 
-// What shrinking may spend. The count keeps it repeatable; the time is for runs
-// that are very slow.
-const (
-	stepBudget = 400_000
-	timeBudget = 10 * time.Second
-)
-
 // Options are what the search allows, by the number of members.
 type Options struct {
+	Overlaid         bool
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
 	NewGuide         func(members, mostFaults int) *guide.Guide
@@ -43,12 +37,12 @@ type shrinker struct {
 	livelock  bool   // best is one
 	spent     int
 	hasHung   bool
-	deadline  time.Time
+	cutoff    Cutoff
 }
 
 // Shrink returns found, or a run of the same job that is plainer.
-func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Options) *sched.Outcome {
-	sh := &shrinker{Options: options, runner: rn, job: job, deadline: time.Now().Add(timeBudget)}
+func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Options) (*sched.Outcome, Cutoff) {
+	sh := &shrinker{Options: options, runner: rn, job: job}
 	sh.job.Setting.StuckAfter = Patience(job.Setting, found)
 	sh.keep(found)
 	sh.dropKindsOfQuirk()
@@ -73,9 +67,9 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	sh.spent = min(sh.spent, stepBudget*3/4) // However it has gone, the quirks get their turn.
 	sh.repeat(sh.dropQuirks)
 	if sh.best == found || !errors.Is(found.Err, judge.ErrLivelock) {
-		return sh.best
+		return sh.best, sh.cutoff
 	}
-	return cmp.Or(sh.confirmLivelock(job.Setting.StepLimit), found)
+	return cmp.Or(sh.confirmLivelock(job.Setting.StepLimit), found), sh.cutoff
 }
 
 // confirmLivelock returns best as it goes under the real step limit, or nil if it only ran for long.
@@ -100,16 +94,12 @@ func Patience(setting sched.Setting, found *sched.Outcome) time.Duration {
 
 // repeat makes the passes until they gain nothing.
 func (sh *shrinker) repeat(passes ...func()) {
-	for before := (*sched.Outcome)(nil); before != sh.best && !sh.exhausted(); {
+	for before := (*sched.Outcome)(nil); before != sh.best && !sh.mustStop(); {
 		before = sh.best
 		for _, pass := range passes {
 			pass()
 		}
 	}
-}
-
-func (sh *shrinker) exhausted() bool {
-	return sh.hasHung || sh.spent > stepBudget || time.Now().After(sh.deadline)
 }
 
 func (sh *shrinker) keep(o *sched.Outcome) {
@@ -183,10 +173,7 @@ func cost(o *sched.Outcome) []int {
 // run makes a run, whose choices are valid until the next.
 func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	o := sh.runner.Run(j)
-	sh.spent += len(o.Choices) + 10
-	if o.Dialled {
-		sh.spent += 200 // Its connections cost more than its steps.
-	}
+	sh.spent += workOf(&o, sh.Overlaid)
 	sh.hasHung = sh.hasHung || errors.Is(o.Err, judge.ErrHang)
 	return &o
 }
@@ -222,12 +209,12 @@ func (sh *shrinker) consider(o *sched.Outcome) bool {
 
 // try keeps the run that s leads to, if that is a gain.
 func (sh *shrinker) try(s script) bool {
-	return !sh.exhausted() && sh.consider(sh.runWith(sh.job, &follower{script: s, limit: sh.limit()}))
+	return !sh.mustStop() && sh.consider(sh.runWith(sh.job, &follower{script: s, limit: sh.limit()}))
 }
 
 // tryOnTime is try for a script whose steps are to keep their times.
 func (sh *shrinker) tryOnTime(s script) bool {
-	return !sh.exhausted() && sh.consider(sh.runOnTime(sh.job, s))
+	return !sh.mustStop() && sh.consider(sh.runOnTime(sh.job, s))
 }
 
 func (sh *shrinker) runOnTime(j sched.Job, s script) *sched.Outcome {

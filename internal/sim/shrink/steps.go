@@ -33,7 +33,7 @@ func (sh *shrinker) dropActors() {
 
 func (sh *shrinker) dropChunks() {
 	for size := len(sh.script) / 2; size > 0; size /= 2 {
-		for from := 0; from < len(sh.script) && !sh.exhausted(); from += size {
+		for from := 0; from < len(sh.script) && !sh.mustStop(); from += size {
 			sh.try(without(sh.script, from, from+size))
 		}
 	}
@@ -41,7 +41,7 @@ func (sh *shrinker) dropChunks() {
 
 // regroup moves each stretch of one actor's steps next to its neighbour of the same actor.
 func (sh *shrinker) regroup() {
-	for end := 1; end < len(sh.script) && !sh.exhausted(); end++ {
+	for end := 1; end < len(sh.script) && !sh.mustStop(); end++ {
 		s, actor := sh.script, sh.script[end-1].Actor()
 		isOwn := func(c sched.Choice) bool { return c.Actor() == actor }
 		gap := slices.IndexFunc(s[end:], isOwn)

@@ -12,12 +12,13 @@ import (
 
 // Report is sim.Failure.
 type Report struct {
-	Err        error
-	Token      string
-	Steps      []Step
-	Tree       string
-	Details    string
-	FoundSteps int
+	Err          error
+	Token        string
+	Steps        []Step
+	Tree         string
+	Details      string
+	FoundSteps   int
+	ShrinkCutoff string
 }
 
 // NewReport describes a run that failed. It has a trace if a [Recorder] observed the run.
@@ -58,8 +59,12 @@ func (r *Report) String() string {
 }
 
 func (r *Report) length() string {
+	text := Plural(len(r.Steps), "step")
 	if r.FoundSteps > len(r.Steps) {
-		return fmt.Sprintf("%s, shrunk from %d", Plural(len(r.Steps), "step"), r.FoundSteps)
+		text += fmt.Sprintf(", shrunk from %d", r.FoundSteps)
 	}
-	return Plural(len(r.Steps), "step")
+	if r.ShrinkCutoff != "" {
+		text += " (" + r.ShrinkCutoff + ")"
+	}
+	return text
 }
