@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ type Search struct {
 	// IsPartial is true if other runs may follow, as after a cancellation. What has not happened yet then proves nothing.
 	IsPartial   bool
 	SharedLocks []SharedLock
+	Timeout     *Timeout // nil unless that has ended it
 }
 
 // Goal is a condition, and whether one run has brought it about.
@@ -54,6 +56,7 @@ func (s *Search) note(goal Goal) {
 func (s *Search) Merge(shard Search) {
 	s.Overlaid, s.HasSent, s.IsPartial = s.Overlaid || shard.Overlaid, s.HasSent || shard.HasSent, s.IsPartial || shard.IsPartial
 	s.Unjudged += shard.Unjudged
+	s.Timeout = cmp.Or(s.Timeout, shard.Timeout)
 	s.SharedLocks = append(s.SharedLocks, shard.SharedLocks...)
 	for name, reached := range shard.Reached {
 		s.note(Goal{name, reached})
@@ -84,6 +87,8 @@ func (s *Search) VerdictOnRuns() Verdict {
 		return Inconclusive(errSharedLock, sharedLockAdvice(s.SharedLocks))
 	case s.Unjudged > 0:
 		return Inconclusive(errors.New("a run was cut short before its checks were made"), "That is a fault in zksim. Please report it, with the seed.")
+	case s.Timeout != nil:
+		return s.Timeout.verdict()
 	}
 	return Verdict{concluded: true}
 }

@@ -36,6 +36,9 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 	best, cutoff := found, shrink.Cutoff("")
 	if s.cfg.Draw == nil {
 		for range confirmations(found) {
+			if s.deadline.endsReplays() {
+				break
+			}
 			if _, same := s.repeat(rn, found, false); same {
 				continue
 			}
@@ -84,6 +87,7 @@ func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *t
 func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) (*sched.Outcome, shrink.Cutoff) {
 	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
 		Overlaid: s.shared.Overlaid(), MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
+		IsOutOfTime: s.deadline.endsReplays,
 		NewObserver: func() sched.Observer { return trace.NewRecorder(len(found.Choices)) },
 	})
 }

@@ -64,6 +64,9 @@ func (s *search) nameCalls(rn *sched.Runner) {
 		return
 	}
 	for _, t := range s.total.discoveries {
+		if s.deadline.endsReplays() {
+			return
+		}
 		j := s.replayJob(t, false)
 		j.NewObserver = func() sched.Observer { return coverage.Namer{Tally: &s.total.coverage} }
 		if rn.Run(j).Err != nil { // Something outlives a run, and the next might hang.

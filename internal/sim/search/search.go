@@ -21,15 +21,17 @@ type search struct {
 	cfg      *Config
 	scenario func(*sched.World)
 	shared   *sched.Shared
+	deadline deadline
 
 	total      tally
 	exhausted  bool
 	wasStopped bool // by Until
+	timedOut   bool // the deadline has ended it
 	spoilt     bool // a run has hung or failed the test, so no more are made than the report needs
 }
 
 func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
-	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t)}
+	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t), deadline: deadlineOf(t)}
 }
 
 // fixOrder has goroutines take their turns in a repeatable order, as they always do under the overlay.
@@ -85,6 +87,7 @@ func (s *search) conclude(rn *sched.Runner) *trace.Report {
 	evidence := &s.total.evidence
 	evidence.Overlaid, evidence.SharedLocks = s.shared.Overlaid(), s.sharedLocks(rn)
 	evidence.IsPartial = s.wasStopped && !errors.Is(s.cfg.Until.Err(), context.DeadlineExceeded)
+	evidence.Timeout = s.timeout()
 	var verdict judge.Verdict
 	switch {
 	case s.cfg.Draw != nil || s.cfg.IsMerged:
@@ -102,10 +105,11 @@ func (s *search) conclude(rn *sched.Runner) *trace.Report {
 	return trace.NewReport(&sched.Outcome{Verdict: verdict})
 }
 
-// stops reports whether Until ends the search, ahead of a run. The first is always made.
+// stops reports whether Until or the deadline ends the search, ahead of a run. The first is always made.
 func (s *search) stops() bool {
 	s.wasStopped = s.wasStopped || s.total.runs > 0 && s.cfg.Until.Err() != nil
-	return s.wasStopped
+	s.timedOut = s.timedOut || !s.wasStopped && s.total.runs > 0 && s.deadline.endsSearch()
+	return s.wasStopped || s.timedOut
 }
 
 func (s *search) firstRunNowFails(rn *sched.Runner) bool {
@@ -141,7 +145,7 @@ func spoils(o *sched.Outcome) bool {
 // turns in a fixed order, and lazy initialisers have run. A failure is never forgotten.
 func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
 	before := s.total
-	s.total, s.cfg.Workers, s.wasStopped = tally{}, 1, false
+	s.total, s.cfg.Workers, s.wasStopped, s.timedOut = tally{}, 1, false, false
 	if again := s.find(rn); again != nil {
 		if second := s.investigate(rn, again); !errors.Is(second.Err, judge.ErrNondeterministic) {
 			return second

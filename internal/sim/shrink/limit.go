@@ -12,8 +12,11 @@ const stepBudget = 400_000
 // Cutoff says why shrinking stopped with variants left to try. It is empty if it did not.
 type Cutoff string
 
-// AtLimit is the cutoff once the budget is spent.
-const AtLimit Cutoff = "shrinking reached its limit"
+// The cutoffs.
+const (
+	AtLimit    Cutoff = "shrinking reached its limit"
+	AtDeadline Cutoff = "go test's -timeout ended shrinking"
+)
 
 // workOf is what a run has cost, in steps. Timers take no step, yet may be most of that.
 func workOf(o *sched.Outcome, overlaid bool) int {
@@ -30,9 +33,13 @@ func workOf(o *sched.Outcome, overlaid bool) int {
 
 // mustStop is asked ahead of each variant, and notes why that is not tried.
 func (sh *shrinker) mustStop() bool {
-	if sh.spent > stepBudget {
+	switch {
+	case sh.IsOutOfTime():
+		sh.cutoff = AtDeadline
+	case sh.spent > stepBudget:
 		sh.cutoff = AtLimit
-		return true
+	default:
+		return sh.hasHung
 	}
-	return sh.hasHung
+	return true
 }

@@ -20,6 +20,7 @@ type Options struct {
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
 	NewGuide         func(members, mostFaults int) *guide.Guide
+	IsOutOfTime      func() bool
 	// NewObserver is for the last run of a livelock, which takes too long to be made once more for its trace.
 	NewObserver func() sched.Observer
 }
@@ -44,6 +45,9 @@ type shrinker struct {
 func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Options) (*sched.Outcome, Cutoff) {
 	sh := &shrinker{Options: options, runner: rn, job: job}
 	sh.job.Setting.StuckAfter = Patience(job.Setting, found)
+	if sh.mustStop() {
+		return found, sh.cutoff
+	}
 	sh.keep(found)
 	sh.dropKindsOfQuirk()
 	if sh.MayLeaveEnsemble && found.Members > 1 {
