@@ -66,7 +66,7 @@ type Step struct {
 	Server  string        `json:"server,omitempty"`  // that takes part, or the process that was dialled
 	Text    string        `json:"text"`
 	Source  string        `json:"source,omitempty"` // file and line
-	Notes   []string      `json:"notes,omitempty"`  // from Process.Logf and, under Main, all that was printed
+	Notes   []string      `json:"notes,omitempty"`  // from Process.Logf, calls that reached no server and, under Main, all that was printed
 	Tree    string        `json:"-"`                // after the step; only for the first and the last 500
 }
 

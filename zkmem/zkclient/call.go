@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/internal/client/flow"
 	"github.com/zksim/zksim/internal/client/lease"
 	"github.com/zksim/zksim/internal/protocol/proto"
@@ -13,11 +14,11 @@ import (
 // call waits for its turn and for room on the link, and then runs send.
 func call[T any](a *adapter, load flow.Load, send func() (T, error)) (none T, _ error) {
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
-		return none, err
+		return none, a.giveUp(err)
 	}
 	pass, err := a.window.Enter(a.ctx, load)
 	if err != nil {
-		return none, err
+		return none, a.giveUp(err)
 	}
 	return await(a, pass, send)
 }
@@ -48,8 +49,18 @@ func await[T any](a *adapter, pass flow.Pass, send func() (T, error)) (none T, _
 		return result, callError(err)
 	case <-a.ctx.Done():
 		a.pending.abandon(group)
-		return none, a.ctx.Err()
+		return none, a.giveUp(a.ctx.Err())
 	}
+}
+
+// giveUp tells a simulation of a call that ends with no answer, and returns err.
+func (a *adapter) giveUp(err error) error {
+	if listen := bubble.GiveUpListener(a.ctx); listen != nil {
+		listen()
+	} else if a.onGiveUp != nil {
+		a.onGiveUp()
+	}
+	return err
 }
 
 func (s *session) leave(pass flow.Pass, err error) {
@@ -108,7 +119,7 @@ func callSized[T any](a *adapter, path string, kind reply, send func() (T, error
 		return call(a, kind.load(size), send)
 	}
 	if err := a.pending.awaitAbandoned(a.ctx); err != nil {
-		return none, err
+		return none, a.giveUp(err)
 	}
 	if pass, ok := a.window.TryUnsized(); ok {
 		return await(a, pass, send)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/internal/client/transport"
 )
 
@@ -84,7 +85,7 @@ func Connect(ctx context.Context, servers []string, sessionTimeout time.Duration
 	if err != nil {
 		return nil, fmt.Errorf("zkclient: connect to %s: %w", strings.Join(servers, ","), err)
 	}
-	s.memo.Logger = cfg.logger
+	s.memo.Logger, s.onGiveUp = cfg.logger, bubble.GiveUpListener(ctx)
 	client := &adapter{session: s, ctx: context.Background()}
 	if _, err := AwaitSession(ctx, client); err != nil {
 		defer s.abandon()

@@ -29,6 +29,7 @@ type session struct {
 	window         *flow.Window
 	closing        chan struct{} // full during Close
 	mayBeSuspended bool          // its clocks are real
+	onGiveUp       func()        // from Connect's context, for calls whose own has none
 
 	mu          sync.Mutex
 	conn        *zk.Conn

@@ -1,5 +1,5 @@
 // Package bubble tells whether the caller is inside testing/synctest, where a
-// wait on a socket would stop the clock for good.
+// wait on a socket would stop the clock for good. It also carries a simulation's hook.
 package bubble
 
 import "time"

@@ -52,6 +52,8 @@ type Home struct {
 	Context context.Context
 	// Identify, if set, is called within each call.
 	Identify func() *network.Caller
+	// Submitted, if set, is told of each call with the lock held, whether or not that is ever sent.
+	Submitted func(*server.Message)
 }
 
 // MoveTo puts c on another host. The caller holds the lock.

@@ -164,6 +164,9 @@ func (f *connection) sendOwn(req proto.Request) {
 
 // submit sends a call, or keeps it until there is a session.
 func (f *connection) submit(m *call) {
+	if f.home.Submitted != nil {
+		f.home.Submitted(&m.Message)
+	}
 	if _, viaLeader := tripOf(m.Req.Op); viaLeader {
 		m.stamp = f.keeper.Stamp(f.loop.Now())
 	}

@@ -66,6 +66,8 @@ type Clients interface {
 	CloseStock()
 	// DiscardIfUnused ends at once the session of a fake that Client has never returned.
 	DiscardIfUnused()
+	// NoteGiveUp is called within a stock client's call that its context has ended.
+	NoteGiveUp()
 	// Crash closes the clients with no word to the server. It is called with the loop's lock held.
 	Crash()
 }

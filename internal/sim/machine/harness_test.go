@@ -152,8 +152,10 @@ type clients struct {
 	number int
 }
 
-func (c *clients) ConnectFake()     { c.zk.add("fake %d", c.number) }
-func (c *clients) CloseStock()      { c.zk.add("close %d", c.number) }
+func (c *clients) ConnectFake() { c.zk.add("fake %d", c.number) }
+func (c *clients) CloseStock()  { c.zk.add("close %d", c.number) }
+func (*clients) NoteGiveUp()    {}
+
 func (c *clients) DiscardIfUnused() { c.zk.add("discard %d", c.number) }
 func (c *clients) Crash()           { c.zk.add("crash %d", c.number) }
 

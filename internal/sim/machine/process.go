@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/zkmem/zkclient"
@@ -36,7 +37,7 @@ func newProcess(m *Machine) *Process {
 		overlay.ZksimSetClock(p.system.owner, int64(m.clockAhead))
 		overlay.ZksimWatchPoints(p.system.owner, false, m.env.switches)
 	}
-	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.ctx, p.cancel = context.WithCancel(bubble.WithGiveUpListener(context.Background(), func() { p.clients.NoteGiveUp() }))
 	p.clients = m.env.ZooKeeper.NewClients(p.ctx, &m.host)
 	return p
 }

@@ -59,13 +59,16 @@ func Source(scene sched.Scene, e sched.Event) string {
 	return source(goruntime.FramesOf(e.Callers))
 }
 
+// eitherSource stands between the lines that a call may have come from.
+const eitherSource = " or "
+
 // stockCaller finds the line behind a stock client's request, which another
 // goroutine has sent: it is where the process's one caller is blocked.
 func stockCaller(all []goruntime.Goroutine) string {
 	callers := slices.DeleteFunc(all, func(g goruntime.Goroutine) bool {
 		return !slices.ContainsFunc(g.Frames(), func(f goruntime.Frame) bool { return zksteer.AwaitsStockReply(f.Function) })
 	})
-	return strings.Join(sources(slices.DeleteFunc(callers, overlapsForLibrary)), " or ")
+	return strings.Join(sources(slices.DeleteFunc(callers, overlapsForLibrary)), eitherSource)
 }
 
 // overlapsForLibrary is true of a goroutine that a recipe has started for a second call, with none of the

@@ -27,6 +27,7 @@ type Recorder struct {
 	steps   []Step
 	firsts  []int // for each choice, the index of its first step
 	sources sourceCache
+	lost    lostCalls
 	owners  map[int64]string
 	tree    string
 	waits   string
@@ -56,6 +57,9 @@ func (r *Recorder) Happened(scene sched.Scene, e sched.Event) {
 	}
 	if e.Peer != sched.Nobody {
 		step.Server = OneLine(scene.Participants()[e.Peer].Name)
+	}
+	if e.Kind == sched.StepReply && e.Member != sched.Nobody {
+		r.lost.noteAnswer(e.Process)
 	}
 	r.steps = append(r.steps, step)
 }
@@ -99,6 +103,7 @@ func (r *Recorder) Note(process, text string, stack []uintptr) {
 
 // StepEnded is for sched.Observer. It adds what only the step's end shows.
 func (r *Recorder) StepEnded(scene sched.Scene) {
+	r.lost.look(scene, max(len(r.steps)-1, 0))
 	if len(r.steps) == 0 {
 		return
 	}
@@ -144,6 +149,9 @@ func abridge(tree string) string {
 // Finished is for sched.Observer.
 func (r *Recorder) Finished(scene sched.Scene, err error) {
 	r.StepEnded(scene)
+	if len(r.steps) > 0 {
+		r.lost.addNotes(scene, r.steps)
+	}
 	r.tree, r.leftOut = r.treeOf(scene), whoIsLeftOut(scene)
 	if errors.Is(err, judge.ErrStuck) {
 		r.waits = whoWaits(scene, errors.Is(err, judge.ErrLivelock))

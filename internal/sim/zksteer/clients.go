@@ -31,9 +31,10 @@ type clients struct {
 	adopted sync.Once
 
 	// Guarded by the loop's lock.
-	isSteered bool // the fake is
-	crashed   bool
-	refused   int // requests since then
+	isSteered  bool // the fake is
+	hasDialled bool
+	crashed    bool
+	refused    int // requests since then
 }
 
 // NewClients is for machine.ZooKeeper. Machines start on the members in turn.
@@ -101,7 +102,7 @@ func (cs *clients) adopt() {
 		return
 	}
 	cs.isSteered = true
-	cs.fake.MoveTo(fake.Home{Host: cs.user.host, Context: cs.ctx, Identify: cs.c.calls.Identify})
+	cs.fake.MoveTo(fake.Home{Host: cs.user.host, Context: cs.ctx, Identify: cs.c.calls.Identify, Submitted: cs.noteCall})
 	if conn := cs.fake.Conn(); conn != nil {
 		cs.user.noteSession(conn)
 	}
@@ -140,7 +141,7 @@ func (cs *clients) Dial(member int, callsRace bool) (net.Conn, error) {
 		member = u.nextMember
 		u.nextMember = c.srv.MemberAfter(member)
 	}
-	c.hasStock = true
+	c.hasStock, cs.hasDialled = true, true
 	host := u.host
 	if cs.crashed {
 		host = &c.limbo
@@ -149,7 +150,10 @@ func (cs *clients) Dial(member int, callsRace bool) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	frames.OnRequest = func(request *server.Message) { markStockRequest(frames, request, callsRace) }
+	frames.OnRequest = func(request *server.Message) {
+		markStockRequest(frames, request, callsRace)
+		cs.noteCall(request)
+	}
 	if cs.crashed {
 		frames.Conn.Divert = cs.turnAway
 	}

@@ -30,6 +30,7 @@ type Cluster struct {
 
 	template Template
 	changes  *treeChanges // nil unless the run starts from a large tree
+	log      *callLog     // nil unless the run is to be reported
 
 	users        []*user // by the index of the host
 	admin        *fake.Client
@@ -124,6 +125,7 @@ func (c *Cluster) Settled() (bool, time.Duration) {
 
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
 func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
+	c.noteArrival(&m)
 	awaited := c.srv.Waits().Any()
 	touched, quiet = c.net.Take(m)
 	return touched, quiet && !awaited

@@ -1,6 +1,7 @@
 package zksteer
 
 import (
+	"go/token"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,4 +65,15 @@ func AwaitsStockReply(function string) bool {
 	name, ok := goruntime.InStockClient(function)
 	return ok && (strings.HasPrefix(name, "(*Conn).request") || strings.HasPrefix(name, "(*Conn).Close")) ||
 		strings.Contains(function, "/zkclient.") || strings.HasSuffix(function, "/recipes.together")
+}
+
+// StockCallIn returns the name of a function, such as Exists, if it is a stock client's method that makes a call.
+func StockCallIn(function string) (method string, ok bool) {
+	name, ok := goruntime.InStockClient(function)
+	if !ok {
+		name, ok = strings.CutPrefix(function, goruntime.Module+"zkmem/zkclient.")
+	}
+	receiver, method, _ := strings.Cut(name, ".")
+	isClient := ok && (receiver == "(*Conn)" || receiver == "(*adapter)")
+	return method, isClient && token.IsIdentifier(method) && token.IsExported(method)
 }
