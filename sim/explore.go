@@ -20,6 +20,9 @@ func Explore(t *testing.T, s Scenario, opts ...Option) Result {
 }
 
 func explore(t *testing.T, s Scenario, cfg *config) (Result, judge.Search) {
+	if errNoOverlay != nil {
+		return Result{Seed: cfg.Seed, Failure: &Failure{Err: errNoOverlay}}, judge.Search{}
+	}
 	found := search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg)
 	return newResult(found), found.Evidence
 }

@@ -10,13 +10,10 @@ package overlay
 import (
 	"embed"
 	"fmt"
-	"go/version"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -33,23 +30,21 @@ var (
 // files returns the overlay's files by their names under GOROOT/src. It refuses
 // a Go whose source it does not recognise.
 func files(goroot, goVersion string) (map[string]string, error) {
-	number, _, _ := strings.Cut(goVersion, " ")
-	release, isKnown := releases[version.Lang(number)]
-	if !isKnown {
-		known := strings.Join(slices.Sorted(maps.Keys(releases)), " and ")
-		return nil, fmt.Errorf("the overlay is for %s, and this is %s; update zksim, or set GOTOOLCHAIN", known, goVersion)
-	}
+	release, isKnown := releaseOf(goVersion)
 	texts := make(map[string]string)
 	for _, e := range editsFor(release) {
 		if texts[e.file] == "" {
 			original, err := os.ReadFile(filepath.Join(goroot, "src", e.file))
+			if err != nil && !isKnown { // The file may have moved.
+				return nil, unsupported(goVersion, err)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("the overlay needs Go's source: %w", err)
 			}
 			texts[e.file] = string(original)
 		}
 		if n := strings.Count(texts[e.file], e.old); n != e.count {
-			return nil, fmt.Errorf("the overlay does not recognise this Go's source: %s has %q %d times, not %d", e.file, e.old, n, e.count)
+			return nil, unsupported(goVersion, fmt.Errorf("it does not recognise the source: %s has %q %d times, not %d", e.file, e.old, n, e.count))
 		}
 		texts[e.file] = e.apply(texts[e.file])
 	}

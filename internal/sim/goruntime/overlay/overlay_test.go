@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-func TestAnUnknownGoIsRefused(t *testing.T) {
+func TestAnUnknownSourceIsRefused(t *testing.T) {
 	changed := t.TempDir()
 	if err := os.MkdirAll(filepath.Join(changed, "src", "runtime"), 0o755); err != nil {
 		t.Fatal(err)
@@ -20,7 +20,7 @@ func TestAnUnknownGoIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, goInstall := range map[string][2]string{
-		"is for go1.26 and go1.27, and this is go1.99.1": {build.Default.GOROOT, "go1.99.1"},
+		"is for go1.26 and go1.27, and this is go1.99.1": {changed, "go1.99.1"},
 		"needs Go's source":  {t.TempDir(), "go1.26.1"},
 		"does not recognise": {changed, "go1.26.1"},
 	} {

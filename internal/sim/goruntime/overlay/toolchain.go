@@ -18,30 +18,44 @@ type Toolchain struct {
 	goroot string
 }
 
+// installation is what go env says of a Go.
+type installation struct{ GOROOT, GOVERSION, GOMODCACHE, GOFLAGS string }
+
 // Prepare finds the Go that the go command would use here, and writes the overlay
-// for it unless that has been done.
+// for it unless that has been done. An unknown release must also pass a self-test.
 func Prepare() (*Toolchain, error) {
-	var found struct{ GOROOT, GOVERSION, GOMODCACHE, GOFLAGS string }
+	found, err := findGo()
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(found.GOFLAGS, "-overlay=") {
+		return nil, errors.New("GOFLAGS has -overlay, which the simulator needs for its own: the go command takes only one")
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	return prepare(found, cache)
+}
+
+func findGo() (found installation, _ error) {
 	query := exec.Command("go", "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOFLAGS")
 	query.Stderr = os.Stderr
 	out, err := query.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("a build with the overlay needs the go command, which is not in PATH")
+		return found, errors.New("a build with the overlay needs the go command, which is not in PATH")
 	}
 	if err == nil {
 		err = json.Unmarshal(out, &found)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("go env: %w", err)
+		return found, fmt.Errorf("go env: %w", err)
 	}
-	if strings.Contains(found.GOFLAGS, "-overlay=") {
-		return nil, errors.New("GOFLAGS has -overlay, which the simulator needs for its own: the go command takes only one")
-	}
+	return found, nil
+}
+
+func prepare(found installation, cache string) (*Toolchain, error) {
 	texts, err := files(found.GOROOT, found.GOVERSION)
-	if err != nil {
-		return nil, err
-	}
-	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +67,15 @@ func Prepare() (*Toolchain, error) {
 	if needsLink {
 		t.goroot = filepath.Join(t.dir, rootLink)
 	}
-	if t.isWritten() {
+	if !t.isWritten() {
+		if err := t.write(texts, found.GOROOT); err != nil {
+			return nil, err
+		}
+	}
+	if _, isKnown := releaseOf(found.GOVERSION); isKnown {
 		return t, nil
 	}
-	return t, t.write(texts, found.GOROOT)
+	return t, t.selfTest(found.GOVERSION)
 }
 
 const (
