@@ -1,6 +1,7 @@
 package overlaid
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -114,7 +115,9 @@ func TestASwitchCanComeJustBeforeCondWait(t *testing.T) {
 		})
 		return nil
 	})
-	wantIs(t, sim.Explore(t, losesAWakeUp, noFaults, sim.Seed(1)).Failure, sim.ErrStuck)
+	if f := sim.Explore(t, losesAWakeUp, noFaults, sim.Seed(1)).Failure; f == nil || !errors.Is(f.Err, sim.ErrStuck) {
+		t.Fatalf("want a stuck run, got %v", f)
+	}
 }
 
 func together(jobs ...func()) {

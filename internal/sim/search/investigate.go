@@ -87,7 +87,7 @@ func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *t
 func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) (*sched.Outcome, shrink.Cutoff) {
 	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
 		Overlaid: s.shared.Overlaid(), MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
-		IsOutOfTime: s.deadline.endsReplays,
+		MaySwitch: !s.cfg.Off.Has(sched.Switches), IsOutOfTime: s.deadline.endsReplays,
 		NewObserver: func() sched.Observer { return trace.NewRecorder(len(found.Choices)) },
 	})
 }

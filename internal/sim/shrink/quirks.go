@@ -62,19 +62,26 @@ func (sh *shrinker) dropQuirks() {
 	}
 }
 
-// switchElsewhere drops each fault that has only brought a lucky switch: without it, the steps have other seeds.
-func (sh *shrinker) switchElsewhere() {
-	const tries, oddsTried = 24, 3
+// switchInstead drops each fault that has only brought a lucky order of goroutines. Without it
+// the steps have other seeds, so the same switches would not come.
+func (sh *shrinker) switchInstead() {
+	if !sh.Overlaid || !sh.MaySwitch || sh.job.Quirks.Odds[machine.Switch] == 0 && sh.best.Faults[sched.Stall] == 0 {
+		return
+	}
 	for i := range slices.Backward(sh.script) {
-		for try := range tries {
-			if sh.job.Quirks.Odds[machine.Switch] == 0 || !sh.has(i) || !isFault(sh.script[i]) || sh.exhausted() {
-				break
-			}
-			j := sh.job
-			j.Seed, j.Quirks.Odds[machine.Switch] = uint64(try), uint8(1+try%oddsTried)
-			if sh.consider(sh.runWith(j, &follower{script: without(sh.script, i, i+1), limit: sh.limit()})) {
-				break
-			}
+		if sh.has(i) && isFault(sh.script[i]) {
+			sh.tryOtherSwitches(without(sh.script, i, i+1))
+		}
+	}
+}
+
+func (sh *shrinker) tryOtherSwitches(s script) {
+	const tries, kindsOfOdds = 24, 3
+	for try := 0; try < tries && !sh.mustStop(); try++ {
+		j := sh.job
+		j.Seed, j.Quirks.Odds[machine.Switch] = uint64(try), uint8(1+try%kindsOfOdds)
+		if sh.consider(sh.runWith(j, &follower{script: s, limit: sh.limit()})) {
+			return
 		}
 	}
 }

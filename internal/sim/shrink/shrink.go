@@ -17,6 +17,7 @@ import (
 // Options are what the search allows, by the number of members.
 type Options struct {
 	Overlaid         bool
+	MaySwitch        bool
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
 	NewGuide         func(members, mostFaults int) *guide.Guide
@@ -53,7 +54,7 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	if sh.MayLeaveEnsemble && found.Members > 1 {
 		sh.findOnOneServer()
 	}
-	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.switchElsewhere, sh.tryOneServer, sh.simplifyFaults)
+	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.switchInstead, sh.tryOneServer, sh.simplifyFaults)
 	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best
