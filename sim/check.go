@@ -19,37 +19,58 @@ import (
 // Check searches as [Explore] does, and fails t with the report and a command
 // that repeats the failure. If all is well it logs what it covered, on one line. Under
 // go test -artifacts it also saves [Result.HTML], which has the whole table.
+//
+// It saves a failure under testdata/zksim/TESTNAME. Later searches try those first.
 func Check(t *testing.T, s Scenario, opts ...Option) {
+	t.Helper()
+	pc, _, _, _ := runtime.Caller(1)
+	if report := check(t, s, opts, runtime.FuncForPC(pc).Name()); report != "" {
+		t.Fatal(report)
+	}
+}
+
+// check returns the report, or nothing for a pass.
+func check(t *testing.T, s Scenario, opts []Option, caller string) string {
 	t.Helper()
 	cfg, err := newConfig(opts)
 	if err != nil {
-		t.Fatalf("sim: %v", err)
+		return fmt.Sprint("sim: ", err)
 	}
 	if !claimReplay(t, cfg) {
-		return
+		return ""
 	}
 	cfg.IsMerged = testmain.MergesShards() && cfg.Draw == nil
-	result, evidence := explore(t, s, cfg)
-	f := result.Failure
-	if f == nil {
+	store := storeOf(t)
+	if cfg.Replay == nil && cfg.Draw == nil {
+		cfg.Saved = store.load(t)
+	}
+	found := explore(t, s, cfg)
+	for _, name := range found.Misfits {
+		t.Logf("sim: %s no longer fits the program or its options. Delete it, if its bug is gone.", name)
+	}
+	result := newResult(found)
+	if result.Failure == nil {
 		t.Logf("sim: passed %v%s", result, savePage(t, result))
 		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}
 		if !cfg.IsMerged {
-			return
+			return ""
 		}
-		if err := testmain.Testify(strings.TrimSpace(t.Name()+" "+cfg.Label), evidence); err != nil {
+		if err := testmain.Testify(strings.TrimSpace(t.Name()+" "+cfg.Label), found.Evidence); err != nil {
 			t.Errorf("sim: %v", err)
 		}
-		return
+		return ""
 	}
-	report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)
-	if f.Token != "" {
-		pc, _, _, _ := runtime.Caller(1)
-		report += "\nreplay:   " + replayCommand(t, f.Token, runtime.FuncForPC(pc).Name())
+	var reports []string
+	for i, f := range result.Failures {
+		report := fmt.Sprintf("sim: %v\nsearched: %v", f, result)
+		if f.Token != "" {
+			report += "\nreplay:   " + replayCommand(t, f.Token, caller)
+		}
+		reports = append(reports, report+store.save(found.Failures[i]))
 	}
-	t.Fatal(report + savePage(t, result))
+	return strings.Join(reports, "\n\n") + savePage(t, result)
 }
 
 // savePage returns a line that says where the page is, if one was asked for.

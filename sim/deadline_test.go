@@ -55,6 +55,7 @@ func TestAnExhaustiveSearchEndsBeforeTheTimeout(t *testing.T) {
 
 func TestShrinkingEndsBeforeTheTimeout(t *testing.T) {
 	underTimeout(t, `(?s)the planted bug.*\(go test's -timeout ended shrinking\).*ZKSIM_REPLAY=`, func() {
+		t.Chdir(t.TempDir())                               // The failure is saved there.
 		realTime := time.NewTicker(100 * time.Millisecond) // It is made outside the bubble, so it slows each run.
 		defer realTime.Stop()
 		ticks := make(chan struct{})

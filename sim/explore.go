@@ -3,26 +3,25 @@ package sim
 import (
 	"testing"
 
-	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/search"
+	"github.com/zksim/zksim/internal/sim/trace"
 )
 
 // Explore searches for a run of s that fails, and returns what it found. It
 // leaves t alone, and needs it only to open bubbles; do not call it inside one.
+// It neither saves a failure nor reads one.
 func Explore(t *testing.T, s Scenario, opts ...Option) Result {
 	cfg, err := newConfig(opts)
 	if err != nil {
 		return Result{Failure: &Failure{Err: err}}
 	}
-	result, _ := explore(t, s, cfg)
-	return result
+	return newResult(explore(t, s, cfg))
 }
 
-func explore(t *testing.T, s Scenario, cfg *config) (Result, judge.Search) {
+func explore(t *testing.T, s Scenario, cfg *config) search.Result {
 	if errNoOverlay != nil {
-		return Result{Seed: cfg.Seed, Failure: &Failure{Err: errNoOverlay}}, judge.Search{}
+		return search.Result{Seed: cfg.Seed, Failures: []search.Failure{{Report: &trace.Report{Err: errNoOverlay}}}}
 	}
-	found := search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg)
-	return newResult(found), found.Evidence
+	return search.Explore(t, func(w *sched.World) { s((*World)(w)) }, cfg)
 }

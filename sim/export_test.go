@@ -30,3 +30,9 @@ func ReplayEach(t *testing.T, scenario Scenario, opts ...Option) error {
 	}
 	return search.VerifyReplays(t, func(w *sched.World) { scenario((*World)(w)) }, cfg)
 }
+
+// ReportOfCheck is Check, but returns its report in place of failing t.
+func ReportOfCheck(t *testing.T, s Scenario, opts ...Option) string { return check(t, s, opts, "") }
+
+// ForgetChecks makes the next Check the first of t, as in a new run of the test.
+func ForgetChecks(t *testing.T) { checksSoFar.Delete(t) }

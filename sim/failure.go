@@ -20,9 +20,6 @@ type Failure struct {
 }
 
 func newFailure(r *trace.Report) *Failure {
-	if r == nil {
-		return nil
-	}
 	f := &Failure{Err: r.Err, Token: r.Token, Tree: r.Tree, Details: r.Details, FoundSteps: r.FoundSteps, ShrinkCutoff: r.ShrinkCutoff}
 	for _, step := range r.Steps {
 		f.Trace = append(f.Trace, Step(step))

@@ -101,6 +101,14 @@ func EventuallyWithin(d time.Duration) Option {
 // without, it always fails the run.
 func NoLeaks() Option { return func(c *config) { c.Setting.NoLeaks = true } }
 
+// KeepGoing searches on after a failure. Result.Failures then has one of each kind, shrunk, up to twenty.
+// Failures are of one kind if their errors match but for numbers, ids and process names.
+func KeepGoing() Option { return func(c *config) { c.KeepGoing = true } }
+
+// Known lets the search go past failures whose error has one of these texts. They are counted, and fail nothing.
+// A run that hangs still ends the search.
+func Known(texts ...string) Option { return func(c *config) { c.Known = append(c.Known, texts...) } }
+
 // AcceptLocks lets processes wait for each other on the package-level locks that
 // these functions take, such as a logger's. Real machines share no such lock, so a search
 // in which that happens is otherwise inconclusive. Its report gives the names. The start of

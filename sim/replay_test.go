@@ -135,6 +135,7 @@ func TestFailingCheck(t *testing.T) {
 	if os.Getenv("ZKSIM_TEST_CHILD") == "" {
 		t.Skip("it fails on purpose")
 	}
+	t.Chdir(t.TempDir()) // The failure is saved there.
 	t.Run("it's (odd)", func(t *testing.T) {
 		sim.Check(t, builtIn(t, "mutex"), sim.Runs(5))
 		sim.Check(t, builtIn(t, "watch-before-exists"))

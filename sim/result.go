@@ -2,6 +2,8 @@ package sim
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,9 @@ type Result struct {
 	Runs, Steps int      // searched, up to the first failure; shrinking is not counted
 	Exhausted   bool     // no schedule within the bounds is left
 	Failure     *Failure // nil if none was found
+
+	Failures []*Failure     // Failure and, under KeepGoing, one of each other kind
+	Known    map[string]int // how many runs failed with each text of the option Known
 
 	Seed        uint64
 	Faults      map[Fault]int // how many of each kind fired
@@ -36,6 +41,13 @@ func (r Result) String() string {
 	}
 	text := fmt.Sprintf("%s, %s, %v of virtual time, seed %d; faults: %s",
 		trace.Plural(r.Runs, "run"), trace.Plural(r.Steps, "step"), r.VirtualTime.Round(time.Second), r.Seed, strings.Join(faults, ", "))
+	var known []string
+	for _, part := range slices.Sorted(maps.Keys(r.Known)) {
+		known = append(known, fmt.Sprintf("%q in %s", part, trace.Plural(r.Known[part], "run")))
+	}
+	if len(known) > 0 {
+		text += "; known: " + strings.Join(known, ", ")
+	}
 	if len(r.Coverage.Calls) > 0 {
 		text += "; covered " + r.Coverage.String()
 	}
@@ -65,8 +77,13 @@ func newResult(r search.Result) Result {
 			faults[Fault(kind)] = n
 		}
 	}
-	return Result{
-		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Failure: newFailure(r.Failure),
+	result := Result{
+		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Known: r.Known,
 		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage), LeftOut: LeftOut(r.LeftOut),
 	}
+	for _, f := range r.Failures {
+		result.Failures = append(result.Failures, newFailure(f.Report))
+		result.Failure = result.Failures[0]
+	}
+	return result
 }

@@ -184,6 +184,7 @@ func TestAnAssertionInACheckIsTheRunsFailure(t *testing.T) {
 
 func TestOutputIsShownOnlyInTheReport(t *testing.T) {
 	if os.Getenv("ZKSIM_TEST_CHILD") != "" {
+		t.Chdir(t.TempDir()) // The failure is saved there.
 		sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 			log.Print("by log")
 			slog.Info("by slog")

@@ -33,9 +33,9 @@ type Fleet struct {
 func NewFleet(cfg Config) *Fleet {
 	f := &Fleet{environment: environment{Config: cfg}}
 	f.scenario.env, f.quirks.plan = &f.environment, cfg.Quirks
-	f.switches = cfg.Quirks.mayHave(Switch)
-	f.hasQuirks = f.switches || cfg.Quirks.mayHave(Recut)
-	if cfg.Quirks.mayHave(Recut) {
+	f.switches = cfg.Quirks.MayHave(Switch)
+	f.hasQuirks = f.switches || cfg.Quirks.MayHave(Recut)
+	if cfg.Quirks.MayHave(Recut) {
 		cfg.Network.Recut = f.recut
 	}
 	if cfg.Overlay != nil {

@@ -33,7 +33,8 @@ type Quirks struct {
 	Only []Quirk           // these are taken too
 }
 
-func (q Quirks) mayHave(kind QuirkKind) bool {
+// MayHave reports whether a run can have one of a kind.
+func (q Quirks) MayHave(kind QuirkKind) bool {
 	return q.Odds[kind] > 0 || slices.ContainsFunc(q.Only, func(quirk Quirk) bool { return quirk.Kind() == kind })
 }
 

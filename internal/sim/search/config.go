@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/saved"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/zkmem"
 )
@@ -55,6 +56,9 @@ type Config struct {
 	Progress         func(Result)
 
 	ServerOptions []zkmem.Option
+	KeepGoing     bool
+	Known         []string
+	Saved         map[string]*saved.Failure // by name; nil if none are to be saved either
 	AcceptedLocks []string
 	IsMerged      bool // the verdict on what has not happened is left to one who hears from every shard
 
@@ -76,6 +80,9 @@ func Defaults() *Config {
 func (c *Config) Complete() error {
 	if err := c.completeServer(); err != nil {
 		return err
+	}
+	if slices.Contains(c.Known, "") {
+		return errors.New("an empty text in Known would hide every failure")
 	}
 	c.Kinds = slices.Compact(slices.Sorted(slices.Values(c.Kinds)))
 	if slices.ContainsFunc(c.Kinds, func(kind sched.Fault) bool { return !kind.Valid() }) {
@@ -171,6 +178,8 @@ func (c *Config) validate() error {
 	switch {
 	case c.Runs < 1:
 		return fmt.Errorf("the number of runs must be at least 1, not %d", c.Runs)
+	case slices.Contains(c.Known, ""):
+		return errors.New("an empty text in Known would match every failure")
 	case c.Budget < 0:
 		return fmt.Errorf("the fault budget cannot be negative, as %d is", c.Budget)
 	case c.Budget > maxBudget:

@@ -40,7 +40,7 @@ func (c *drawer) Choose(v sched.View) (s sched.Step, ok bool) {
 	return sched.Nth(v, draw(len(v.Options()))), true
 }
 
-func drawOnce(s *search, rn *sched.Runner) *sched.Outcome {
+func drawOnce(s *search, rn *sched.Runner) {
 	d := &drawer{cfg: s.cfg}
 	j := s.job(d)
 	if s.shared.Overlaid() {
@@ -57,8 +57,5 @@ func drawOnce(s *search, rn *sched.Runner) *sched.Outcome {
 		panic(d.panicked) // It is how a tester abandons a case.
 	}
 	s.count(&o)
-	if o.Err == nil {
-		return nil
-	}
-	return &o
+	s.meet(&o, "")
 }

@@ -177,18 +177,17 @@ func (e *explorer) advance() bool {
 }
 
 // exhaust starts again if it has skipped runs that it should not have.
-func exhaust(s *search, rn *sched.Runner) *sched.Outcome {
+func exhaust(s *search, rn *sched.Runner) {
 	watch := new(serverWatch)
-	found := deepen(s, rn, watch)
-	if found == nil && watch.cameLate {
-		return deepen(s, rn, &serverWatch{isWatched: true})
+	deepen(s, rn, watch)
+	if watch.cameLate && (len(s.total.findings) == 0 || s.cfg.KeepGoing && !s.spoilt) {
+		deepen(s, rn, &serverWatch{isWatched: true})
 	}
-	return found
 }
 
 // deepen raises the budget one fault at a time, so that a search which is cut
 // short has covered the plainer runs.
-func deepen(s *search, rn *sched.Runner, watch *serverWatch) *sched.Outcome {
+func deepen(s *search, rn *sched.Runner, watch *serverWatch) {
 	for budget := range s.cfg.Budget + 1 {
 		layouts := 1 // Only a fault on a member makes it matter who leads.
 		if budget > 0 && s.cfg.Setting.Members > 1 && slices.ContainsFunc(s.cfg.Kinds, sched.Fault.HitsMembers) {
@@ -196,30 +195,26 @@ func deepen(s *search, rn *sched.Runner, watch *serverWatch) *sched.Outcome {
 		}
 		for layout := range layouts {
 			e := &explorer{cfg: s.cfg, budget: budget, watch: watch, overlaid: s.shared.Overlaid()}
-			if found, complete := walk(s, rn, e, layout); !complete {
-				return found
+			if complete := walk(s, rn, e, layout); !complete {
+				return
 			}
 		}
 	}
 	s.exhausted = true
-	return nil
 }
 
-func walk(s *search, rn *sched.Runner, e *explorer, layout int) (found *sched.Outcome, complete bool) {
+func walk(s *search, rn *sched.Runner, e *explorer, layout int) (complete bool) {
 	j := s.job(e)
 	j.Setting.Layout = layout
 	for more := true; more; more = e.advance() {
 		if s.cfg.RunsGiven && s.total.runs >= s.cfg.Runs || s.stops() {
-			return nil, false
+			return false
 		}
 		o := rn.Run(j)
 		s.count(&o)
-		if o.Err != nil {
-			return &o, false
-		}
-		if e.watch.cameLate {
-			return nil, false
+		if s.meet(&o, "") || e.watch.cameLate {
+			return false
 		}
 	}
-	return nil, true
+	return true
 }

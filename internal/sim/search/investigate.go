@@ -20,7 +20,7 @@ func confirmations(found *sched.Outcome) int {
 // investigate turns a run that failed into a report: it repeats the run,
 // shrinks it, and repeats the shrunk one for its trace.
 func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Report {
-	if s.spoilt || errors.Is(found.Err, judge.ErrNondeterministic) {
+	if spoils(found) || errors.Is(found.Err, judge.ErrNondeterministic) {
 		// To repeat the last step would only hang, or fail the test, again.
 		j := s.replayJob(s.tokenOf(found), true)
 		j.HaltAt = len(found.Choices)

@@ -1,11 +1,13 @@
 package search
 
 import (
+	"maps"
 	"math"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/coverage"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/saved"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
@@ -14,7 +16,9 @@ import (
 type Result struct {
 	Runs, Steps int
 	Exhausted   bool
-	Failure     *trace.Report
+	Failures    []Failure
+	Known       map[string]int
+	Misfits     []string // the saved failures that no run has fitted
 	Seed        uint64
 	Faults      sched.FaultCounts
 	VirtualTime time.Duration
@@ -23,7 +27,19 @@ type Result struct {
 	Evidence    judge.Search // if no run has failed
 }
 
+// Failure is a report, and what is kept of it.
+type Failure struct {
+	*trace.Report
+	Signature string
+	SavedAs   string         // the saved failure that has led to it, if one has
+	ToSave    *saved.Failure // nil if there is nothing new to save
+}
+
 type tally struct {
+	findings    []finding
+	known       map[string]int
+	misfits     []string
+	firstPassed bool
 	runs, steps int
 	evidence    judge.Search
 	timers      timerTally
@@ -40,6 +56,7 @@ const progressEvery = 16
 // count adds a run of the search proper.
 func (s *search) count(o *sched.Outcome) {
 	t := &s.total
+	t.firstPassed = t.firstPassed || t.runs == 0 && o.Err == nil
 	t.runs, t.steps = t.runs+1, t.steps+o.Steps
 	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
@@ -84,5 +101,6 @@ func (s *search) result() Result {
 	return Result{
 		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
 		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed, Coverage: t.coverage.Coverage(kinds), Evidence: t.evidence,
+		Known: maps.Clone(t.known), Misfits: t.misfits,
 	}
 }

@@ -61,12 +61,12 @@ type runQueue struct {
 	planned []*guide.Attempt
 	taken   []*trial // and not yet learnt from
 	spare   []*trial
-	failing bool // a run that was taken has failed
-	found   *sched.Outcome
+	failing bool // a run that was taken will end the search
+	isOver  bool
 }
 
 // sample is random search.
-func sample(s *search, rn *sched.Runner) *sched.Outcome {
+func sample(s *search, rn *sched.Runner) {
 	q := &runQueue{search: s, planner: newPlanner(s.cfg)}
 	q.changed.L = &q.mu
 	q.plan()
@@ -86,7 +86,6 @@ func sample(s *search, rn *sched.Runner) *sched.Outcome {
 	}
 	q.work(rn)
 	workers.Wait()
-	return q.found
 }
 
 func (q *runQueue) work(rn *sched.Runner) {
@@ -121,16 +120,16 @@ func (q *runQueue) makeRun(rn *sched.Runner, t *trial) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.changed.Broadcast()
-	t.outcome, t.done, q.failing = o, true, q.failing || o.Err != nil
-	for q.found == nil && len(q.taken) > 0 && q.taken[0].done {
+	t.outcome, t.done, q.failing = o, true, q.failing || q.cfg.surelyEnds(&o)
+	for !q.isOver && len(q.taken) > 0 && q.taken[0].done {
 		q.learn(q.taken[0])
 	}
 }
 
 func (q *runQueue) learn(t *trial) {
 	q.count(&t.outcome)
-	if t.outcome.Err != nil {
-		q.found = &t.outcome
+	if q.meet(&t.outcome, "") {
+		q.isOver, q.failing = true, true
 		return
 	}
 	guide.Learn(t.chooser)

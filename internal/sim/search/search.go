@@ -48,31 +48,48 @@ func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
 	rn := sched.NewRunner(s.shared)
 	defer rn.Close()
 
-	failure := s.explore(rn)
+	failures := s.explore(rn)
 	s.nameCalls(rn)
 	result := s.result()
-	result.Failure = failure
-	if failure == nil {
+	result.Failures = failures
+	if len(failures) == 0 {
 		result.LeftOut = s.leftOut()
 	}
 	return result
 }
 
-func (s *search) explore(rn *sched.Runner) *trace.Report {
+func (s *search) explore(rn *sched.Runner) (failures []Failure) {
 	if s.cfg.Replay != nil {
 		s.fixOrder()
-		return s.replay(rn, *s.cfg.Replay)
+		return failuresOf(s.replay(rn, *s.cfg.Replay))
 	}
-	found := s.find(rn)
-	if found == nil {
-		return s.conclude(rn)
+	s.find(rn)
+	for _, found := range s.total.findings {
+		if report := s.report(rn, found.Outcome); report != nil {
+			failures = append(failures, Failure{report, found.signature, found.savedAs, s.transcribe(rn, found, report.Token, report.Err)})
+		}
 	}
+	if len(failures) > 0 {
+		return failures
+	}
+	return failuresOf(s.conclude(rn))
+}
+
+func failuresOf(report *trace.Report) []Failure {
+	if report == nil {
+		return nil
+	}
+	return []Failure{{Report: report}}
+}
+
+// report is nil if the run has turned out not to be a failure.
+func (s *search) report(rn *sched.Runner, found *sched.Outcome) *trace.Report {
 	if s.cfg.Unshrunk {
 		return s.failure(found, found)
 	}
 	s.fixOrder()
 	failure := s.investigate(rn, found)
-	if s.cfg.Draw == nil && errors.Is(failure.Err, judge.ErrNondeterministic) {
+	if s.cfg.Draw == nil && len(s.total.findings) == 1 && errors.Is(failure.Err, judge.ErrNondeterministic) {
 		return s.retry(rn, found, failure)
 	}
 	if s.firstRunNowFails(rn) {
@@ -113,32 +130,23 @@ func (s *search) stops() bool {
 }
 
 func (s *search) firstRunNowFails(rn *sched.Runner) bool {
-	if s.total.runs < 2 || s.cfg.Exhaustive || s.spoilt {
+	if s.total.runs < 2 || !s.total.firstPassed || s.cfg.Exhaustive || s.spoilt {
 		return false
 	}
 	return runAttempt(s, rn, guide.NewChooser(), newPlanner(s.cfg).plan()).Err != nil
 }
 
-// find returns the first run that fails, or nil.
-func (s *search) find(rn *sched.Runner) (found *sched.Outcome) {
+// find makes runs until it has the findings that it is to look for.
+func (s *search) find(rn *sched.Runner) {
 	switch {
 	case s.cfg.Draw != nil:
-		found = drawOnce(s, rn)
+		drawOnce(s, rn)
+	case s.trySaved(rn):
 	case s.cfg.Exhaustive:
-		found = exhaust(s, rn)
+		exhaust(s, rn)
 	default:
-		found = sample(s, rn)
+		sample(s, rn)
 	}
-	if found == nil {
-		return nil
-	}
-	s.spoilt = spoils(found)
-	return found.Clone()
-}
-
-// spoils reports whether a run has hung or failed the test.
-func spoils(o *sched.Outcome) bool {
-	return errors.Is(o.Err, judge.ErrHang) || errors.Is(o.Err, judge.ErrTestFailed)
 }
 
 // retry searches again, now that goroutines which raced within a step take their
@@ -146,12 +154,13 @@ func spoils(o *sched.Outcome) bool {
 func (s *search) retry(rn *sched.Runner, found *sched.Outcome, first *trace.Report) *trace.Report {
 	before := s.total
 	s.total, s.cfg.Workers, s.wasStopped, s.timedOut = tally{}, 1, false, false
-	if again := s.find(rn); again != nil {
-		if second := s.investigate(rn, again); !errors.Is(second.Err, judge.ErrNondeterministic) {
+	s.find(rn)
+	if again := s.total.findings; len(again) > 0 {
+		if second := s.investigate(rn, again[0].Outcome); !errors.Is(second.Err, judge.ErrNondeterministic) {
 			return second
 		}
 	} else if errors.Is(found.Err, judge.ErrNondeterministic) {
-		return s.conclude(rn) // Only the walk of an exhaustive search was upset.
+		return nil // Only the walk of an exhaustive search was upset.
 	}
 	s.total, s.exhausted = before, false
 	return first

@@ -56,6 +56,14 @@ func newToken(s sched.Setting, overlaid bool, o *sched.Outcome) *token {
 	return t
 }
 
+// lastDeparture is the step after which all are the plainest.
+func (t *token) lastDeparture() int {
+	if len(t.departures) == 0 {
+		return 0
+	}
+	return t.departures[len(t.departures)-1].at
+}
+
 func digest(o *sched.Outcome) uint64 {
 	sum := uint64(crc32.ChecksumIEEE([]byte(shrink.Signature(o.Err, o.Names))))
 	for _, c := range o.Choices {

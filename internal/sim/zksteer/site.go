@@ -92,6 +92,17 @@ func resultOf(reply *proto.Reply) form.Hash {
 // DescribeCall gives what [network.Site.Call] stands for.
 func DescribeCall(m *network.Move) string { return describeCall(&contents(m.Message()).Req) }
 
+// DescribeForm names a move's message by its call, or by its node if it is an event.
+func DescribeForm(m *network.Move) string {
+	if reply := &contents(m.Message()).Reply; m.Direction == network.Down && reply.Op == proto.OpEvent {
+		return "an event on " + form.Of(reply.Path)
+	}
+	if op := contents(m.Message()).Req.Op; op == proto.OpConnect || op == proto.OpSetWatches || op == proto.OpAuth || op == proto.OpSASL {
+		return op.String()
+	}
+	return DescribeCall(m)
+}
+
 func describeCall(req *proto.Request) string {
 	if len(req.Ops) == 0 {
 		bare := proto.Request{Op: req.Op, Path: form.Of(req.Path), Watch: req.Watch, Flags: req.Flags, Version: proto.AnyVersion}
