@@ -1,11 +1,13 @@
 package overlaid
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -51,6 +53,11 @@ func claimsTwice(point func()) sim.Scenario {
 }
 
 func TestASwitchCanComeAtAnyPoint(t *testing.T) {
+	live := t.Context()
+	_, cancel := context.WithCancel(context.Background())
+	_, cancelTimeout := context.WithTimeout(context.Background(), time.Hour)
+	cancel()
+	cancelTimeout()
 	for name, point := range map[string]func(){
 		"Mutex":   func() { new(sync.Mutex).Lock() },
 		"RWMutex": func() { new(sync.RWMutex).RLock() },
@@ -64,6 +71,9 @@ func TestASwitchCanComeAtAnyPoint(t *testing.T) {
 		"log":     func() { log.New(new(strings.Builder), "", 0).Print() },
 		"slog":    func() { slog.New(slog.NewTextHandler(io.Discard, nil)).Info("") },
 		"Map":     func() { new(sync.Map).Store(1, 1) },
+		"Err":     func() { _ = live.Err() },
+		"cancel":  cancel,
+		"timeout": cancelTimeout,
 		"select": func() {
 			select {
 			case <-make(chan int):
@@ -363,4 +373,67 @@ func TestWorkThatEndsIsNotTakenForASpin(t *testing.T) {
 		}
 		return bugIf(time.Since(began) > time.Second)
 	}), noFaults, sim.Runs(1))
+}
+
+// claimer has the race of claimsTwice, unless it is guarded.
+type claimer struct {
+	guarded bool
+	guard   sync.Mutex
+	claims  atomic.Int32
+}
+
+func (c *claimer) claim() error {
+	if c.guarded {
+		c.guard.Lock()
+		defer c.guard.Unlock()
+	}
+	if c.claims.Load() > 0 {
+		return nil
+	}
+	make(chan int, 1) <- 1
+	return bugIf(c.claims.Add(1) > 1)
+}
+
+func TestGoroutinesOfDifferentStepsRace(t *testing.T) {
+	afterReplies := func(w *sim.World, c *claimer) {
+		w.Go("p", func(p *sim.Process) error {
+			var errs [2]error
+			together(func() { call(p); errs[0] = c.claim() }, func() { call(p); errs[1] = c.claim() })
+			return errors.Join(errs[:]...)
+		})
+	}
+	atTheirStart := func(w *sim.World, c *claimer) {
+		w.Go("p", func(p *sim.Process) error {
+			call(p)
+			p.Go("one", c.claim)
+			p.Go("other", c.claim)
+			return nil
+		})
+	}
+	asHandlers := func(w *sim.World, c *claimer) {
+		w.Service("db", func(*sim.Process) error {
+			return http.ListenAndServe(":80", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { _ = c.claim() }))
+		})
+		for _, name := range []string{"one", "other"} {
+			w.Go(name, func(p *sim.Process) error {
+				call(p)
+				if reply, err := http.Get("http://db/"); err == nil {
+					return reply.Body.Close()
+				}
+				return nil
+			})
+		}
+		w.Invariant(func() error { return bugIf(c.claims.Load() > 1) })
+	}
+	for name, build := range map[string]func(*sim.World, *claimer){"replies": afterReplies, "starts": atTheirStart, "requests": asHandlers} {
+		t.Run(name, func(t *testing.T) {
+			racy := func(w *sim.World) { build(w, new(claimer)) }
+			f := mustFail(t, racy, noFaults, sim.Runs(3000))
+			if len(notesOf(f, "no processor")) != 1 || len(notesOf(f, "gives way")) != 1 {
+				t.Errorf("want one late start and one switch: %v", f)
+			}
+			wantIs(t, mustFail(t, racy, sim.Replay(f.Token)), errBug)
+			sim.Check(t, func(w *sim.World) { build(w, &claimer{guarded: true}) }, sim.Runs(200))
+		})
+	}
 }

@@ -48,6 +48,8 @@ func ConnectFor(host *network.Host, s *server.Server, member int, timeout time.D
 // Home is the host that a client is on.
 type Home struct {
 	Host *network.Host
+	// LosesDials has a dial time out while Host is cut off. Otherwise it succeeds, as with a proxy, and the handshake times out.
+	LosesDials bool
 	// Context, if set, ends only as the client crashes, so its calls need not watch it.
 	Context context.Context
 	// Identify, if set, is called within each call.

@@ -36,11 +36,12 @@ type connection struct {
 	asked   time.Duration // the session timeout
 	policy  reconnect.Policy
 
-	link      *server.Conn // nil between attempts
-	attached  bool         // the handshake on link has succeeded
-	isSurplus bool         // its latest link was over a limit on connections
-	member    int
-	password  []byte
+	link       *server.Conn // nil between attempts
+	attached   bool         // the handshake on link has succeeded
+	isDialLost bool         // link was opened while its host was cut off
+	isSurplus  bool         // its latest link was over a limit on connections
+	member     int
+	password   []byte
 
 	credentials  []proto.Request
 	watches      watchChannels
@@ -107,6 +108,8 @@ func (f *connection) DescribeTimer(t *loop.Timer) string {
 		return "its lease lapses"
 	case f.link == nil:
 		return "tries the servers again"
+	case !f.attached && f.isDialLost:
+		return "gets no answer to its dial, and tries the next server"
 	case !f.attached:
 		return "gets no answer to its handshake, and tries the next server"
 	}
@@ -132,7 +135,7 @@ func (f *connection) attempt() {
 	}
 	f.loop.Clear(&f.timeout)
 	f.link = f.s.Open(f, f.home.Host, f.member, netip.AddrPort{})
-	f.isSurplus = f.link.IsSurplus()
+	f.isSurplus, f.isDialLost = f.link.IsSurplus(), f.home.LosesDials && f.home.Host.IsCutFromServers()
 	f.keeper.Dialling(f.loop.Now())
 	f.announce(zk.StateConnected)
 	f.sendOwn(proto.Request{Op: proto.OpConnect, Hello: &proto.Handshake{
@@ -221,7 +224,9 @@ func (f *connection) timedOut() {
 		f.attempt()
 		return
 	}
-	f.policy.TimedOut()
+	if f.attached || !f.isDialLost {
+		f.policy.TimedOut()
+	}
 	f.lose(zk.ErrConnectionClosed)
 }
 

@@ -129,7 +129,11 @@ func (f *connection) watchLink() {
 	case f.attached && f.beating:
 		f.loop.Set(&f.timeout, max(f.beganAt, f.heardAt)+f.policy.Patience())
 	case !f.attached && (l.Stall(network.Up) != network.Flowing || l.Stall(network.Down) != network.Flowing):
-		f.loop.Set(&f.timeout, l.OpenedAt()+f.policy.HandshakeTimeout())
+		wait := f.policy.HandshakeTimeout()
+		if f.isDialLost {
+			wait = f.policy.DialTimeout()
+		}
+		f.loop.Set(&f.timeout, l.OpenedAt()+wait)
 	default:
 		f.loop.Clear(&f.timeout)
 	}

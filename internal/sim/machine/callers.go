@@ -2,6 +2,7 @@ package machine
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zksim/zksim/internal/protocol/form"
@@ -49,7 +50,8 @@ func originOf(f goruntime.Frame) origin {
 	const module, machine = goruntime.Module, goruntime.Module + "internal/sim/machine."
 	switch {
 	case f.Function == "" || f.IsIn("runtime.", "internal/synctest.", "sync.(*Mutex)", "sync.(*RWMutex)", "sync.(*rlocker)", "sync.zksim"),
-		f.IsIn("sync.(*WaitGroup)", "sync.(*Cond)", "sync.(*Map)"):
+		f.IsIn("sync.(*WaitGroup)", "sync.(*Cond)", "sync.(*Map)"),
+		f.IsIn("context.") && (strings.HasSuffix(f.Function, ".Err") || f.IsIn("context.WithCancel.func", "context.WithCancelCause.func", "context.WithDeadlineCause.func3")):
 		return fromHook
 	case f.IsIn("os.", "net.(*conn)", "log.(*Logger).output", "log/slog.(*commonHandler).handle"):
 		return fromSystem

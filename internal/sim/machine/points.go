@@ -1,5 +1,7 @@
 package machine
 
+import "github.com/zksim/zksim/internal/protocol/form"
+
 // A point is an operation on a lock, a channel or a file, where a goroutine can lose its processor.
 
 // Point is for goruntime.Process.
@@ -23,6 +25,26 @@ func (s *system) Point(hasRival bool, returns []uintptr) (switches, pauses bool)
 		s.env.Remark(m.Name, "a goroutine gives way to another", pointsStack())
 	}
 	return true, false
+}
+
+// MaySwitch is false of a run in which no goroutine gives way to another.
+func (f *Fleet) MaySwitch() bool { return f.switches && f.Overlay != nil }
+
+// HoldBack may keep the goroutines that are woken from running until Thaw, and reports whether it does. That counts as a switch.
+func (m *Machine) HoldBack() bool {
+	env := m.env
+	isAtWork := func() bool {
+		status := m.Status()
+		return status.State <= Up && !status.Paused
+	}
+	if !env.quirks.takes(Switch, env.quirks.next(form.HashOf("held back")), isAtWork) {
+		return false
+	}
+	if env.Remark != nil {
+		env.Remark(m.Name, "the goroutine that this wakes gets no processor until the next step", nil)
+	}
+	env.Overlay.ZksimSetPaused(m.process.system.owner, true)
+	return true
 }
 
 // watchPoints has the runtime ask at those that matter.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/peer"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -77,9 +79,16 @@ func (p *Process) Dial(network, address string, timeout time.Duration) (net.Conn
 	return p.dial(network, address, timeout)
 }
 
-func (p *Process) dial(_, _ string, _ time.Duration) (net.Conn, error) {
+func (p *Process) dial(_, _ string, timeout time.Duration) (net.Conn, error) {
 	p.system.leaveIfKilled()
 	p.awaitDial(&p.m.serverDials)
+	if !p.m.isReachable() {
+		ctx, cancel := context.WithTimeout(p.ctx, cmp.Or(timeout, LongestSpan))
+		defer cancel()
+		if err := peer.AwaitAnswer(ctx, p.m.isReachable); err != nil {
+			return nil, err
+		}
+	}
 	return p.clients.Dial(NextMember, true)
 }
 
@@ -133,6 +142,9 @@ func (p *Process) live(run func() error) {
 	env := p.m.env
 	if env.Overlay != nil {
 		env.Overlay.ZksimJoin(p.system.owner)
+		if env.Overlay.ZksimIsPaused(p.system.owner) { // It is held back only as it waits for a processor.
+			runtime.Gosched()
+		}
 	} else if env.Remark != nil {
 		env.mu.Lock()
 		p.goroutineIDs = append(p.goroutineIDs, goruntime.GoroutineID())

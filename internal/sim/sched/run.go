@@ -32,6 +32,7 @@ type run struct {
 	losses   losses
 	reporter reporter
 	outcome  Outcome
+	heldBack *machine.Machine // its goroutines wait for the next step
 
 	// stopped is the judge as the steps ended, for whoever finds that the run has since hung.
 	stopped atomic.Pointer[judge.Run]
@@ -57,7 +58,9 @@ func (r *run) main(*testing.T) {
 		}
 		r.seeds.forStep(s)
 		r.beat() // It publishes the choice, should the step hang.
-		if quiet := r.take(s, o); !quiet {
+		startsLate := r.endLateStart()
+		r.considerLateStart(o)
+		if quiet := r.take(s, o); !quiet || startsLate {
 			r.quiesce()
 		}
 		r.Chooser.Observe(&r.view)
@@ -113,7 +116,7 @@ func (r *run) review() bool {
 		r.judge.TestFailed()
 	}
 	r.judge.Review(r.scene)
-	if !r.judge.IsDecided() && r.keepPace() {
+	if !r.judge.IsDecided() && r.heldBack == nil && r.keepPace() {
 		r.judge.Review(r.scene)
 	}
 	r.reporter.stepEnded()
@@ -121,6 +124,10 @@ func (r *run) review() bool {
 		return false
 	}
 	r.view.options.update(r.world)
+	if r.view.options.isIdle() && r.endLateStart() {
+		r.quiesce()
+		return r.review()
+	}
 	if r.view.options.isIdle() {
 		r.judge.Idle(r.scene)
 	}

@@ -21,6 +21,7 @@ func (r *run) end() {
 	fleet := r.world.fleet
 	r.world.disarm(func(Step) bool { return true })
 	r.world.faults = nil
+	r.endLateStart()
 	fleet.End()
 	r.reporter.finished(r.judge.Verdict().Err)
 

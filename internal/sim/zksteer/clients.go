@@ -102,7 +102,7 @@ func (cs *clients) adopt() {
 		return
 	}
 	cs.isSteered = true
-	cs.fake.MoveTo(fake.Home{Host: cs.user.host, Context: cs.ctx, Identify: cs.c.calls.Identify, Submitted: cs.noteCall})
+	cs.fake.MoveTo(fake.Home{Host: cs.user.host, LosesDials: true, Context: cs.ctx, Identify: cs.c.calls.Identify, Submitted: cs.noteCall})
 	if conn := cs.fake.Conn(); conn != nil {
 		cs.user.noteSession(conn)
 	}
