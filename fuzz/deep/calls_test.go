@@ -82,6 +82,21 @@ func opSet(path, data string, version int32) any {
 
 func opDelete(path string) any { return &zk.DeleteRequest{Path: path, Version: -1} }
 
+// fenceEarlierWrites raises the version of path, and returns a check of it for a multi. A write
+// can land after its process has crashed; one that carries an earlier check now fails instead.
+// The raise is conditional, so that a late one cannot fence its successor.
+func fenceEarlierWrites(c zkclient.Conn, path string) (fence any, err error) {
+	for {
+		_, stat, err := get(c, path)
+		if err != nil {
+			return nil, err
+		}
+		if err := set(c, path, "", stat.Version); !errors.Is(err, zk.ErrBadVersion) {
+			return &zk.CheckVersionRequest{Path: path, Version: stat.Version + 1}, err
+		}
+	}
+}
+
 // stayRegistered keeps an ephemeral node at path for as long as the process lives.
 func stayRegistered(p *sim.Process, path string) error {
 	for c := p.Client(); ; {

@@ -28,7 +28,10 @@ func lockRelease(e *env) {
 				slices.SortFunc(names, func(a, b string) int { return strings.Compare(a[len(me):], b[len(me):]) })
 				switch slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, me) }) {
 				case -1:
-					_, _ = c.Create("/lock/"+me, nil, zk.FlagEphemeralSequential, acl)
+					if _, err := c.Create("/lock/"+me, nil, zk.FlagEphemeralSequential, acl); lost(err) {
+						// The next server may not have the node yet. It has once it answers a write.
+						_ = set(c, "/lock", "", -1)
+					}
 				case 0:
 					mine = "/lock/" + names[0]
 				default:

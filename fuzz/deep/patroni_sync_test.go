@@ -9,7 +9,8 @@ import (
 
 // The primary names its synchronous standby in /sync. A standby that sees its
 // replication link break reads /sync from its own server, which may be behind,
-// and promotes itself without the last commit. The twin calls Sync first.
+// and promotes itself without the last commit. The twin first clears /sync at the
+// version that it read. Sync would not do: a deposed leader answers it.
 func patroniSync(e *env) {
 	e.seed("/sync", "b")
 	e.mkdir("/optime")
@@ -43,10 +44,12 @@ func patroniSync(e *env) {
 			if !alive(p) || stopped {
 				return nil
 			}
-			if !e.flawed {
-				_ = retry(func() error { _, err := c.Sync("/sync"); return err })
+			standby, stat, err := get(c, "/sync")
+			if err != nil || standby != me {
+				return err
 			}
-			if standby, _, err := get(c, "/sync"); err == nil && standby == me && has[me] < acked {
+			promoted := e.flawed || set(c, "/sync", "", stat.Version) == nil
+			if promoted && has[me] < acked {
 				return errors.New("promoted without an acknowledged commit")
 			}
 			return nil

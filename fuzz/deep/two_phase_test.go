@@ -20,6 +20,10 @@ func twoPhase(e *env) {
 	next := 0
 	e.Service("coordinator", func(p *sim.Process) error {
 		c := p.Client()
+		fence, err := fenceEarlierWrites(c, "/log") // No decision may be logged once recovery has presumed an abort.
+		if err != nil {
+			return err
+		}
 		finish := func(tx, outcome string) {
 			for _, part := range parts {
 				_ = set(c, part+"/"+tx, outcome, 0) // Only a prepared one has version 0.
@@ -51,7 +55,7 @@ func twoPhase(e *env) {
 			for _, part := range parts {
 				_ = create(c, part+"/"+tx, "prepared", 0)
 			}
-			if err := except(create(c, "/log/"+tx, "", 0), zk.ErrNodeExists); err != nil {
+			if err := except(multi(c, fence, opCreate("/log/"+tx, "", 0)), zk.ErrNodeExists); err != nil {
 				return err
 			}
 			finish(tx, "committed")

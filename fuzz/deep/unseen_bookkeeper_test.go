@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/sim"
 )
 
@@ -16,7 +18,6 @@ func bookkeeperAudit(e *env) {
 	const copies = 3
 	e.mkdir("/bookies", "/ledger", "/marks")
 	e.bystanders(2, 8, 3*sec)
-	bookies := incarnations{dir: "/bookies"} // Each comes back with an empty disk.
 	repair := func(p *sim.Process) {
 		for c := p.Client(); ; {
 			ledger, stat, _ := get(c, "/ledger")
@@ -34,12 +35,20 @@ func bookkeeperAudit(e *env) {
 		}
 	}
 	e.Driver("writer", func(p *sim.Process) error { repair(p); return nil })
+	lives := 0
 	for i := range copies + 1 {
 		e.Service(fmt.Sprint("bookie", i), func(p *sim.Process) error {
-			for {
-				_, gone := bookies.register(p)
-				await(p, gone)
+			for c := p.Client(); alive(p); {
+				// Each comes back with an empty disk and a new name. The create is not repeated,
+				// as that could bring back a name that the auditor has reported lost.
+				lives++
+				path := fmt.Sprint("/bookies/", p.Name(), ".", lives)
+				_, _ = c.Create(path, nil, zk.FlagEphemeral, acl)
+				if _, _, gone, err := getW(c, path); err == nil {
+					await(p, gone)
+				}
 			}
+			return nil
 		})
 	}
 	e.Service("auditor", func(p *sim.Process) error {
@@ -56,7 +65,8 @@ func bookkeeperAudit(e *env) {
 			await(p, changed)
 		}
 	})
-	e.Service("worker", func(p *sim.Process) error {
+	// work returns when it cannot tell whether a mark was deleted.
+	work := func(p *sim.Process, fence any) {
 		for c := p.Client(); ; {
 			_, changed, _ := listW(c, "/marks")
 			_, mark, err := get(c, "/marks/ledger")
@@ -65,9 +75,26 @@ func bookkeeperAudit(e *env) {
 				continue
 			}
 			repair(p)
-			for lost(c.Delete("/marks/ledger", mark.Version)) && e.flawed {
+			for {
+				_, err := c.Multi(fence, &zk.DeleteRequest{Path: "/marks/ledger", Version: mark.Version})
+				if !lost(err) {
+					break
+				}
+				if !e.flawed {
+					return
+				}
 				p.Sleep(10 * sec)
 			}
+		}
+	}
+	e.Service("worker", func(p *sim.Process) error {
+		for {
+			// After this write no earlier delete can land, and no read shows a mark that one has removed.
+			fence, err := fenceEarlierWrites(p.Client(), "/marks")
+			if err != nil {
+				return err
+			}
+			work(p, fence)
 		}
 	})
 	e.Eventually(func() error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -41,7 +43,8 @@ func hbaseClaim(e *env) {
 		e.Service(fmt.Sprint("rs", i), func(p *sim.Process) error {
 			for c := p.Client(); ; {
 				me, gone := servers.register(p)
-				_ = create(c, "/queues/"+me+"+"+me, "", 0)
+				// The check keeps a repeat from bringing back a queue that another has claimed.
+				_ = multi(c, &zk.CheckVersionRequest{Path: "/rs/" + me, Version: -1}, opCreate("/queues/"+me+"+"+me, "", 0))
 				for len(gone) == 0 {
 					_, changed, err1 := listW(c, "/rs")
 					queues, err2 := list(c, "/queues")

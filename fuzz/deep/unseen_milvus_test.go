@@ -15,7 +15,7 @@ import (
 // again, for which it looks up a collection that it may just have dropped. The
 // twin tells the data nodes first, and skips a collection that is gone.
 func milvusDDL(e *env) {
-	e.mkdir("/requests", "/collections", "/unsent", "/checkpoint")
+	e.mkdir("/requests", "/collections", "/unsent", "/checkpoint", "/epoch")
 	e.bystanders(3, 10, sec)
 	var stream []string // The message queue is a system of its own.
 	e.Go("proxy", func(p *sim.Process) error {
@@ -27,6 +27,11 @@ func milvusDDL(e *env) {
 	})
 	e.Service("rootcoord", func(p *sim.Process) error {
 		c := p.Client()
+		fence, err := fenceEarlierWrites(c, "/epoch")
+		if err != nil {
+			return err
+		}
+		noteSent := func() { _ = multi(c, fence, opSet("/unsent", "", -1)) }
 		send := func(message string) {
 			p.Sleep(5 * ms)
 			stream = append(stream, message)
@@ -39,7 +44,7 @@ func milvusDDL(e *env) {
 			} else if e.flawed {
 				return errors.New("the root coordinator cannot start: no such collection")
 			}
-			_ = set(c, "/unsent", "", -1)
+			noteSent()
 		}
 		for {
 			ids, changed, err := listW(c, "/requests")
@@ -59,13 +64,13 @@ func milvusDDL(e *env) {
 				if !e.flawed {
 					send(request)
 				}
-				if multi(c, change, opSet("/unsent", request, -1), opDelete("/requests/"+id)) != nil {
+				if multi(c, fence, change, opSet("/unsent", request, -1), opDelete("/requests/"+id)) != nil {
 					_ = remove(c, "/requests/"+id)
 				}
 				if e.flawed {
 					send(request)
 				}
-				_ = set(c, "/unsent", "", -1)
+				noteSent()
 			}
 			await(p, changed)
 		}
