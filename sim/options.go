@@ -25,7 +25,7 @@ func Seed(seed uint64) Option { return func(c *config) { c.Seed = seed } }
 // Failover, Isolate, Depose and Freeze. The default budget is 2, and the highest 1000.
 // Unless it is 0, in some random runs messages and a member's lag also take up to 200 ms.
 func Faults(budget int, kinds ...Fault) Option {
-	return func(c *config) { c.Budget, c.Kinds = budget, slices.Clone(kinds) }
+	return func(c *config) { c.Budget, c.BudgetGiven, c.Kinds = budget, true, slices.Clone(kinds) }
 }
 
 // Ensemble simulates that many servers, whose reads may be stale. By default a

@@ -11,7 +11,7 @@ import (
 // shrunk finds p's flaw, and checks that the report replays.
 func shrunk(t *testing.T, p program, quiet bool, seed uint64) *sim.Failure {
 	scenario := p.scenario(variant{flawed: true, quiet: quiet})
-	f := sim.Explore(t, scenario, p.options(sim.Seed(seed), sim.Runs(*limit))...).Failure
+	f := sim.Explore(t, scenario, sim.Ensemble(p.members), sim.Seed(seed), sim.Runs(20_000)).Failure
 	if f == nil || !strings.Contains(f.Err.Error(), p.says) {
 		t.Fatalf("seed %d: %v", seed, f)
 	}

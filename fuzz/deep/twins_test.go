@@ -17,9 +17,9 @@ func TestTwinsPass(t *testing.T) {
 	if inCI {
 		runs = 1000
 	}
-	for _, p := range slices.Concat(tuned, unseen) {
+	for _, p := range slices.Concat(tuned, unseen, moreUnseen) {
 		t.Run(p.name, func(t *testing.T) {
-			sim.Check(t, p.scenario(variant{}), p.options(sim.Seed(1), sim.Runs(runs), sim.Parallel(2))...)
+			sim.Check(t, p.scenario(variant{}), sim.Seed(*firstSeed), sim.Runs(runs), sim.Parallel(2))
 		})
 	}
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
-// moreUnseen are used only to measure the search, as unseen are. They need no option.
+// moreUnseen are used only to measure the search, as unseen are.
 var moreUnseen = []program{
-	{name: "vitess-lock", build: vitessLock, members: 1, faults: 1, says: "stays locked"},
-	{name: "apisix-watch", build: apisixWatch, members: 1, faults: 1, says: "lacks a route"},
-	{name: "cilium-identity", build: ciliumIdentity, members: 1, faults: 1, says: "has leaked"},
-	{name: "curator-latch", build: curatorLatch, members: 1, faults: 2, says: "two leaders"},
-	{name: "elasticjob-failover", build: elasticJobFailover, members: 1, faults: 2, says: "never finishes"},
-	{name: "dolphin-takeover", build: dolphinTakeover, members: 1, faults: 2, says: "from a live master"},
-	{name: "dubbo-subscribe", build: dubboSubscribe, members: 1, faults: 2, says: "stale providers"},
-	{name: "stolon-resync", build: stolonResync, members: 1, faults: 2, says: "empty database"},
-	{name: "kubernetes-relist", build: kubernetesRelist, members: 1, faults: 2, says: "on two nodes"},
-	{name: "mesos-readmit", build: mesosReadmit, members: 1, faults: 2, says: "runs twice"},
-	{name: "qjm-recovery", build: qjmRecovery, members: 1, faults: 3, says: "committed edit"},
-	{name: "kafka-rejoin", build: kafkaRejoin, members: 1, faults: 3, says: "empty log"},
+	{"vitess-lock", vitessLock, 1, 1, "stays locked"},
+	{"apisix-watch", apisixWatch, 1, 1, "lacks a route"},
+	{"cilium-identity", ciliumIdentity, 1, 1, "has leaked"},
+	{"curator-latch", curatorLatch, 1, 2, "two leaders"},
+	{"elasticjob-failover", elasticJobFailover, 1, 2, "never finishes"},
+	{"dolphin-takeover", dolphinTakeover, 1, 2, "from a live master"},
+	{"dubbo-subscribe", dubboSubscribe, 1, 2, "stale providers"},
+	{"stolon-resync", stolonResync, 1, 2, "empty database"},
+	{"kubernetes-relist", kubernetesRelist, 1, 2, "on two nodes"},
+	{"mesos-readmit", mesosReadmit, 1, 2, "runs twice"},
+	{"qjm-recovery", qjmRecovery, 1, 3, "committed edit"},
+	{"kafka-rejoin", kafkaRejoin, 1, 3, "empty log"},
 }
 
 // catchUp makes c's later reads see all earlier writes. It writes, since a deposed leader answers Sync.

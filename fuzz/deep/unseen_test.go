@@ -11,15 +11,15 @@ import (
 
 // unseen are used only to measure the search, and never to develop it.
 var unseen = []program{
-	{"milvus-ddl", milvusDDL, 1, 1, 10 * sec, "cannot start", 242},
-	{"tidb-schema", tidbSchema, 1, 1, 30 * sec, "is blocked", 1092},
-	{"accumulo-gc", accumuloGC, 1, 1, 10 * sec, "has no log", 622},
-	{"hbase-claim", hbaseClaim, 1, 2, 30 * sec, "dead server", 2687},
-	{"hdfs-failover", hdfsFailover, 1, 2, 30 * sec, "two active", 59422},
-	{"pravega-log", pravegaLog, 1, 2, 10 * sec, "deleted ledger", 7280},
-	{"helix-session", helixSession, 1, 2, 30 * sec, "no process can move", 8390},
-	{"pd-timestamp", pdTimestamp, 1, 2, 30 * sec, "fell back", 9072},
-	{"bookkeeper-audit", bookkeeperAudit, 1, 3, 30 * sec, "under-replicated", 60000}, // A lower bound: three searches of 20,000 runs missed it.
+	{"milvus-ddl", milvusDDL, 1, 1, "cannot start"},
+	{"tidb-schema", tidbSchema, 1, 1, "is blocked"},
+	{"accumulo-gc", accumuloGC, 1, 1, "has no log"},
+	{"hbase-claim", hbaseClaim, 1, 2, "dead server"},
+	{"hdfs-failover", hdfsFailover, 1, 2, "two active"},
+	{"pravega-log", pravegaLog, 1, 2, "deleted ledger"},
+	{"helix-session", helixSession, 1, 2, "no process can move"},
+	{"pd-timestamp", pdTimestamp, 1, 2, "fell back"},
+	{"bookkeeper-audit", bookkeeperAudit, 1, 3, "under-replicated"},
 }
 
 func without(all, some []string) []string {

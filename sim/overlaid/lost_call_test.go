@@ -3,9 +3,12 @@ package overlaid
 import (
 	"context"
 	"fmt"
+	"net"
+	"os"
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -90,7 +93,8 @@ func TestALostCallIsInTheReport(t *testing.T) {
 			}
 			f := mustFail(t, alone(c.call.run), options...)
 			report, line := f.String(), strings.TrimPrefix(f.Err.Error(), "process a: ")
-			if !regexp.MustCompile(`# a: ` + c.note + `  \(` + line + `\)`).MatchString(report) {
+			isSent := c.fault == sim.Pause && strings.Contains(report, "exists /second  ("+line) // It may get out as the pause ends.
+			if !isSent && !regexp.MustCompile(`# a: `+c.note+`  \(`+line+`\)`).MatchString(report) {
 				t.Errorf("the call is not in the report:\n%s", report)
 			}
 			if strings.Count(f.Trace.String(), line) != 1 || strings.Contains(report, "# a: exists /first") {
@@ -98,4 +102,46 @@ func TestALostCallIsInTheReport(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWriteThatCommitsLateIsNotCalledLost(t *testing.T) {
+	scenario := func(w *sim.World) {
+		var answered int
+		w.Go("a", func(p *sim.Process) error {
+			call(p)
+			var writers sync.WaitGroup
+			for i, path := range []string{"/first", "/second"} {
+				writers.Go(func() {
+					time.Sleep(time.Duration(1+i) * time.Second)
+					if _, err := p.Client().Create(path, nil, 0, open); err == nil {
+						answered++
+					}
+				})
+			}
+			writers.Wait()
+			time.Sleep(time.Minute)
+			return nil
+		})
+		w.Finally(func() error {
+			isThere, _, _ := w.Admin().Exists("/second")
+			return bugIf(isThere && answered == 0)
+		})
+	}
+	report := mustFail(t, scenario, sim.Faults(1, sim.Isolate, sim.Depose, sim.Freeze), sim.Without(sim.Stalls, sim.Latency)).String()
+	if !regexp.MustCompile(`create /second, called at \S+, waits at a server`).MatchString(report) {
+		t.Error(report)
+	}
+}
+
+func TestADialTimesOutInAPartition(t *testing.T) {
+	scenario := alone(func(_ *sim.World, p *sim.Process) error {
+		call(p)
+		conn, err := net.DialTimeout("tcp", p.Servers()[0], time.Second)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return bugIf(os.IsTimeout(err))
+	})
+	mustFail(t, scenario, sim.Faults(1, sim.Partition))
+	sim.Check(t, scenario, sim.Faults(2, sim.Disconnect, sim.Crash), sim.Runs(100))
 }

@@ -99,8 +99,8 @@ func hasEphemerals(w *sim.World, want func() int) func() error {
 // leavesNothing allows for a clean-up that was throttled, and goes on in the background after a pause.
 func leavesNothing(w *sim.World) { w.Eventually(hasEphemerals(w, func() int { return 0 })) }
 
-// watcher adds a process that passes each state to see, and if it survives makes
-// the final check. Its loop runs to the very end, so it is no goroutine to wait for.
+// watcher adds a process that passes each state to see, and if it survives must
+// come to pass the last check. Its loop runs to the very end, so it is no goroutine to wait for.
 func watcher[T any](w *sim.World, watch func(*sim.Process) iter.Seq2[T, error], see func(T) error, finally func() error) {
 	var (
 		process = make(cast, 1)
@@ -123,7 +123,7 @@ func watcher[T any](w *sim.World, watch func(*sim.Process) iter.Seq2[T, error], 
 		p.Sleep(time.Minute) // Faults aim at processes that have not returned.
 		return nil
 	})
-	w.Finally(func() error {
+	w.Eventually(func() error { // A read that was throttled is made again after a pause.
 		if !process.alive(0) {
 			return nil
 		} else if failure != nil {

@@ -107,22 +107,33 @@ func (c *Conn) Reaches() bool {
 	return !c.ServerClosed() && (c.Stall(network.Up) == network.Flowing || c.awaitsCommit && c.Carries(network.Up))
 }
 
-// writesThatArrived yields the writes that wait at c's member, heartbeats apart. The first request has arrived
+// HeldRequests yields those that wait at c's member, for a quorum or a slow commit. The first has arrived
 // for certain, and the others if the link carries.
-func (c *Conn) writesThatArrived() iter.Seq[*Message] {
+func (c *Conn) HeldRequests() iter.Seq[*Message] {
 	return func(yield func(*Message) bool) {
+		if c.stalled == nil && !c.awaitsCommit {
+			return
+		}
 		for i, queued := range c.Queued(network.Up) {
 			carrier, ok := queued.(Carrier)
-			if !ok || c.Session() == nil || i > 0 && !c.Carries(network.Up) {
-				return
-			}
-			m := carrier.Contents()
-			isWrite := m.Req.Op == proto.OpClose || m.Req.Op.IsWrite() && !m.Background
-			if isWrite && !yield(m) {
+			if !ok || i > 0 && !c.Carries(network.Up) || !yield(carrier.Contents()) {
 				return
 			}
 		}
 	}
+}
+
+// heldWrites leaves out heartbeats.
+func (c *Conn) heldWrites() (writes []*Message) {
+	if c.Session() == nil {
+		return nil
+	}
+	for m := range c.HeldRequests() {
+		if m.Req.Op == proto.OpClose || m.Req.Op.IsWrite() && !m.Background {
+			writes = append(writes, m)
+		}
+	}
+	return writes
 }
 
 // Answers reports whether a request of some kind would be answered now.

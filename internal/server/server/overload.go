@@ -149,9 +149,10 @@ func (o *overload) abandon(c *Conn) {
 	if !c.awaitsCommit {
 		return
 	}
+	writes := c.heldWrites()
 	c.awaitsCommit = false
 	o.s.loop.Clear(&c.committed)
-	for m := range c.writesThatArrived() {
+	for _, m := range writes {
 		o.abandoned = append(o.abandoned, slowWrite{c, m.Req, o.dueTime(c, m), o.s.cluster.Quorum().Epoch()})
 	}
 	o.commitAbandoned(-1)

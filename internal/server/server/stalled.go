@@ -62,7 +62,7 @@ func (st *stalledRequests) abandon(c *Conn) {
 		c.stalled = nil
 		return
 	}
-	for m := range c.writesThatArrived() {
+	for _, m := range c.heldWrites() {
 		orphan := *c.stalled
 		orphan.req = m.Req
 		st.orphans, st.abandoned = append(st.orphans, orphan), append(st.abandoned, c)

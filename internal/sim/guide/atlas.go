@@ -18,7 +18,6 @@ type tierKind uint8
 const (
 	normal    tierKind = iota // a turn that comes with no fault
 	recovery                  // a call or result that only faults bring
-	detour                    // a turn that only faults bring
 	aftermath                 // a message of a process that was lately struck, by the faults so far
 	elsewhere                 // any other, by the faults so far
 	damaged                   // any message, by the damage that its run shows
@@ -27,7 +26,7 @@ const (
 )
 
 // shares of the runs go to the tiers, however many places each has.
-var shares = [tierKinds]float64{normal: 6, recovery: 3, detour: 1, aftermath: 1.5, elsewhere: 0.5, damaged: 3, onwards: 6}
+var shares = [tierKinds]float64{normal: 6, recovery: 3, aftermath: 1.5, elsewhere: 0.5, damaged: 3, onwards: 6}
 
 type tier struct {
 	byKey  map[form.Hash]*place
@@ -42,7 +41,8 @@ type atlas struct {
 	serviceTime time.Duration
 	rng         *rand.Rand
 	tiers       [tierKinds]tier
-	goals       int // the most that a run has reached
+	suspects    []form.Hash // if any, the only roles that have places
+	goals       int         // the most that a run has reached
 }
 
 // add files the sightings of a run.
@@ -50,75 +50,60 @@ func (a *atlas) add(from *Attempt, sightings []sighting) {
 	own, _ := slices.BinarySearchFunc(sightings, from.at, func(s sighting, at int) int { return int(s.at) - at })
 	damage := a.norms.add(sightings, own, a.budget)
 	for i := own; i < len(sightings); i++ { // The parent has had the rest.
-		s, onward := &sightings[i], sightings[i:]
+		s := &sightings[i]
 		s.attempt = from
 		if from.extra > 0 && s.now < a.serviceTime { // A run of the usual length gets there at less cost.
+			continue
+		}
+		if a.suspects != nil && !slices.Contains(a.suspects, s.role) {
 			continue
 		}
 		if s.goals > a.goals {
 			a.goals, a.tiers[onwards] = s.goals, tier{}
 		}
 		if s.goals > 0 && s.goals == a.goals {
-			a.offer(onwards, s.message, onward)
+			a.offer(onwards, s.message, s)
 		}
 		if s.faults == 0 {
-			a.offer(normal, s.turn, onward)
+			a.offer(normal, s.turn, s)
 		} else if int(s.faults) < a.budget {
-			a.addAfterFault(onward, damage)
-		}
-	}
-	if from.isFirst() {
-		a.noteLastRounds(sightings)
-	}
-}
-
-// noteLastRounds is for the first run. A loop's next round often mends what a fault has done, and the last has no next.
-func (a *atlas) noteLastRounds(sightings []sighting) {
-	for i, s := range slices.Backward(sightings) {
-		if p := a.tiers[normal].byKey[s.turn]; p != nil && p.mostRepeats > 1 && p.last == nil {
-			p.last = new(s.spot)
-			p.last.rival = rivalOf(a.rng, sightings[i:])
+			a.addAfterFault(s, damage)
 		}
 	}
 }
 
-func (a *atlas) addAfterFault(onward []sighting, damage form.Hash) {
-	s := &onward[0]
+func (a *atlas) addAfterFault(s *sighting, damage form.Hash) {
 	if a.isUnusual(s) {
-		a.offer(recovery, s.message, onward)
-	} else if !s.isRetry && a.tiers[normal].byKey[s.turn] == nil {
-		a.offer(detour, s.turn, onward)
+		a.offer(recovery, s.message, s)
 	}
 	if s.way != 0 && !s.isCall {
 		return
 	}
 	if damage != 0 {
-		a.offer(damaged, s.message.And(uint64(damage)), onward)
+		a.offer(damaged, s.message.And(uint64(damage)), s)
 	}
 	kind := elsewhere
 	if s.isAftermath {
 		kind = aftermath
 	}
-	a.offer(kind, s.message.And(uint64(s.history)), onward)
+	a.offer(kind, s.message.And(uint64(s.history)), s)
 }
 
-// offer files the first of the sightings.
-func (a *atlas) offer(kind tierKind, key form.Hash, onward []sighting) {
+func (a *atlas) offer(kind tierKind, key form.Hash, s *sighting) {
 	t := &a.tiers[kind]
 	p := t.byKey[key]
-	isLate := onward[0].attempt.extra > 0
+	isLate := s.attempt.extra > 0
 	if p != nil && isLate && !p.isLate {
 		return
 	}
 	if p == nil {
-		p = newPlace(key, &onward[0])
-		p.isLate = isLate
+		p = &place{key: key, stance: s.stance(), isLate: isLate}
 		if kind != normal {
 			p.spin = a.rng.IntN(1 + a.rng.IntN(4)) // Many get only one try.
 		}
 		t.add(p, a.rng)
 	}
-	p.offer(a.rng, onward, kind != normal && kind != damaged) // What follows a fault soonest has most to do with it.
+	p.offer(a.rng, s, kind != normal && kind != damaged) // What follows a fault soonest has most to do with it.
 }
 
 // add evicts a place if it must.
@@ -146,27 +131,23 @@ func (a *atlas) pick() (best *place, at *spot) {
 	t, lowest := &a.tiers[kind], math.Inf(1)
 	for range candidates {
 		p := t.places[a.rng.IntN(len(t.places))]
-		s := &p.spots[a.rng.IntN(len(p.spots))]
-		if score := (float64(p.tries) + a.rng.Float64()) / a.weight(kind, p, s); score < lowest {
-			best, at, lowest = p, s, score
+		if score := (float64(p.tries) + a.rng.Float64()) / a.weight(kind, p); score < lowest {
+			best, lowest = p, score
 		}
 	}
 	t.tries++
-	if best.last != nil && a.rng.IntN(3) == 0 {
-		at = best.last
-	}
-	return best, at
+	return best, &best.spots[a.rng.IntN(len(best.spots))]
 }
 
-func (a *atlas) weight(kind tierKind, p *place, s *spot) float64 {
-	weight := p.weight * a.interest(s.role)
+func (a *atlas) weight(kind tierKind, p *place) float64 {
 	if kind == normal {
-		return weight
+		return 1
 	}
-	if kind == recovery && a.usual[p.key] || kind == detour && a.tiers[normal].byKey[p.key] != nil {
+	weight := 1 / math.Sqrt(float64(p.mostRepeats)) // What happens once matters more than chatter.
+	if kind == recovery && a.usual[p.key] {
 		weight /= 16 // It has since come with no fault.
 	}
-	return weight * a.interest(s.cause) / math.Sqrt(float64(p.mostRepeats)) // What happens once matters more than chatter.
+	return weight
 }
 
 // pickTier goes by shares. A tier's falls to half as its places are all tried, but no further:
@@ -186,15 +167,11 @@ func (a *atlas) pickTier() (best tierKind, ok bool) {
 	return best, ok
 }
 
-// anyVictim is a process that is worth a fault.
-func (a *atlas) anyVictim() (who int32) {
-	const candidates = 4
-	places, highest := a.tiers[normal].places, 0.0
-	for range min(candidates, len(places)) {
-		s := &places[a.rng.IntN(len(places))].spots[0]
-		if score := a.interest(s.role) * a.rng.Float64(); score > highest {
-			who, highest = s.victim, score
-		}
+// anySpot is one of a run with no fault. So a process is drawn by how many different things it does.
+func (a *atlas) anySpot() spot {
+	places := a.tiers[normal].places
+	if len(places) == 0 {
+		return spot{}
 	}
-	return who
+	return places[a.rng.IntN(len(places))].spots[0]
 }

@@ -13,6 +13,7 @@ type Chooser struct {
 	next    int        // in chain
 	random  random
 	striker striker
+	gunner  gunner
 	tracker tracker
 	ending  ending
 }
@@ -21,7 +22,7 @@ type Chooser struct {
 func NewChooser() *Chooser {
 	c := new(Chooser)
 	c.random.rng = rand.New(&c.random.pcg)
-	c.striker.random = &c.random
+	c.striker.random, c.gunner.random = &c.random, &c.random
 	return c
 }
 
@@ -40,6 +41,7 @@ func (c *Chooser) Begin() {
 	c.next = 1
 	c.random.begin(c.chain[0])
 	c.striker.begin()
+	c.gunner.arm(nil)
 	c.tracker.begin()
 }
 
@@ -50,7 +52,7 @@ func (c *Chooser) Choose(v sched.View) (sched.Step, bool) {
 	}
 	s, due := c.striker.atOnce(v)
 	if !due {
-		s = c.striker.inPlaceOf(v, c.random.choose(v))
+		s = c.gunner.inPlaceOf(v, c.striker.inPlaceOf(v, c.random.choose(v)))
 	}
 	if s.Kind == sched.StepFault && s.Fault != sched.Stall {
 		c.striker.latest = s
@@ -69,6 +71,7 @@ func (c *Chooser) branch(v sched.View, a *Attempt) {
 		r.drawStrategy(a.at)
 	}
 	c.striker.arm(v, a.strike)
+	c.gunner.arm(a.barrages)
 }
 
 // Observe is for sched.Chooser.

@@ -23,7 +23,7 @@ type plannedFault struct {
 // planSwarm varies the mix from run to run: a bug that needs two faults tends
 // to need two alike, or two close together.
 func (c *random) planSwarm() {
-	count := c.cfg.Budget
+	count := c.cfg.aimed()
 	if c.rng.IntN(2) == 0 {
 		count = c.rng.IntN(count + 1)
 	}
@@ -220,10 +220,4 @@ func (c *random) span(timeout time.Duration) time.Duration {
 
 func (c *random) between(low, high time.Duration) time.Duration {
 	return max(time.Millisecond, (low + time.Duration(c.rng.Int64N(int64(high-low)))).Truncate(time.Millisecond))
-}
-
-func (c *random) planPair(p *pair) {
-	for _, nth := range p.nth {
-		c.plan = append(c.plan, plannedFault{kind: sched.Disconnect, moment: writeReply, victim: p.victim, nth: nth})
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
@@ -16,7 +17,7 @@ import (
 type Config struct {
 	Seed      uint64
 	Members   int
-	Budget    int
+	Budget    int // the most faults in a run
 	Kinds     []sched.Fault
 	StepLimit int
 	Off       sched.Feature
@@ -24,21 +25,27 @@ type Config struct {
 	ServiceTime time.Duration
 }
 
+// aimed is how many of a run's faults are chosen one by one: a few more than deep bugs need. The rest are for barrages.
+func (c *Config) aimed() int {
+	const usual = 6
+	return max(min(c.Budget, usual), c.Budget/2)
+}
+
 // Attempt is how to make a run. One with a parent does as that did up to a step, and there
 // goes its own way. So a place costs a few words to keep, however late in a run it comes.
 type Attempt struct {
-	layout  int
-	seed    uint64 // for the job
-	quirks  machine.Quirks
-	extra   time.Duration // for services
-	isProbe bool          // it is long, and has no fault
-	guide   *Guide
-	number  int   // among those that start afresh or, with a parent, among all
-	pair    *pair // if its faults are those
-	parent  *Attempt
-	depth   int
-	at      int
-	strike  strike
+	layout   int
+	seed     uint64 // for the job
+	quirks   machine.Quirks
+	extra    time.Duration // for services
+	isProbe  bool          // it is long, and has no fault
+	guide    *Guide
+	number   int // among those that start afresh or, with a parent, among all
+	parent   *Attempt
+	depth    int
+	at       int
+	strike   strike
+	barrages []barrage // a run that has any is too far from the others to be learnt from
 }
 
 // isFirst is true of the attempt that has no fault, and that the others are planned from.
@@ -56,7 +63,6 @@ type Guide struct {
 	cfg     Config
 	effects [stances][]effect
 	moments moments // of the first run, which has no fault
-	pairs   []pair  // that are left
 	atlas   atlas
 	horizon horizon
 	rng     *rand.Rand
@@ -70,26 +76,24 @@ type Guide struct {
 // New returns a guide. Its first attempt must be learnt from before the next is planned.
 func New(cfg Config) *Guide {
 	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
-	g.atlas = atlas{norms: newNorms(), budget: cfg.Budget, rng: g.rng, serviceTime: cfg.ServiceTime}
+	g.atlas = atlas{norms: newNorms(), budget: cfg.aimed(), rng: g.rng, serviceTime: cfg.ServiceTime}
 	return g
+}
+
+// Suspect has g aim only at processes like the named one, and like others that it has been told of.
+func (g *Guide) Suspect(process string) {
+	g.atlas.suspects = append(g.atlas.suspects, form.HashOf(process))
 }
 
 // Plan returns the next attempt.
 func (g *Guide) Plan() *Attempt {
 	g.planned++
 	g.freshDue += g.freshShare()
-	for len(g.pairs) > 0 && g.atlas.isBystander(g.pairs[0].role) {
-		g.pairs = g.pairs[1:]
-	}
 	const probeAfter = 8 // runs, which find the commonest bugs at less cost
 	switch {
 	case g.planned > probeAfter && g.cfg.ServiceTime > 0 && g.horizon.needsProbe():
 		a := g.planFresh()
 		a.isProbe, a.quirks, a.extra = true, machine.Quirks{}, LongestRun-g.cfg.ServiceTime
-		return a
-	case g.planned%6 == 0 && len(g.pairs) > 0:
-		a := g.planFresh()
-		a.pair, g.pairs = &g.pairs[0], g.pairs[1:]
 		return a
 	case g.freshDue >= 1 || g.planned <= 4:
 		g.freshDue = max(g.freshDue-1, 0)
@@ -102,12 +106,15 @@ func (g *Guide) Plan() *Attempt {
 	a := *m.attempt
 	a.number, a.parent, a.depth, a.at = g.planned, m.attempt, a.depth+1, int(m.at)
 	a.extra = min(a.extra, g.horizon.extra)
-	a.strike = strike{victim: m.victim, way: m.way, rival: m.rival, lull: m.lull}
+	a.strike = strike{victim: m.victim, way: m.way, lull: m.lull}
 	effects, atRest := g.effects[p.stance], g.effects[resting]
-	if int(m.faults) < g.cfg.Budget && len(effects) > 0 {
+	if int(m.faults) < g.cfg.aimed() && len(effects) > 0 {
 		a.strike.effect = effects[(p.spin+p.tries)%len(effects)]
 		a.strike.alone = m.faults == 0 && p.tries < 2 // What one fault does has to be seen first.
-		a.strike.reveal = reveal{atRest[g.rng.IntN(1+g.rng.IntN(len(atRest)))], g.atlas.anyVictim(), g.duration}
+		a.strike.reveal = reveal{atRest[g.rng.IntN(1+g.rng.IntN(len(atRest)))], g.atlas.anySpot().victim, g.duration}
+		if g.cfg.Budget > g.cfg.aimed() && !a.strike.alone && g.rng.Float64() < barrageShare {
+			a.barrages = g.drawBarrages(m.role)
+		}
 	}
 	p.try()
 	return &a
@@ -149,12 +156,11 @@ func Learn(c *Chooser) {
 		g.moments = slices.Clone(c.random.seen)
 		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))
 		g.duration = c.tracker.latest
-		g.pairs = pairsOf(g.moments, c.tracker.trails, g.cfg)
 	}
 	if g.cfg.ServiceTime > 0 {
 		g.horizon.learn(c.ending, a.extra > 0, g.cfg.ServiceTime)
 	}
-	if a.depth < g.cfg.Budget+maxDetours {
+	if a.barrages == nil && a.depth < g.cfg.aimed()+maxDetours {
 		g.atlas.add(a, c.tracker.sightings)
 	}
 }

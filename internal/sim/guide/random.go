@@ -51,6 +51,7 @@ type random struct {
 	demotions []int
 	plan      []plannedFault
 	seen      moments
+	unaimed   int // the faults of barrages so far
 }
 
 // anyDowntime leaves the time after which a service starts again to the strategy.
@@ -60,7 +61,7 @@ const anyDowntime = -1
 func (c *random) reset(seed uint64) {
 	c.pcg.Seed(form.Mix(c.cfg.Seed), form.Mix(seed))
 	c.strategy, c.slow, c.downtime, c.demotions, c.plan = uniform, false, anyDowntime, c.demotions[:0], c.plan[:0]
-	c.stallOdds = 0
+	c.stallOdds, c.unaimed = 0, 0
 	c.ranks.clear()
 }
 
@@ -77,15 +78,14 @@ func (c *random) begin(a *Attempt) {
 	if index >= plainRuns {
 		c.drawStrategy(0)
 	}
-	if a.pair != nil {
-		c.planPair(a.pair)
-	} else {
-		c.planSwarm()
-	}
+	c.planSwarm()
 	for i := 0; a.extra > 0 && i < len(c.plan); i++ { // The first run's moments are all early.
 		c.plan[i].notBefore = c.between(0, c.cfg.ServiceTime+a.extra)
 	}
 }
+
+// faultsLeft is how many more may be aimed.
+func (c *random) faultsLeft(v sched.View) int { return c.cfg.aimed() + c.unaimed - v.Faults() }
 
 // drawStrategy is for the steps after the given one.
 func (c *random) drawStrategy(at int) {

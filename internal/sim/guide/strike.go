@@ -13,7 +13,6 @@ type strike struct {
 	effect effect
 	victim int32
 	way    sched.Ways    // of the message that was next, if one was
-	rival  time.Duration // until another process used that message's node, if one did
 	lull   time.Duration // for which the victim was to wait, if no message was next
 	alone  bool          // it is to have no sequel
 	reveal reveal
@@ -68,7 +67,7 @@ func (k *striker) arm(v sched.View, s strike) {
 	if s.lull > 0 && k.rng.IntN(2) == 0 {
 		k.at += k.between(0, s.lull)
 	}
-	if v.Faults()+1 < k.cfg.Budget && !s.alone {
+	if k.faultsLeft(v) > 1 && !s.alone {
 		k.sequel = [...]sequel{noSequel, noSequel, later, later, later, again, again, echo, soon, soon, soon, spread, spread}[k.rng.IntN(13)]
 	}
 	if (k.sequel == again || k.sequel == echo) && s.way == 0 {
@@ -106,7 +105,7 @@ func (k *striker) inPlaceOf(v sched.View, next sched.Step) sched.Step {
 		k.left--
 		return next
 	case k.sequel == soon:
-		k.way, k.rival = wayOf(next), 0
+		k.way = wayOf(next)
 		if k.rng.IntN(2) == 0 {
 			k.effect = effect{kind: k.cfg.Kinds[k.rng.IntN(len(k.cfg.Kinds))]}
 		}
@@ -120,7 +119,7 @@ func (k *striker) inPlaceOf(v sched.View, next sched.Step) sched.Step {
 
 func (k *striker) hit(v sched.View) (sched.Step, bool) {
 	fault, ok := k.aim(v)
-	if !ok || v.Faults()+1 >= k.cfg.Budget {
+	if !ok || k.faultsLeft(v) <= 1 {
 		k.sequel = noSequel
 	}
 	switch k.sequel {
@@ -146,7 +145,7 @@ func (k *striker) callUnderWay(v sched.View) form.Hash {
 }
 
 func (k *striker) armReveal(v sched.View, fault sched.Step) {
-	k.armed, k.effect, k.way, k.rival = true, k.reveal.effect, 0, 0
+	k.armed, k.effect, k.way = true, k.reveal.effect, 0
 	if k.rng.IntN(2) == 0 && int(k.reveal.other) < v.Processes() {
 		k.victim = k.reveal.other
 	}
@@ -169,7 +168,7 @@ func (k *striker) spreadFrom(v sched.View, fault sched.Step) {
 	if !k.armed {
 		k.sequel = noSequel
 	}
-	k.way, k.rival = 0, 0
+	k.way = 0
 	if k.rng.IntN(3) > 0 {
 		k.at = v.Now() + k.between(0, v.SessionTimeout(fault)/2)
 	}
@@ -197,9 +196,6 @@ func (k *striker) aim(v sched.View) (sched.Step, bool) {
 		s.Ways = variants[k.rng.IntN(len(variants))]
 	case s.Fault == sched.Delay:
 		s.Ways = k.way
-	}
-	if k.effect.length == brief && k.rival > 0 && k.rival <= 3*v.SessionTimeout(s) && k.rng.IntN(2) == 0 { // The two then race.
-		s.Span = k.rival
 	}
 	return k.refine(v, s), true
 }

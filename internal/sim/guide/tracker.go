@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/zksim/zksim/internal/protocol/form"
-	"github.com/zksim/zksim/internal/server/fake"
-	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -22,17 +20,14 @@ type sighting struct {
 
 	isCall, isAftermath bool // the latter if its process was lately struck
 	isStart             bool
-	isAtWork            bool // it sleeps for so long that it could lose its session meanwhile
-	isRetry             bool // its connection has broken since its last reply
 	now                 time.Duration
-	site                network.Site
+	isWrite             bool
 }
 
 // trail is how a process has come to where it is.
 type trail struct {
 	role     form.Hash
 	reply    form.Hash // the latest to a call
-	broken   bool      // its connection, since then
 	sinceHit int       // replies since it was struck
 	struck   bool
 	moved    bool // since it was last sighted at rest
@@ -45,7 +40,6 @@ const recentCalls = 4
 type tracker struct {
 	trails    []trail
 	history   form.Hash
-	blamed    form.Hash
 	goals     int
 	latest    time.Duration // when a message was last delivered
 	contended int           // steps that had rivals
@@ -86,7 +80,7 @@ func (t *tracker) noteFault(v sched.View, s sched.Step) {
 		p := &t.trails[s.Who]
 		role, p.struck, p.sinceHit = p.role, true, 0
 		if s.Fault == sched.Crash {
-			p.reply, p.broken = form.HashOf("a new life"), false
+			p.reply = form.HashOf("a new life")
 		}
 	}
 	kind := s.Fault
@@ -94,7 +88,6 @@ func (t *tracker) noteFault(v sched.View, s sched.Step) {
 		kind = sched.Delay // Their lengths matter more.
 	}
 	t.history += role.And(uint64(kind)).And(uint64(lengthOf(s, v.SessionTimeout(s))))
-	t.blamed = role
 	for i := range t.trails {
 		t.trails[i].moved = true
 	}
@@ -120,8 +113,8 @@ func (t *tracker) sightAtRest(v sched.View, who int32) {
 func (t *tracker) add(v sched.View, at int, who int32) *sighting {
 	p := &t.trails[who]
 	t.sightings = append(t.sightings, sighting{
-		spot:    spot{at: int32(at), victim: who, faults: int32(v.Faults()), role: p.role, cause: t.blamed},
-		history: t.history, goals: t.goals, isAftermath: p.struck && p.sinceHit < recentCalls, isRetry: p.broken, now: v.Now(),
+		spot:    spot{at: int32(at), victim: who, faults: int32(v.Faults()), role: p.role},
+		history: t.history, goals: t.goals, isAftermath: p.struck && p.sinceHit < recentCalls, now: v.Now(),
 	})
 	return &t.sightings[len(t.sightings)-1]
 }
@@ -130,9 +123,7 @@ func (t *tracker) add(v sched.View, at int, who int32) *sighting {
 func (t *tracker) after(v sched.View) {
 	c := v.Latest()
 	for i := t.resting; i < len(t.sightings); i++ {
-		s := &t.sightings[i]
-		s.lull = v.Now() - c.At
-		s.isAtWork = s.lull > fake.DefaultSessionTimeout && v.Process(s.victim).Waiting
+		t.sightings[i].lull = v.Now() - c.At
 	}
 	if way := wayOf(c.Step); way != 0 && v.Taken() <= longestTracked {
 		t.sightMessage(v, c, way)
@@ -145,20 +136,15 @@ func (t *tracker) after(v sched.View) {
 
 func (t *tracker) sightMessage(v sched.View, c sched.Choice, way sched.Ways) {
 	p, s := &t.trails[c.Who], t.add(v, v.Taken()-1, c.Who)
-	s.way, s.site, s.isCall = way, c.Site, c.Site.Call != 0 || c.Site.Writes != 0
+	s.way, s.isWrite, s.isCall = way, c.Site.Writes != 0, c.Site.Call != 0 || c.Site.Writes != 0
 	s.message, s.turn, p.moved = c.Site.Form, c.Site.Form, true
 	if s.isCall {
 		s.turn = s.message.And(uint64(p.reply))
-	} else {
-		s.isRetry = false
 	}
 	t.latest = c.At
-	switch {
-	case s.isCall && way == sched.Down:
-		p.reply, p.broken = c.Site.Form, false
+	if s.isCall && way == sched.Down {
+		p.reply = c.Site.Form
 		p.sinceHit++
-	case c.Site == network.Site{}:
-		p.broken = true
 	}
 }
 
@@ -168,7 +154,7 @@ func (s *sighting) stance() stance {
 		return starting
 	case s.way == 0:
 		return resting
-	case s.site.Writes == 0:
+	case !s.isWrite:
 		return reading
 	case s.way == sched.Up:
 		return sendingWrite

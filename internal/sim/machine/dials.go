@@ -1,8 +1,11 @@
 package machine
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"github.com/zksim/zksim/internal/sim/peer"
 )
 
 // WireTime is the least that a dial or a message takes.
@@ -47,6 +50,22 @@ func (p *Process) awaitDial(pace *dialPace) {
 		env.hasNewDial.Store(true)
 	}
 	time.Sleep(takes)
+}
+
+// awaitServer is awaitDial for ZooKeeper, which does not answer a machine that is cut off.
+func (p *Process) awaitServer(ctx context.Context, timeout time.Duration) error {
+	p.awaitDial(&p.m.serverDials)
+	if p.m.isReachable() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := peer.AwaitAnswer(ctx, p.m.isReachable)
+	if err != nil { // A stock client may now fail the calls in its queue. The run must see them first, for its report.
+		p.m.env.Clock.Wake()
+		time.Sleep(2 * WireTime)
+	}
+	return err
 }
 
 // TakeNewDial reports whether a dial that takes WireTime has begun since it was last called.

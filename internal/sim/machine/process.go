@@ -11,7 +11,6 @@ import (
 	"github.com/zksim/zksim/internal/client/bubble"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
-	"github.com/zksim/zksim/internal/sim/peer"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -81,13 +80,8 @@ func (p *Process) Dial(network, address string, timeout time.Duration) (net.Conn
 
 func (p *Process) dial(_, _ string, timeout time.Duration) (net.Conn, error) {
 	p.system.leaveIfKilled()
-	p.awaitDial(&p.m.serverDials)
-	if !p.m.isReachable() {
-		ctx, cancel := context.WithTimeout(p.ctx, cmp.Or(timeout, LongestSpan))
-		defer cancel()
-		if err := peer.AwaitAnswer(ctx, p.m.isReachable); err != nil {
-			return nil, err
-		}
+	if err := p.awaitServer(p.ctx, cmp.Or(timeout, LongestSpan)); err != nil {
+		return nil, err
 	}
 	return p.clients.Dial(NextMember, true)
 }

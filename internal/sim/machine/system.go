@@ -13,7 +13,6 @@ import (
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
-	"github.com/zksim/zksim/internal/sim/peer"
 )
 
 // system is the operating system and the test, as a process sees them under the
@@ -187,8 +186,7 @@ func (s *system) connect(ctx context.Context, to netip.AddrPort) (net.Conn, erro
 		}
 		return conn, err
 	}
-	p.awaitDial(&p.m.serverDials)
-	if err := peer.AwaitAnswer(ctx, p.m.isReachable); err != nil {
+	if err := p.awaitServer(ctx, LongestSpan); err != nil {
 		return nil, err
 	}
 	return p.clients.Dial(member, false) // Its goroutines have had their race, in the seed's order.

@@ -94,3 +94,16 @@ func (o *Outcome) Clone() *Outcome {
 	clone.Choices = slices.Clone(o.Choices)
 	return &clone
 }
+
+// Work is what the run has cost, in steps. Timers take no step, yet may be most of that.
+func (o *Outcome) Work(overlaid bool) int {
+	const setUp, connections, timersPerStep = 10, 200, 4
+	work, timers := len(o.Choices)+setUp, o.TimersFired
+	if o.Dialled {
+		work += connections
+	}
+	if o.Dialled && !overlaid { // Its pings cannot be counted.
+		timers = int(o.Elapsed / time.Second)
+	}
+	return work + timers/timersPerStep
+}

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	defaultRuns   = 1000
-	defaultBudget = 2
+	defaultBudget = 12
+	smallBudget   = 2 // the default where each fault multiplies the runs, or the draws
 	usualEnsemble = 3
 	maxBudget     = 1000
 	maxWorkers    = 4096
@@ -39,6 +39,7 @@ type Config struct {
 	RunsGiven        bool
 	Seed             uint64
 	Budget           int
+	BudgetGiven      bool
 	Kinds            []sched.Fault
 	Off              sched.Feature
 	ServiceTimeGiven bool
@@ -62,15 +63,16 @@ type Config struct {
 	AcceptedLocks []string
 	IsMerged      bool // the verdict on what has not happened is left to one who hears from every shard
 
-	mixed       bool          // some runs have one server, and some an ensemble
-	singleKinds []sched.Fault // for a run on one server
+	hasOwnLength bool          // nobody has given the number of runs
+	mixed        bool          // some runs have one server, and some an ensemble
+	singleKinds  []sched.Fault // for a run on one server
 }
 
 // Defaults is the configuration with no option given.
 func Defaults() *Config {
 	return &Config{
 		Setting: defaultSetting,
-		Runs:    defaultRuns, Seed: rand.Uint64N(1e9), Budget: defaultBudget,
+		Runs:    leastRuns, Seed: rand.Uint64N(1e9), Budget: defaultBudget,
 		Workers: 1, Shard: 1, Shards: 1, Until: context.Background(),
 	}
 }
@@ -83,6 +85,9 @@ func (c *Config) Complete() error {
 	}
 	if slices.Contains(c.Known, "") {
 		return errors.New("an empty text in Known would hide every failure")
+	}
+	if !c.BudgetGiven && (c.Exhaustive || c.Draw != nil) {
+		c.Budget = smallBudget
 	}
 	c.Kinds = slices.Compact(slices.Sorted(slices.Values(c.Kinds)))
 	if slices.ContainsFunc(c.Kinds, func(kind sched.Fault) bool { return !kind.Valid() }) {
@@ -114,6 +119,7 @@ func (c *Config) Complete() error {
 	if c.Budget == 0 {
 		c.Off |= sched.Skew | sched.Stalls | sched.LongOutages
 	}
+	c.hasOwnLength = !c.RunsGiven
 	c.Setting.Instant = c.Off.Has(sched.Latency)
 	return errors.Join(c.readEnvironment(), c.validate())
 }
@@ -136,9 +142,6 @@ func (c *Config) newGuide(members, mostFaults int) *guide.Guide {
 	}
 	return guide.New(cfg)
 }
-
-// ownRuns is this shard's part of the runs. It is at least one.
-func (c *Config) ownRuns() int { return max(1, (c.Runs-c.Shard)/c.Shards+1) }
 
 // settingOf is the setting in which a run was made.
 func (c *Config) settingOf(o *sched.Outcome) sched.Setting {
@@ -169,7 +172,7 @@ func (c *Config) readEnvironment() (err error) {
 		if err != nil || runs < 1 {
 			return fmt.Errorf("ZKSIM_RUNS=%q is not a positive whole number", text)
 		}
-		c.Runs = runs // It puts no cap on an exhaustive search that had none.
+		c.Runs, c.hasOwnLength = runs, false // It puts no cap on an exhaustive search that had none.
 	}
 	return nil
 }
@@ -178,8 +181,6 @@ func (c *Config) validate() error {
 	switch {
 	case c.Runs < 1:
 		return fmt.Errorf("the number of runs must be at least 1, not %d", c.Runs)
-	case slices.Contains(c.Known, ""):
-		return errors.New("an empty text in Known would match every failure")
 	case c.Budget < 0:
 		return fmt.Errorf("the fault budget cannot be negative, as %d is", c.Budget)
 	case c.Budget > maxBudget:

@@ -41,6 +41,7 @@ type tally struct {
 	misfits     []string
 	firstPassed bool
 	runs, steps int
+	work        int64
 	evidence    judge.Search
 	timers      timerTally
 	locks       lockWatch
@@ -58,6 +59,7 @@ func (s *search) count(o *sched.Outcome) {
 	t := &s.total
 	t.firstPassed = t.firstPassed || t.runs == 0 && o.Err == nil
 	t.runs, t.steps = t.runs+1, t.steps+o.Steps
+	t.work += int64(o.Work(s.shared.Overlaid()))
 	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {

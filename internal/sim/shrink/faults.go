@@ -1,11 +1,9 @@
 package shrink
 
 import (
-	"math"
 	"slices"
 	"time"
 
-	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -81,16 +79,23 @@ func (sh *shrinker) strikeEarlier() {
 		if !isFault(sh.script[i]) {
 			continue
 		}
-		// The fault's place in a round is told by the victim's latest step.
-		latest := i - 1
-		for latest >= 0 && !isFault(sh.script[latest]) && (sh.script[latest].Kind == sched.StepTime || sh.script[latest].Actor() != sh.script[i].Actor()) {
-			latest--
-		}
-		if latest >= 0 && !isFault(sh.script[latest]) {
+		if latest, ok := leadUp(sh.script, i); ok {
 			sh.dropRoundsBefore(latest)
 		}
 	}
 }
+
+// leadUp is the latest step of a fault's victim, which tells the fault's place in a round. No other fault may be between the two.
+func leadUp(s script, fault int) (step int, ok bool) {
+	for step = fault - 1; step >= 0 && !isFault(s[step]); step-- {
+		if s[step].Kind != sched.StepTime && s[step].Actor() == s[fault].Actor() {
+			return step, true
+		}
+	}
+	return 0, false
+}
+
+func isAlike(a, b sched.Choice) bool { return a.Step == b.Step && a.Site.Call == b.Site.Call }
 
 // dropRoundsBefore cuts from a step like the given one, since the previous fault, up to that one.
 func (sh *shrinker) dropRoundsBefore(step int) {
@@ -98,7 +103,7 @@ func (sh *shrinker) dropRoundsBefore(step int) {
 	mark := sh.script[step]
 	var alike []int
 	for i := step - 1; i >= 0 && !isFault(sh.script[i]); i-- {
-		if c := sh.script[i]; c.Step == mark.Step && c.Site.Call == mark.Site.Call {
+		if isAlike(sh.script[i], mark) {
 			alike = append(alike, i)
 		}
 	}
@@ -149,29 +154,4 @@ func plainerForms(s sched.Step, kinds []sched.Fault, sessionTimeout time.Duratio
 		plainer = append(plainer, s)
 	}
 	return plainer
-}
-
-// findOnOneServer looks for the same failure by other faults, since those on members cannot be kept.
-func (sh *shrinker) findOnOneServer() {
-	sh.searchAgain(sh.NewGuide(1, math.MaxInt), func() bool { return sh.best.Members > 1 })
-}
-
-// findEarlier looks for the same failure by faults that come sooner. The search favours a loop's last
-// round, and to move a fault from there takes rounds that are alike.
-func (sh *shrinker) findEarlier() {
-	const longPrelude = 40 // steps before the first fault
-	isLate := func() bool { return slices.IndexFunc(sh.script, isFault) > longPrelude }
-	sh.searchAgain(sh.NewGuide(sh.best.Members, sh.best.Faults.Total()), isLate)
-}
-
-// searchAgain makes a short random search, for as long as that is of use.
-func (sh *shrinker) searchAgain(g *guide.Guide, isOfUse func() bool) {
-	const runs = 300
-	chooser, allowance := guide.NewChooser(), sh.spent+stepBudget/4
-	for i := 0; i < runs && isOfUse() && sh.spent < allowance && !sh.mustStop(); i++ {
-		attempt := g.Plan()
-		chooser.Follow(attempt)
-		sh.consider(sh.runWith(attempt.Job(sh.job), chooser))
-		guide.Learn(chooser)
-	}
 }

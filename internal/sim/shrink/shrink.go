@@ -54,7 +54,9 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	if sh.MayLeaveEnsemble && found.Members > 1 {
 		sh.findOnOneServer()
 	}
-	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.switchInstead, sh.tryOneServer, sh.simplifyFaults)
+	sh.repeat(sh.dropKindsOfQuirk, sh.truncate, sh.dropFaults, sh.dropFaultPairs, sh.switchInstead, sh.tryOneServer, sh.simplifyFaults)
+	sh.repeat(sh.dropDetours, sh.dropFaults)
+	sh.findFewerFaults()
 	retire := newRetirer(sh, found)
 	retire.processes()
 	checked := sh.best
@@ -178,7 +180,7 @@ func cost(o *sched.Outcome) []int {
 // run makes a run, whose choices are valid until the next.
 func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	o := sh.runner.Run(j)
-	sh.spent += workOf(&o, sh.Overlaid)
+	sh.spent += o.Work(sh.Overlaid)
 	sh.hasHung = sh.hasHung || errors.Is(o.Err, judge.ErrHang)
 	return &o
 }

@@ -15,7 +15,7 @@ import (
 // maxLostCallDumps bounds the stack dumps that a run spends on finding the lines of stock clients' calls.
 const maxLostCallDumps = 2000
 
-// lostCalls finds the calls that never reach a server, and so are in no step. The zero value is ready.
+// lostCalls finds the calls that no server takes up, and that so are in no step. The zero value is ready.
 type lostCalls struct {
 	all   []*madeCall
 	dumps int
@@ -175,6 +175,8 @@ func (c *madeCall) String() string {
 		text = c.Text + " waits in the client, with no working connection"
 	case c.IsGivenUp:
 		text = c.Text + " is given up with no answer"
+	case c.WasHeld:
+		text = fmt.Sprintf("%s, called at %v, waits at a server behind another request", c.Text, c.At.Truncate(time.Millisecond))
 	default:
 		text = fmt.Sprintf("%s, called at %v, never reaches a server", c.Text, c.At.Truncate(time.Millisecond))
 	}

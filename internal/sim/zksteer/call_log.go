@@ -17,6 +17,7 @@ type Call struct {
 	Text       string
 	Stack      []uintptr // nil for a stock client's
 	HasArrived bool      // at a server
+	WasHeld    bool      // at a server, behind another request, and so in no step
 	IsGivenUp  bool      // it stands for the end of a stock client's call, and has only the stack
 }
 
@@ -46,8 +47,25 @@ func (c *Cluster) NewCalls() (calls []*Call) {
 	if c.log == nil {
 		c.log = &callLog{underWay: make(map[callKey]*Call)}
 	}
+	c.noteHeldCalls()
 	calls, c.log.fresh = c.log.fresh, nil
 	return calls
+}
+
+func (c *Cluster) noteHeldCalls() {
+	for _, u := range c.users {
+		for link := range u.host.Dialled() {
+			conn, ok := link.Server().(*server.Conn)
+			if !ok {
+				continue
+			}
+			for m := range conn.HeldRequests() {
+				if call := c.log.underWay[keyOf(m)]; call != nil {
+					call.WasHeld = true
+				}
+			}
+		}
+	}
 }
 
 // noteCall is called with the lock held.

@@ -1,17 +1,15 @@
-package shrink
+package sched
 
 import (
 	"testing"
 	"time"
-
-	"github.com/zksim/zksim/internal/sim/sched"
 )
 
 func TestWithoutTheOverlayOnlyAStockClientsTimeIsWork(t *testing.T) {
 	workOfADay := func(dialled bool) int {
-		return workOf(&sched.Outcome{Dialled: dialled, Elapsed: 24 * time.Hour}, false)
+		return (&Outcome{Dialled: dialled, Elapsed: 24 * time.Hour}).Work(false)
 	}
-	if stock, fake := workOfADay(true), workOfADay(false); stock < stepBudget/20 || fake > 100 {
+	if stock, fake := workOfADay(true), workOfADay(false); stock < 20_000 || fake > 100 {
 		t.Errorf("a day costs %d steps with a stock client, and %d with the fake", stock, fake)
 	}
 }
