@@ -13,7 +13,8 @@ type Option func(*config)
 
 type config = search.Config
 
-// Runs sets how many runs to search; the default is 1000. ZKSIM_RUNS overrides it.
+// Runs sets exactly how many runs to search. By default there are at least 1000, and more for a program with more
+// steps, up to a fixed amount of work. ZKSIM_RUNS overrides it.
 func Runs(n int) Option { return func(c *config) { c.Runs, c.RunsGiven = n, true } }
 
 // Seed makes the search repeatable. By default a fresh seed is drawn, and
@@ -22,7 +23,8 @@ func Seed(seed uint64) Option { return func(c *config) { c.Seed = seed } }
 
 // Faults allows at most budget faults in a run, of the given kinds. No kinds
 // means the default ones: Disconnect, Delay, Partition, Crash and, on an ensemble,
-// Failover, Isolate, Depose and Freeze. The default budget is 2, and the highest 1000.
+// Failover, Isolate, Depose and Freeze. The default budget is 12, or 2 with Exhaustive and
+// Draw, and the highest is 1000. A report keeps only the faults that it needs.
 // Unless it is 0, in some random runs messages and a member's lag also take up to 200 ms.
 func Faults(budget int, kinds ...Fault) Option {
 	return func(c *config) { c.Budget, c.BudgetGiven, c.Kinds = budget, true, slices.Clone(kinds) }

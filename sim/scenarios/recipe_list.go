@@ -58,20 +58,20 @@ func Recipes() []Recipe {
 		{"watched-tree", "a watcher follows CreatePath and DeleteTree", watchedTree, nil, []Role{slow, other}},
 	}
 	for i := range all {
-		all[i].Options = slices.Concat(usualFaults, all[i].Options)
+		all[i].Options = slices.Concat(usualOptions, all[i].Options)
 	}
 	return all
 }
 
-// usualFaults are the default ones, and an overload.
-var usualFaults = []sim.Option{sim.Faults(2, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash,
+// usualOptions add an overload to the default kinds of fault.
+var usualOptions = []sim.Option{sim.Runs(1000), sim.Faults(2, sim.Disconnect, sim.Delay, sim.Partition, sim.Crash,
 	sim.Failover, sim.Isolate, sim.Depose, sim.Freeze, sim.Overload)}
 
 // shippedRuns are few, since each takes thirty times as long as one with fakes.
 const shippedRuns = 24
 
 func recipeScenarios() []Scenario {
-	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c"), Options: usualFaults}}
+	all := []Scenario{{Name: "mutex", About: "three processes take turns under recipes.Mutex", Run: mutex("a", "b", "c"), Options: usualOptions}}
 	for _, r := range Recipes() {
 		all = append(all, Scenario{Name: r.Name, About: r.About, Run: r.Play(r.roles), Options: r.Options})
 	}

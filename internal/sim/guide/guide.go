@@ -76,7 +76,7 @@ type Guide struct {
 // New returns a guide. Its first attempt must be learnt from before the next is planned.
 func New(cfg Config) *Guide {
 	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
-	g.atlas = atlas{norms: newNorms(), budget: cfg.aimed(), rng: g.rng, serviceTime: cfg.ServiceTime}
+	g.atlas = atlas{norms: newNorms(), budget: min(cfg.aimed(), deepestPlace+1), rng: g.rng, serviceTime: cfg.ServiceTime}
 	return g
 }
 
@@ -124,7 +124,7 @@ func (g *Guide) Plan() *Attempt {
 // the places do not show, which is above all the order of steps. So it grows with the choice of steps.
 // It also grows in a long search, where the places have had their chance.
 func (g *Guide) freshShare() float64 {
-	const most, growsFrom, growsFor = 0.6, 1000.0, 2000.0 // a share; runs
+	const most, growsFrom, growsFor = 0.6, 10_000.0, 20_000.0 // a share; runs
 	if g.cfg.Budget == 0 {
 		return most
 	}

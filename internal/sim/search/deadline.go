@@ -61,7 +61,7 @@ func (s *search) timeout() *judge.Timeout {
 	}
 	timeout := &judge.Timeout{Seed: s.cfg.Seed, Runs: s.total.runs}
 	if !s.cfg.Exhaustive || s.cfg.RunsGiven {
-		timeout.Wanted = s.cfg.wantedRuns(&s.total)
+		timeout.Wanted = s.cfg.wantedRuns(&s.total.effort)
 	}
 	return timeout
 }

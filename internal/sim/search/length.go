@@ -1,21 +1,40 @@
 package search
 
+import "github.com/zksim/zksim/internal/sim/sched"
+
 // A search of the default length goes on past leastRuns until it has done defaultWork. That is a count, so a seed
-// gives the same search on any machine. A program with few steps has few places to strike, and stops sooner.
+// gives the same search on any machine.
 const (
 	leastRuns   = 1000
-	defaultWork = 2_000_000 // see sched.Outcome.Work
-	runsPerStep = 50        // of a mean run
+	defaultWork = 3_000_000 // see sched.Outcome.Work
+	socketCost  = 5         // what work costs in a run with connections, whose clients do much between two steps
 )
 
-// ownRuns is this shard's part of the runs that are sure to be made. It is at least one.
-func (c *Config) ownRuns() int { return max(1, (c.Runs-c.Shard)/c.Shards+1) }
+// effort is what a search has spent.
+type effort struct {
+	runs       int
+	work       int64
+	firstSteps int // of the first run, which has no fault
+}
 
-// wantedRuns is this shard's part of all the runs, as it looks after those so far.
-func (c *Config) wantedRuns(t *tally) int {
-	if !c.hasOwnLength || t.runs == 0 {
-		return c.ownRuns()
+func (e *effort) add(o *sched.Outcome, overlaid bool) {
+	if e.runs == 0 {
+		e.firstSteps = o.Steps
 	}
-	affordable, useful := int64(defaultWork)*int64(t.runs)/t.work, int64(runsPerStep)*int64(t.steps)/int64(t.runs)
-	return max(c.ownRuns(), int(min(affordable, useful))/c.Shards)
+	work := int64(o.Work(overlaid))
+	if o.Dialled {
+		work *= socketCost
+	}
+	e.runs, e.work = e.runs+1, e.work+work
+}
+
+// wantedRuns is this shard's part of all the runs, as it looks after those so far. It is at least one.
+// A small program stops sooner, at a run for each pair of its steps.
+func (c *Config) wantedRuns(e *effort) int {
+	runs := c.Runs
+	if c.hasOwnLength && e.runs > 0 {
+		affordable, pairs := defaultWork*int64(e.runs)/e.work, int64(e.firstSteps)*int64(e.firstSteps)
+		runs = max(runs, int(min(affordable, pairs)))
+	}
+	return max(1, (runs-c.Shard)/c.Shards+1)
 }

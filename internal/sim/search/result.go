@@ -36,12 +36,12 @@ type Failure struct {
 }
 
 type tally struct {
+	effort
 	findings    []finding
 	known       map[string]int
 	misfits     []string
 	firstPassed bool
-	runs, steps int
-	work        int64
+	steps       int
 	evidence    judge.Search
 	timers      timerTally
 	locks       lockWatch
@@ -58,8 +58,8 @@ const progressEvery = 16
 func (s *search) count(o *sched.Outcome) {
 	t := &s.total
 	t.firstPassed = t.firstPassed || t.runs == 0 && o.Err == nil
-	t.runs, t.steps = t.runs+1, t.steps+o.Steps
-	t.work += int64(o.Work(s.shared.Overlaid()))
+	t.add(o, s.shared.Overlaid())
+	t.steps += o.Steps
 	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {

@@ -138,7 +138,7 @@ func (q *runQueue) learn(t *trial) {
 }
 
 func (q *runQueue) plan() {
-	for end := min(q.total.runs+q.planner.lookAhead(q.total.runs), q.cfg.wantedRuns(&q.total)); q.planner.planned < end; {
+	for end := min(q.total.runs+q.planner.lookAhead(q.total.runs), q.cfg.wantedRuns(&q.total.effort)); q.planner.planned < end; {
 		q.planned = append(q.planned, q.planner.plan())
 	}
 }
