@@ -99,9 +99,11 @@ func semaphore(roles []Role) sim.Scenario {
 				acquire = s.TryAcquire
 			}
 			return a.holding(acquire, func(hold *recipes.Hold) error {
-				holds = append(slices.DeleteFunc(holds, func(h *recipes.Hold) bool { return !live(h) }), hold)
-				if len(holds) > permits {
-					return fmt.Errorf("%d hold %d permits", len(holds), permits)
+				holds = append(holds, hold)
+				// It goes through a copy, since others add theirs if this process stalls meanwhile.
+				holders := slices.DeleteFunc(slices.Clone(holds), func(h *recipes.Hold) bool { return !live(h) })
+				if len(holders) > permits {
+					return fmt.Errorf("%d hold %d permits", len(holders), permits)
 				}
 				if a.index > 0 {
 					a.Sleep(a.Works)
