@@ -12,10 +12,6 @@ import (
 // maxPlaces in a tier bounds what a search keeps, to a few megabytes.
 const maxPlaces = 1024
 
-// deepestPlace is the most faults that come before a place. With more, the places of shallower bugs would be
-// crowded out. Sequels and barrages go further.
-const deepestPlace = 2
-
 // tierKind is a way to tell places apart.
 type tierKind uint8
 

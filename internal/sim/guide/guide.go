@@ -76,7 +76,7 @@ type Guide struct {
 // New returns a guide. Its first attempt must be learnt from before the next is planned.
 func New(cfg Config) *Guide {
 	g := &Guide{cfg: cfg, effects: effectsOf(cfg), rng: rand.New(rand.NewPCG(cfg.Seed, uint64(cfg.Members)))}
-	g.atlas = atlas{norms: newNorms(), budget: min(cfg.aimed(), deepestPlace+1), rng: g.rng, serviceTime: cfg.ServiceTime}
+	g.atlas = atlas{norms: newNorms(), budget: cfg.aimed(), rng: g.rng, serviceTime: cfg.ServiceTime}
 	return g
 }
 
