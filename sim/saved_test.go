@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/testkit/simtest"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/sim/scenarios"
 )
@@ -132,14 +133,7 @@ func TestTheZoosSavedFailuresOutlastABystander(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			wantText(t, checkAfresh(t, s.Run, append(s.Options, sim.Seed(1))...), "saved:")
-			changed := func(w *sim.World) {
-				w.Go("bystander", func(p *sim.Process) error {
-					_, _, _ = p.Client().Exists("/elsewhere")
-					return nil
-				})
-				s.Run(w)
-			}
-			wantText(t, checkAfresh(t, changed, append(s.Options, savedOnly)...), "found by:")
+			wantText(t, checkAfresh(t, simtest.WithBystander(s.Run), append(s.Options, savedOnly)...), "found by:")
 			if s.Twin == nil {
 				return
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/fuzz/published/greeter"
 	"github.com/zksim/zksim/fuzz/published/tickets"
+	"github.com/zksim/zksim/internal/testkit/simtest"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -60,6 +61,19 @@ func TestFindings(t *testing.T) {
 	// Any one run may be as short as it can be when it is found.
 	if searched == len(findings) && removed <= 0 {
 		t.Error("shrinking has removed nothing")
+	}
+}
+
+func TestASavedFindingOutlastsAHarmlessCall(t *testing.T) {
+	for _, want := range findings {
+		t.Run(want.name, func(t *testing.T) {
+			failures := simtest.Search(t, want.scenario, nil, append(want.options, sim.Seed(1))...).Failures
+			if len(failures) == 0 {
+				t.Fatal("no failure")
+			}
+			err := simtest.FoundBy(t, simtest.WithBystander(want.scenario), failures[0].ToSave, want.options...)
+			wantText(t, fmt.Sprint(err), want.verdict)
+		})
 	}
 }
 

@@ -26,8 +26,8 @@ func TestTheDefaultLengthFitsTheProgram(t *testing.T) {
 	}{
 		"tiny":             {sched.Outcome{Steps: 5}, 1000},
 		"small":            {sched.Outcome{Steps: 50}, 2500},
-		"middling":         {sched.Outcome{Steps: 290}, 10_000},
-		"with connections": {sched.Outcome{Steps: 290, Dialled: true}, 1200},
+		"middling":         {sched.Outcome{Steps: 390}, 10_000},
+		"with connections": {sched.Outcome{Steps: 390, Dialled: true}, 1333},
 		"huge":             {sched.Outcome{Steps: 50_000}, 1000},
 	} {
 		if got := lengthOf(t, Defaults(), c.run); got != c.want {
@@ -39,11 +39,11 @@ func TestTheDefaultLengthFitsTheProgram(t *testing.T) {
 func TestAGivenLengthIsExact(t *testing.T) {
 	c := Defaults()
 	c.Runs, c.RunsGiven = 1000, true
-	if got := lengthOf(t, c, sched.Outcome{Steps: 290}); got != 1000 {
+	if got := lengthOf(t, c, sched.Outcome{Steps: 390}); got != 1000 {
 		t.Errorf("%d runs with the option", got)
 	}
 	t.Setenv("ZKSIM_RUNS", "7")
-	if got := lengthOf(t, Defaults(), sched.Outcome{Steps: 290}); got != 7 {
+	if got := lengthOf(t, Defaults(), sched.Outcome{Steps: 390}); got != 7 {
 		t.Errorf("%d runs with the variable", got)
 	}
 }
@@ -54,7 +54,7 @@ func TestShardsShareTheDefaultLength(t *testing.T) {
 	for shard := range shards {
 		c := Defaults()
 		c.Shard, c.Shards = shard+1, shards
-		total += lengthOf(t, c, sched.Outcome{Steps: 290})
+		total += lengthOf(t, c, sched.Outcome{Steps: 390})
 	}
 	if total != 10_000 {
 		t.Errorf("%d runs in all", total)
