@@ -42,6 +42,12 @@ func ExampleCheck() {
 	}
 }
 
+func ExampleKnown() {
+	_ = func(t *testing.T) { // A test that passes, unless there is another bug.
+		sim.Check(t, enqueueOnce, sim.KeepGoing(), sim.Known("queued twice"))
+	}
+}
+
 func ExampleExplore() {
 	_ = func(t *testing.T) { // A test that a known flaw is still caught.
 		if result := sim.Explore(t, enqueueOnce, sim.Seed(1)); result.Failure == nil {

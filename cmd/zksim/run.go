@@ -57,7 +57,7 @@ The exit status is 0 only if every correct design passes and every flawed one is
 		RunE:              f.run,
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&f.runs, "runs", 0, "runs for each scenario (default 1000, but 24 for shipped-* and 20000 for go-zookeeper-*; no limit with --time or --exhaustive)")
+	flags.IntVar(&f.runs, "runs", 0, "runs for each scenario (each has its own default; no limit with --time or --exhaustive)")
 	flags.DurationVar(&f.time, "time", 0, "stop searching each scenario after this long")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed of the search (default a fresh one, printed)")
 	flags.StringVar(&f.faults, "faults", "", "faults as `N[,KIND...]`: at most N a run, of disconnect, delay, partition, crash, failover, pause, expire, isolate, depose, freeze, overload")

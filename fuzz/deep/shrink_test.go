@@ -75,3 +75,17 @@ func TestBystandersAreShrunkAway(t *testing.T) {
 		}
 	}
 }
+
+// The search often comes to these flaws by a long way, on which no one fault can be left out.
+func TestAReportTakesTheShortWay(t *testing.T) {
+	for _, p := range tuned {
+		if !slices.Contains([]string{"kafka-epoch", "pulsar-unload", "two-phase"}, p.name) {
+			continue
+		}
+		for seed := range uint64(3) {
+			if f := shrunk(t, p, false, seed+1); faultsIn(f) > p.faults {
+				t.Errorf("%s, seed %d: %v", p.name, seed+1, f)
+			}
+		}
+	}
+}

@@ -87,7 +87,7 @@ func TestTheFirstRunHasNoFault(t *testing.T) {
 }
 
 func TestTheBudgetIsUsedAndNeverExceeded(t *testing.T) {
-	for budget := range 5 {
+	for _, budget := range []int{0, 1, 2, 3, 4, 7} {
 		most := 0
 		for _, run := range search(t, busy, guide.Config{Seed: 1, Budget: budget, Kinds: everyKind()}, 500) {
 			most = max(most, len(run.Faults))
@@ -95,6 +95,18 @@ func TestTheBudgetIsUsedAndNeverExceeded(t *testing.T) {
 		if most != budget {
 			t.Errorf("with a budget of %d, the most faults in a run are %d", budget, most)
 		}
+	}
+}
+
+func TestABarrageStrikesOneRoleMoreOftenThanAimingDoes(t *testing.T) {
+	const budget = 12
+	p := toyrun.Program{Scripts: []string{"mnopqrstuvwxyz"}, Replies: true}
+	most := 0
+	for _, run := range search(t, p, guide.Config{Seed: 1, Budget: budget, Kinds: []sched.Fault{sched.Disconnect}}, 300) {
+		most = max(most, len(run.Faults))
+	}
+	if most <= budget/2 || most > budget {
+		t.Errorf("the most faults in a run are %d", most)
 	}
 }
 
