@@ -30,7 +30,7 @@ func retriesOnce(w *sim.World) {
 func TestCoverageSaysWhichCallsWereStruckByWhat(t *testing.T) {
 	for name, client := range map[string]sim.Option{"fake": sim.Label(""), "stock": sim.StockClient()} {
 		t.Run(name, func(t *testing.T) {
-			result := sim.Explore(t, retriesOnce, client, sim.Ensemble(1), sim.Seed(1), sim.Runs(150))
+			result := sim.Explore(t, retriesOnce, client, sim.Ensemble(1), sim.Seed(1), sim.Runs(400))
 			c := result.Coverage
 			find := func(call string) sim.CallCoverage {
 				i := slices.IndexFunc(c.Calls, func(c sim.CallCoverage) bool { return c.Call == call })
@@ -43,7 +43,7 @@ func TestCoverageSaysWhichCallsWereStruckByWhat(t *testing.T) {
 			if len(create.NeverStruckBy) > 0 || len(exists.Struck) == 0 || exists.Runs >= create.Runs {
 				t.Errorf("the worker's calls:\n%s", c.Table())
 			}
-			if children.Runs != 150 || len(children.Struck) > 0 || len(children.NeverStruckBy) > 0 {
+			if children.Runs != 400 || len(children.Struck) > 0 || len(children.NeverStruckBy) > 0 {
 				t.Errorf("the driver's call: %+v", children)
 			}
 			wantText(t, result.String(), "each struck by every kind", fmt.Sprintf("a reply was lost in %d runs, a session in %d", c.LostReply, c.LostSession))

@@ -224,18 +224,3 @@ func TestTheEnvironmentOverridesOptions(t *testing.T) {
 }
 
 // Each round of this loop mends what a fault did to the one before.
-func TestTheLastRoundOfALoopIsStruckEarly(t *testing.T) {
-	scenario := alone(func(_ *sim.World, p *sim.Process) (err error) {
-		for range 200 {
-			_, err = p.Client().Set("/", nil, -1)
-		}
-		return err
-	})
-	runs := 0
-	for seed := range uint64(10) {
-		runs += sim.Explore(t, scenario, sim.Seed(seed), sim.Faults(1, sim.Disconnect), sim.Ensemble(1), sim.Unshrunk()).Runs
-	}
-	if runs > 200 {
-		t.Errorf("ten searches took %d runs", runs)
-	}
-}

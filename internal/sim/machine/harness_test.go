@@ -198,6 +198,8 @@ func (o *overlay) ZksimSetClock(goruntime.Owner, int64) {}
 
 func (o *overlay) ZksimWatchPoints(goruntime.Owner, bool, bool) {}
 
+func (o *overlay) ZksimIsPaused(goruntime.Owner) bool { return false }
+
 func (o *overlay) ZksimJoin(goruntime.Owner) {}
 
 func (o *overlay) ZksimCrash(of goruntime.Owner) { o.add("crash %d", (*owner)(of).number) }

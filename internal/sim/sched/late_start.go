@@ -1,10 +1,6 @@
 package sched
 
-import (
-	"slices"
-
-	"github.com/zksim/zksim/internal/sim/machine"
-)
+import "slices"
 
 // A step runs the goroutines that it wakes until they all wait. So those of two messages could never race, as they do
 // on a real machine. But they may start late, which is to say together with those of the next step.
@@ -34,9 +30,10 @@ func (r *run) considerLateStart(o *Option) {
 
 // endLateStart reports whether there was one. Its goroutines run when the scheduler next waits.
 func (r *run) endLateStart() bool {
-	var m *machine.Machine
-	if m, r.heldBack = r.heldBack, nil; m != nil {
-		m.Thaw()
+	if r.heldBack == nil {
+		return false
 	}
-	return m != nil
+	r.heldBack.Thaw()
+	r.heldBack = nil
+	return true
 }

@@ -147,7 +147,7 @@ func shown(o *sched.Outcome) script {
 	return o.Choices[:start+period]
 }
 
-// cost orders runs by members, faults, stalls and quirks, steps, how late the faults come, changes of actor, odd details, and length of token.
+// cost orders runs by members, faults, stalls, quirks, steps, how late the faults come, changes of actor, odd details, and length of token.
 func cost(o *sched.Outcome) []int {
 	choices := shown(o)
 	var lateness, switches, oddities, departures int
@@ -174,7 +174,7 @@ func cost(o *sched.Outcome) []int {
 			departures++
 		}
 	}
-	return []int{o.Members, o.Faults.Total(), o.Faults[sched.Stall] + quirkCost(o.Quirks), len(choices), lateness, switches, oddities, departures, int(o.ExtraTime)}
+	return []int{o.Members, o.Faults.Total(), o.Faults[sched.Stall], quirkCost(o.Quirks), len(choices), lateness, switches, oddities, departures, int(o.ExtraTime)}
 }
 
 // run makes a run, whose choices are valid until the next.
