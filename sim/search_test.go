@@ -222,5 +222,3 @@ func TestTheEnvironmentOverridesOptions(t *testing.T) {
 	t.Setenv("ZKSIM_RUNS", "many")
 	wantText(t, mustFail(t, builtIn(t, "mutex")).String(), `ZKSIM_RUNS="many"`)
 }
-
-// Each round of this loop mends what a fault did to the one before.
