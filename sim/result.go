@@ -18,8 +18,9 @@ type Result struct {
 	Exhausted   bool     // no schedule within the bounds is left
 	Failure     *Failure // nil if none was found
 
-	Failures []*Failure     // Failure and, under KeepGoing, one of each other kind
-	Known    map[string]int // how many runs failed with each text of the option Known
+	Failures   []*Failure     // Failure and, under KeepGoing, one of each other kind
+	FailedRuns int            // how many, those that are known too
+	Known      map[string]int // how many runs failed with each text of the option Known
 
 	Seed        uint64
 	Faults      map[Fault]int // how many of each kind fired
@@ -78,7 +79,7 @@ func newResult(r search.Result) Result {
 		}
 	}
 	result := Result{
-		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, Known: r.Known,
+		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, FailedRuns: r.FailedRuns, Known: r.Known,
 		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage), LeftOut: LeftOut(r.LeftOut),
 	}
 	for _, f := range r.Failures {

@@ -141,7 +141,7 @@ func TestTheTokensInTheDocsReplay(t *testing.T) {
 	pages["help"] = newReplayCommand().Example
 	for name, page := range pages {
 		for _, token := range regexp.MustCompile(`zksim replay ([\w-]+\.z[\w-]+)`).FindAllStringSubmatch(page, -1) {
-			if _, err := simulate(t, "replay", token[1]); err != nil {
+			if _, err := runScenarios(t, "replay", token[1]); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		}

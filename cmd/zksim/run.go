@@ -4,14 +4,8 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"math"
-	"math/rand/v2"
-	"os"
-	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,11 +29,8 @@ var testingT = sync.OnceValue(func() *testing.T {
 })
 
 type runFlags struct {
-	runs, members, workers  int
-	time                    time.Duration
-	seed                    uint64
-	faults, shard, page     string
-	exhaustive, stock, json bool
+	searchFlags
+	exhaustive, stock bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -57,17 +48,9 @@ The exit status is 0 only if every correct design passes and every flawed one is
 		RunE:              f.run,
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&f.runs, "runs", 0, "runs for each scenario (each has its own default; no limit with --time or --exhaustive)")
-	flags.DurationVar(&f.time, "time", 0, "stop searching each scenario after this long")
-	flags.Uint64Var(&f.seed, "seed", 0, "seed of the search (default a fresh one, printed)")
-	flags.StringVar(&f.faults, "faults", "", "faults as `N[,KIND...]`: at most N a run, of disconnect, delay, partition, crash, failover, pause, expire, isolate, depose, freeze, overload")
-	flags.BoolVar(&f.exhaustive, "exhaustive", false, "try every schedule within the fault budget")
-	flags.IntVar(&f.members, "members", 0, "simulate this many servers (default a mix of 1 and 3)")
+	f.declare(flags)
+	flags.BoolVar(&f.exhaustive, "exhaustive", false, "try every schedule within the fault budget, with no limit on runs")
 	flags.BoolVar(&f.stock, "stock", false, "run on the unmodified go-zookeeper client, not the fake")
-	flags.StringVar(&f.shard, "shard", "", "make only part `I/N` of the runs, from 1/N; needs --seed")
-	flags.IntVar(&f.workers, "workers", runtime.GOMAXPROCS(0), "runs to make at once")
-	flags.StringVar(&f.page, "html", "", "write the first failure shown, and what its search covered, to `FILE` as a web page")
-	flags.BoolVar(&f.json, "json", false, "print one JSON object for each scenario")
 	return cmd
 }
 
@@ -112,76 +95,14 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 	return errors.Join(err, writePage(f.page, shown))
 }
 
-// letFlagsWin removes the variables that would override the command line, as they do a test's options.
-func letFlagsWin(flags *pflag.FlagSet) {
-	os.Unsetenv("ZKSIM_REPLAY")
-	for name, variable := range map[string]string{
-		"runs": "ZKSIM_RUNS", "time": "ZKSIM_RUNS", "exhaustive": "ZKSIM_RUNS", "seed": "ZKSIM_SEED", "shard": "ZKSIM_SHARD",
-	} {
-		if flags.Changed(name) {
-			os.Unsetenv(variable)
-		}
-	}
-}
-
 func (f *runFlags) options(flags *pflag.FlagSet) ([]sim.Option, error) {
-	if !flags.Changed("seed") {
-		f.seed = rand.Uint64N(1e9)
-	}
-	opts := []sim.Option{sim.Seed(f.seed), sim.Parallel(f.workers)}
-	if err := checkPositive(flags, "time", f.time); err != nil {
-		return nil, err
-	}
-	switch {
-	case flags.Changed("runs"):
-		opts = append(opts, sim.Runs(f.runs))
-	case f.time > 0 || f.exhaustive:
-		opts = append(opts, sim.Runs(math.MaxInt32))
-	}
-	if flags.Changed("members") {
-		opts = append(opts, sim.Ensemble(f.members))
-	}
+	var opts []sim.Option
 	if f.exhaustive {
-		opts = append(opts, sim.Exhaustive())
+		opts = append(opts, sim.Exhaustive(), sim.Runs(math.MaxInt32))
 	}
 	if f.stock {
 		opts = append(opts, sim.StockClient())
 	}
-	if flags.Changed("faults") {
-		faults, err := parseFaults(f.faults)
-		if err != nil {
-			return nil, fmt.Errorf("--faults: %w", err)
-		}
-		opts = append(opts, faults)
-	}
-	if flags.Changed("shard") {
-		before, after, _ := strings.Cut(f.shard, "/")
-		index, badIndex := strconv.Atoi(before)
-		count, badCount := strconv.Atoi(after)
-		if badIndex != nil || badCount != nil {
-			return nil, fmt.Errorf("--shard takes I/N, such as 1/4, not %q", f.shard)
-		}
-		if !flags.Changed("seed") && os.Getenv("ZKSIM_SEED") == "" {
-			return nil, errors.New("--shard needs --seed, the same for every shard")
-		}
-		opts = append(opts, sim.Shard(index, count))
-	}
-	return opts, nil
-}
-
-// parseFaults reads a budget, kinds, or both.
-func parseFaults(text string) (sim.Option, error) {
-	budget := 2
-	var kinds []sim.Fault
-	for word := range strings.SplitSeq(text, ",") {
-		var kind sim.Fault
-		if n, err := strconv.Atoi(strings.TrimSpace(word)); err == nil {
-			budget = n
-		} else if err := kind.UnmarshalText([]byte(strings.TrimSpace(word))); err == nil {
-			kinds = append(kinds, kind)
-		} else {
-			return nil, err
-		}
-	}
-	return sim.Faults(budget, kinds...), nil
+	common, err := f.searchFlags.options(flags)
+	return append(opts, common...), err
 }

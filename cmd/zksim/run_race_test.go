@@ -11,7 +11,7 @@ func TestEveryScenarioUnderTheRaceDetector(t *testing.T) {
 	if os.Getenv("CI") != "true" {
 		t.Skip("it takes minutes: set CI=true to run it")
 	}
-	out, err := simulate(t, "run", "--seed=1")
+	out, err := runScenarios(t, "run", "--seed=1")
 	if err != nil {
 		t.Fatal(err, out)
 	}

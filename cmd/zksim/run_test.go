@@ -14,7 +14,7 @@ import (
 	"github.com/zksim/zksim/sim/scenarios"
 )
 
-func simulate(t *testing.T, args ...string) (string, error) {
+func runScenarios(t *testing.T, args ...string) (string, error) {
 	testingT = func() *testing.T { return t }
 	var stdout strings.Builder
 	err := executeTo(t.Context(), &stdout, io.Discard, args...)
@@ -23,8 +23,8 @@ func simulate(t *testing.T, args ...string) (string, error) {
 
 // One run is too few to catch most flaws. The tests of sim/scenarios make the whole searches.
 func TestRunAndListHaveEveryScenario(t *testing.T) {
-	out, _ := simulate(t, "run", "--seed=1", "--runs=1")
-	listed, _ := simulate(t, "list")
+	out, _ := runScenarios(t, "run", "--seed=1", "--runs=1")
+	listed, _ := runScenarios(t, "list")
 	for _, s := range scenarios.All() {
 		verdict := map[bool]string{false: "pass", true: "(caught|MISSED)"}[s.Flawed]
 		if !regexp.MustCompile(`(?m)^`+s.Name+`( +\d+){3}  `+verdict).MatchString(out) || !strings.Contains(listed, s.About) {
@@ -34,7 +34,7 @@ func TestRunAndListHaveEveryScenario(t *testing.T) {
 }
 
 func TestRunPrintsATokenThatReplays(t *testing.T) {
-	out, err := simulate(t, "run", sampleFlaw, "--seed=1")
+	out, err := runScenarios(t, "run", sampleFlaw, "--seed=1")
 	noError(t, err)
 	wantTexts(t, out, "  caught: ", "\nok: ")
 	m := regexp.MustCompile(`(?s)( +1  0s.*)\nreplay: zksim replay (\S+)`).FindStringSubmatch(out)
@@ -42,13 +42,13 @@ func TestRunPrintsATokenThatReplays(t *testing.T) {
 		t.Fatalf("no trace in:\n%s", out)
 	}
 	page := filepath.Join(t.TempDir(), "race.html")
-	if again, err := simulate(t, "replay", m[2], "--html", page); err != nil || !strings.Contains(again, m[1]) {
+	if again, err := runScenarios(t, "replay", m[2], "--html", page); err != nil || !strings.Contains(again, m[1]) {
 		t.Fatalf("%v:\n%s\nwant:\n%s", err, again, m[1])
 	}
 	if html, err := os.ReadFile(page); !strings.Contains(string(html), m[2]) {
 		t.Errorf("the page lacks the token: %v", err)
 	}
-	if _, err := simulate(t, "replay", strings.Replace(m[2], sampleFlaw, "mutex", 1)); err == nil || !strings.Contains(err.Error(), "no longer fits") {
+	if _, err := runScenarios(t, "replay", strings.Replace(m[2], sampleFlaw, "mutex", 1)); err == nil || !strings.Contains(err.Error(), "no longer fits") {
 		t.Errorf("another scenario's token gave %v", err)
 	}
 }
@@ -58,14 +58,14 @@ func TestRunFailsOnAWrongVerdict(t *testing.T) {
 		"MISSED": {"run", "no-relist", "--faults=0"},
 		"FAIL":   {"run", "mutex", "--faults=1,expire", "--seed=1"},
 	} {
-		if out, err := simulate(t, args...); err == nil || !strings.Contains(out, want) {
+		if out, err := runScenarios(t, args...); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%v: %v\n%s", args, err, out)
 		}
 	}
 }
 
 func TestRunAsJSON(t *testing.T) {
-	out, err := simulate(t, "run", "mutex", "lost-wake-up", "--json", "--seed=1", "--runs=400", "--shard=2/4", "--members=3", "--time=1h")
+	out, err := runScenarios(t, "run", "mutex", "lost-wake-up", "--json", "--seed=1", "--runs=400", "--shard=2/4", "--members=3", "--time=1h")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,13 +91,13 @@ func TestFlagsWinOverVariables(t *testing.T) {
 	for variable, value := range map[string]string{"ZKSIM_RUNS": "3", "ZKSIM_SEED": "4", "ZKSIM_SHARD": "1/5", "ZKSIM_REPLAY": "damaged"} {
 		t.Setenv(variable, value)
 	}
-	out, _ := simulate(t, "run", "mutex", "--json", "--runs=50", "--seed=9", "--shard=1/1")
+	out, _ := runScenarios(t, "run", "mutex", "--json", "--runs=50", "--seed=9", "--shard=1/1")
 	wantTexts(t, out, `"seed":9,"runs":50,`)
 	t.Setenv("ZKSIM_RUNS", "3")
-	out, _ = simulate(t, "run", "mutex", "--json")
+	out, _ = runScenarios(t, "run", "mutex", "--json")
 	wantTexts(t, out, `"runs":3,`)
 	t.Setenv("ZKSIM_REPLAY", "damaged")
-	_, err := simulate(t, "replay", strings.Fields(newReplayCommand().Example)[2])
+	_, err := runScenarios(t, "replay", strings.Fields(newReplayCommand().Example)[2])
 	noError(t, err)
 }
 

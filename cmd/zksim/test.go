@@ -38,7 +38,7 @@ func goTest(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	test := toolchain.Test(cmd.Context(), args...)
+	test := toolchain.Go(cmd.Context(), "test", args...)
 	test.Stdin, test.Stdout, test.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if err := test.Run(); err != nil {
 		return fmt.Errorf("go test: %w", err)

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/zksim/zksim/internal/cli/child"
 	"github.com/zksim/zksim/internal/protocol/proto"
 	"github.com/zksim/zksim/internal/server/server"
 )
@@ -59,7 +60,7 @@ func TestAShellReadsTheRepeatAsItsWords(t *testing.T) {
 		t.Skip(err)
 	}
 	words := []string{"", "it's", "$HOME `id` $(id)", "a\nb", "*", "~", `\`, "#", "=a", "a;b"}
-	output, err := exec.Command("sh", "-c", shellLine(append([]string{"printf", "%s|"}, words...))).Output()
+	output, err := exec.Command("sh", "-c", child.ShellLine(append([]string{"printf", "%s|"}, words...))).Output()
 	if string(output) != strings.Join(words, "|")+"|" {
 		t.Errorf("%q, %v", output, err)
 	}

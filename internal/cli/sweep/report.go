@@ -5,20 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zksim/zksim/internal/cli/child"
 )
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
-
-// shellLine quotes words for a POSIX shell.
-func shellLine(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
 
 // Repeat is a shell command that makes the run again. exec is zksim exec with the server's flags.
 func (o *Outcome) Repeat(exec, command []string) string {
@@ -29,7 +18,7 @@ func (o *Outcome) Repeat(exec, command []string) string {
 	if o.TimedOut {
 		words = append(words, "--timeout", o.Limit.String())
 	}
-	return shellLine(slices.Concat(words, []string{"--"}, command))
+	return child.ShellLine(slices.Concat(words, []string{"--"}, command))
 }
 
 // Describe gives several faults in words.

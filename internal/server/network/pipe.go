@@ -87,6 +87,19 @@ func (p *Pipe) Write(b []byte) (int, error) {
 	}
 }
 
+// Room is how many bytes can surely be written with no wait and no error, before the deadline.
+func (p *Pipe) Room() int {
+	const shortestRequest = 8
+	p.loop.Hold()
+	defer p.loop.Release()
+	s := p.stream
+	if p.closed || p.midWrite || s.blocked != nil || s.link.Stall(Up) == Blocked {
+		return 0
+	}
+	sent := &s.link.queues[Up]
+	return min((maxOutstanding-sent.len())*shortestRequest, maxBuffered-sent.bytes, maxIdleBuffer)
+}
+
 // Close hangs up.
 func (p *Pipe) Close() error {
 	p.loop.Lock()

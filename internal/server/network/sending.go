@@ -16,9 +16,11 @@ func (e *peerEnd) queue() *queue { return &e.link.queues[e.sends] }
 
 func (e *peerEnd) step() uint64 { return e.link.hosts[Up].Batch() }
 
-func (e *peerEnd) isFull() bool {
-	return e.queue().bytes+e.lost+len(e.far.received) >= e.sendBuffer+e.far.receiveBuffer
+func (e *peerEnd) room() int {
+	return e.sendBuffer + e.far.receiveBuffer - e.queue().bytes - e.lost - len(e.far.received)
 }
+
+func (e *peerEnd) isFull() bool { return e.room() <= 0 }
 
 // sendsIntoVoid is true if nothing that e sends now can arrive. Behind lost bytes, only those are sent again.
 func (e *peerEnd) sendsIntoVoid() bool {

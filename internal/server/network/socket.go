@@ -80,6 +80,16 @@ func (s *Socket) Write(b []byte) (int, error) {
 	}
 }
 
+// Room is as that of a [Pipe].
+func (s *Socket) Room() int {
+	s.loop.Hold()
+	defer s.loop.Release()
+	if s.closed || s.midWrite || !s.end.canSend() {
+		return 0
+	}
+	return s.end.room()
+}
+
 // Close sends a FIN, or a reset if there is unread data.
 func (s *Socket) Close() error {
 	s.loop.Lock()

@@ -55,6 +55,8 @@ type Overlay interface {
 	ZksimUseMonotonicClock()
 	// ZksimSetClock sets how far ahead an owner's wall clock is.
 	ZksimSetClock(owner Owner, ahead int64)
+	// ZksimRunsPrograms keeps go test from caching the test's result.
+	ZksimRunsPrograms()
 	// ZksimContentions yields the fields of each [Contention] so far.
 	ZksimContentions(yield func(lock unsafe.Pointer, outside bool, stack Stack))
 }

@@ -30,6 +30,9 @@ var sourceRoot = func() string {
 	return strings.TrimSuffix(file, "strings/strings.go")
 }()
 
+// TrimsPaths reports whether this program was built with -trimpath.
+func TrimsPaths() bool { return sourceRoot == "" }
+
 // IsStandard is true of Go's own code.
 func (f Frame) IsStandard() bool {
 	rest, ok := strings.CutPrefix(f.File, sourceRoot)
@@ -86,6 +89,16 @@ func dump() string {
 			return string(buf[:n])
 		}
 	}
+}
+
+// ParseDump returns the goroutines in another program's text, of those that are in a bubble.
+func ParseDump(text string) (all []Goroutine) {
+	for entry := range strings.SplitSeq(text, "\n\n") {
+		if g := parseGoroutine(strings.TrimLeft(entry, "\n") + "\n"); g.bubble != 0 {
+			all = append(all, g)
+		}
+	}
+	return all
 }
 
 // InBubble returns the goroutines of a bubble, less the caller.
@@ -176,9 +189,12 @@ func Callers() []uintptr {
 	return pcs[:runtime.Callers(2, pcs)]
 }
 
-// FramesOf resolves what Callers gave.
+// FramesOf resolves what Callers or AddressOf gave.
 func FramesOf(pcs []uintptr) []Frame {
-	var frames []Frame
+	frames := foreignFrames(pcs)
+	if frames != nil {
+		return frames
+	}
 	for list, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
 		var f runtime.Frame
 		f, more = list.Next()

@@ -30,6 +30,7 @@ const (
 	reading        // or keeping its session
 	sendingWrite
 	awaitingWrite
+	changingFile
 	starting // only its member can be struck
 	stances
 )
@@ -51,6 +52,7 @@ func effectsOf(cfg Config) (effects [stances][]effect) {
 		reading:       {cutLong, lose, late, overload, depose, pauseLong, expire, jump, isolate, crash, lose, cutLong, freeze, late, pause, failover, cut, stall},
 		sendingWrite:  {cutLong, lose, crash, late, overload, depose, pauseLong, expire, jump, isolate, overload, lose, cutLong, late, freeze, crash, pause, failover, cut, stall},
 		awaitingWrite: {lose, crash, cutLong, late, overload, depose, pauseLong, expire, jump, lose, isolate, crash, lose, late, freeze, cutLong, pause, failover, cut, stall},
+		changingFile:  {crash, pauseLong, crash, cutLong},
 		starting:      {depose, isolate, freeze, overload, depose, failover},
 	}
 	for i := range effects {

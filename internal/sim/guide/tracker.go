@@ -18,10 +18,10 @@ type sighting struct {
 	history form.Hash // the faults so far
 	goals   int
 
-	isCall, isAftermath bool // the latter if its process was lately struck
-	isStart             bool
-	now                 time.Duration
-	isWrite             bool
+	isCall, isAftermath  bool // the latter if its process was lately struck
+	isStart              bool
+	now                  time.Duration
+	isWrite, changesFile bool
 }
 
 // trail is how a process has come to where it is.
@@ -67,7 +67,7 @@ func (t *tracker) before(v sched.View, s sched.Step) {
 	case s.Kind == sched.StepTime && !s.Lingers():
 		t.sightResting(v)
 	case s.Kind == sched.StepResume && v.Process(s.Who).Started:
-		t.sightAtRest(v, s.Who)
+		t.sightResuming(v, s)
 	case s.Kind == sched.StepResume && v.Members() > 1:
 		first := t.add(v, v.Taken(), s.Who)
 		first.isStart, first.message, first.turn = true, first.role, first.role
@@ -101,6 +101,16 @@ func (t *tracker) sightResting(v sched.View) {
 			t.sightAtRest(v, int32(who))
 		}
 	}
+}
+
+func (t *tracker) sightResuming(v sched.View, step sched.Step) {
+	change := v.Site(sched.Find(v.Options(), step)).Form
+	if change == 0 {
+		t.sightAtRest(v, step.Who)
+		return
+	}
+	s := t.add(v, v.Taken(), step.Who)
+	s.changesFile, s.message, s.turn = true, change, change.And(uint64(t.trails[step.Who].reply))
 }
 
 func (t *tracker) sightAtRest(v sched.View, who int32) {
@@ -152,6 +162,8 @@ func (s *sighting) stance() stance {
 	switch {
 	case s.isStart:
 		return starting
+	case s.changesFile:
+		return changingFile
 	case s.way == 0:
 		return resting
 	case !s.isWrite:

@@ -36,6 +36,7 @@ type Exit struct {
 	Process   string
 	IsService bool
 	Status    int
+	WasAsked  bool   // by a signal
 	LastWords string // what it printed last, as log.Fatal does
 }
 
@@ -57,6 +58,9 @@ func (r *Run) Exited(s Scene, e Exit) (inARow int) {
 		t.exits = make(map[string]int)
 	}
 	t.exits[e.Process]++
+	if e.WasAsked {
+		r.FaultBegan(s.Now())
+	}
 	if t.anyFault && s.Now() < t.healsAt+recoveryTime(s) {
 		t.exits[e.Process] = 1
 	}

@@ -26,6 +26,7 @@ type Config struct {
 	Stock     bool              // Process.Client speaks the wire protocol
 	Overlay   goruntime.Overlay // nil if there is none
 	Instant   bool              // dials take no time
+	Beat      func()            // tells the watchdog that a wait for a program is no hang
 	// Remark is told what processes log, and of each quirk with its stack. It is nil unless the run is observed.
 	Remark func(speaker, text string, stack []uintptr)
 	Plan

@@ -27,6 +27,11 @@ type Fleet struct {
 	machines []*Machine    // guarded by mu
 	listedAt time.Duration // when Changed was last called
 	listed   []*Machine    // room for its result
+
+	stepSeed                         uint64
+	programs                         []*Program
+	unbuilt                          []string
+	programTurns, programTimersFired int // the latter in lives that have ended
 }
 
 // NewFleet must be called by the scheduler, in the run's bubble. Under the overlay it makes that a simulation.
@@ -49,7 +54,12 @@ func NewFleet(cfg Config) *Fleet {
 
 // Add adds a machine, whose process waits for a step to start in.
 func (f *Fleet) Add(name string, role Role, main func(*Process) error) {
-	m := &Machine{Name: name, NameForm: form.HashOf(name), Role: role, env: &f.environment, main: main}
+	f.add(&Machine{Name: name, Role: role, main: main})
+}
+
+func (f *Fleet) add(m *Machine) {
+	name := m.Name
+	m.NameForm, m.env = form.HashOf(name), &f.environment
 	f.mu.Lock()
 	if name == "" || slices.ContainsFunc(f.machines, func(other *Machine) bool { return strings.EqualFold(other.Name, name) }) {
 		f.Report(fmt.Errorf("every process needs a name of its own, and %q is not one", name))
@@ -67,7 +77,7 @@ func (f *Fleet) Add(name string, role Role, main func(*Process) error) {
 	f.machines = append(f.machines, m)
 	f.mu.Unlock()
 
-	if role == Service {
+	if m.Role == Service {
 		f.hasServices.Store(true)
 	}
 	if f.peers != nil {
@@ -230,7 +240,11 @@ func (f *Fleet) IsAsking() bool { return f.inScenario.Load() }
 
 // Goroutines picks those of a machine's process out of all in the bubble. Without the overlay,
 // only those that it was given, and their children, are known.
-func (m *Machine) Goroutines(all []goruntime.Goroutine) []goruntime.Goroutine {
+func (m *Machine) Goroutines(inBubble func() []goruntime.Goroutine) []goruntime.Goroutine {
+	if m.program != nil && m.program.life != nil {
+		return m.program.life.Goroutines()
+	}
+	all := inBubble()
 	m.env.mu.Lock()
 	defer m.env.mu.Unlock()
 	p := m.process

@@ -9,22 +9,21 @@ import (
 
 var errGoexit = errors.New("its goroutine was ended, as by t.Fatal; return an error instead")
 
-// PanicError is a panic in the scenario's code.
+// PanicError is a panic in the scenario's code, or the death of a program.
 type PanicError struct {
-	value  any
+	text   string
+	cause  error
 	Frames []goruntime.Frame
 }
 
 func newPanicError(value any) *PanicError {
-	return &PanicError{value, goruntime.FramesOf(goruntime.Callers())}
+	cause, _ := value.(error)
+	return &PanicError{fmt.Sprintf("panic: %v", value), cause, goruntime.FramesOf(goruntime.Callers())}
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.value) }
+func (e *PanicError) Error() string { return e.text }
 
-func (e *PanicError) Unwrap() error {
-	err, _ := e.value.(error)
-	return err
-}
+func (e *PanicError) Unwrap() error { return e.cause }
 
 // guard runs a user's function, and tells done how it ended, however it did.
 func guard(f func() error, done func(error)) {

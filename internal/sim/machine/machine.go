@@ -40,9 +40,10 @@ type Machine struct {
 	NameForm form.Hash
 	Role     Role
 
-	env  *environment
-	host network.Host
-	main func(*Process) error
+	env     *environment
+	host    network.Host
+	main    func(*Process) error
+	program *Program // nil for one that runs in this process
 
 	isOff                  bool // from a loss of power until its next process starts
 	skew, clockAhead       time.Duration
@@ -64,6 +65,7 @@ type Machine struct {
 // Wait is a goroutine that waits for a step of its own, or one of the times after which a service can start again.
 type Wait struct {
 	Name    string         // of a goroutine that starts
+	Does    string         // to a file, if it is a program's goroutine
 	Slept   time.Duration  // by one that wakes
 	Callers []uintptr      // of its Sleep, if the run is observed
 	Backoff *time.Duration // set if it is no goroutine
@@ -72,6 +74,7 @@ type Wait struct {
 	timer  *goruntime.TimerSite
 	start  func() error
 	resume chan struct{}
+	then   func() // in place of resume
 }
 
 // Starts is true if the goroutine has yet to begin.
@@ -79,18 +82,19 @@ func (w *Wait) Starts() bool { return w.start != nil }
 
 // Status is a machine at one moment.
 type Status struct {
-	State   State
-	Paused  bool
-	Retired bool
-	Running bool // a goroutine that the run waits for has yet to return, or it is a service
-	Waiting bool // for a step of its own
+	State     State
+	Paused    bool
+	Retired   bool
+	Running   bool // a goroutine that the run waits for has yet to return, or it is a service
+	Waiting   bool // for a step of its own
+	Signalled bool // in its present life
 }
 
 // Status describes m now.
 func (m *Machine) Status() Status {
 	m.env.mu.Lock()
 	defer m.env.mu.Unlock()
-	return Status{m.state, m.isPaused, m.isRetired(), m.isRunning(), len(m.waits) > 0}
+	return Status{m.state, m.isPaused, m.isRetired(), m.isRunning(), len(m.waits) > 0, m.process.wasSignalled}
 }
 
 // isRunning needs env.mu. A service that has returned may have left its goroutines at work.
@@ -147,9 +151,12 @@ func (m *Machine) Resume(w *Wait) {
 	if w.timer != nil {
 		w.timer.Fired = true
 	}
-	if w.Starts() {
+	switch {
+	case w.Starts():
 		go p.live(w.start)
-	} else {
+	case w.then != nil:
+		w.then()
+	default:
 		close(w.resume)
 	}
 }

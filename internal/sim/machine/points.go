@@ -4,6 +4,8 @@ import "github.com/zksim/zksim/internal/protocol/form"
 
 // A point is an operation on a lock, a channel or a file, where a goroutine can lose its processor.
 
+const givesWay = "a goroutine gives way to another"
+
 // Point is for goruntime.Process.
 func (s *system) Point(hasRival bool, returns []uintptr) (switches, pauses bool) {
 	place, ok := placeOf(returns)
@@ -22,7 +24,7 @@ func (s *system) Point(hasRival bool, returns []uintptr) (switches, pauses bool)
 		return false, false
 	}
 	if s.env.Remark != nil {
-		s.env.Remark(m.Name, "a goroutine gives way to another", pointsStack())
+		s.env.Remark(m.Name, givesWay, pointsStack())
 	}
 	return true, false
 }
@@ -49,7 +51,7 @@ func (m *Machine) HoldBack() bool {
 
 // watchPoints has the runtime ask at those that matter.
 func (m *Machine) watchPoints() {
-	if env := m.env; env.Overlay != nil {
+	if env := m.env; env.Overlay != nil && m.program == nil {
 		env.Overlay.ZksimWatchPoints(m.process.system.owner, m.pointsToPause.Load() > 0, env.switches)
 	}
 }

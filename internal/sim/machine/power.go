@@ -11,6 +11,7 @@ import (
 func (m *Machine) boot() {
 	p := m.process
 	switch {
+	case m.program != nil:
 	case m.env.Stock:
 		m.changeLinks(func() { m.env.Network.SetUnattended(&m.host, true) })
 		m.isBooting.Store(true)
@@ -46,6 +47,9 @@ func (m *Machine) LosePower() {
 
 // cutOff ends the process's context, its clients, its links and its waits for a step.
 func (m *Machine) cutOff() {
+	if m.program != nil {
+		m.program.stop()
+	}
 	m.env.mu.Lock()
 	p, waits, isEnding := m.process, m.waits, m.env.isEnding
 	m.waits, m.state, m.isPaused = nil, Down, false
@@ -95,7 +99,7 @@ func (m *Machine) exit() judge.Exit {
 	if m.env.Remark != nil {
 		m.env.Remark(m.Name, fmt.Sprintf("exits with status %d", *p.exit), nil)
 	}
-	return judge.Exit{Process: m.Name, IsService: m.Role == Service, Status: *p.exit, LastWords: p.system.lastWords()}
+	return judge.Exit{Process: m.Name, IsService: m.Role == Service, Status: *p.exit, WasAsked: p.wasSignalled, LastWords: p.system.lastWords()}
 }
 
 // OfferRestarts follows the crash of a service. It adds a wait for each length of time for which the service may
@@ -112,12 +116,12 @@ func (m *Machine) OfferRestarts(sessionTimeout time.Duration, exits int) {
 	}
 }
 
-// Restart gives m a new process, to start after a time. It returns how long ago the last was born, and whether it exited.
+// Restart gives m a new process, to start after a time. It returns how long ago the last was born, and whether it exited unasked.
 func (m *Machine) Restart(after time.Duration) (lastLife time.Duration, hasExited bool) {
 	now, last, next := m.env.Clock.now, m.process, newProcess(m)
 	next.bornAt, next.goroutines = now+after, 1
 	start := func() error {
-		if m.env.Stock {
+		if m.env.Stock && m.program == nil {
 			if err := next.connectStock(); err != nil {
 				return err
 			}
@@ -129,5 +133,5 @@ func (m *Machine) Restart(after time.Duration) (lastLife time.Duration, hasExite
 	m.process, m.pastLives, m.state, m.waits = next, append(m.pastLives, last), Booting, nil
 	m.retirement.noteWake()
 	m.await(&Wait{Name: "again", at: next.bornAt, start: start})
-	return now - last.bornAt, last.exit != nil
+	return now - last.bornAt, last.exit != nil && !last.wasSignalled
 }

@@ -23,6 +23,8 @@ type Process struct {
 	clients Clients
 	bornAt  time.Duration // zero for a first life
 
+	wasSignalled bool
+
 	// Guarded by env.mu.
 	goroutines   int     // of Go's, that have not returned
 	goroutineIDs []int64 // of those, if the run is observed and there is no overlay
@@ -36,7 +38,7 @@ func newProcess(m *Machine) *Process {
 	if overlay := m.env.Overlay; overlay != nil {
 		p.system.owner = overlay.ZksimNewOwner(&p.system, p.system.panicked)
 		overlay.ZksimSetClock(p.system.owner, int64(m.clockAhead))
-		overlay.ZksimWatchPoints(p.system.owner, false, m.env.switches)
+		overlay.ZksimWatchPoints(p.system.owner, false, m.env.switches && m.program == nil)
 	}
 	p.ctx, p.cancel = context.WithCancel(bubble.WithGiveUpListener(context.Background(), func() { p.clients.NoteGiveUp() }))
 	p.clients = m.env.ZooKeeper.NewClients(p.ctx, &m.host)

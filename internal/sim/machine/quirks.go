@@ -73,16 +73,21 @@ func (s *quirkSource) takes(kind QuirkKind, chance uint64, isPossible func() boo
 	if !isDue || !isPossible() {
 		return false
 	}
+	s.note(quirk)
+	return true
+}
+
+func (s *quirkSource) note(taken Quirk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.taken = append(s.taken, quirk)
-	return true
+	s.taken = append(s.taken, taken)
 }
 
 func always() bool { return true }
 
 // Reseed precedes each step.
 func (f *Fleet) Reseed(seed uint64) {
+	f.stepSeed = seed
 	f.Overlay.ZksimSeed(seed)
 	if f.hasQuirks {
 		f.quirks.reseed(seed)

@@ -63,7 +63,9 @@ func (f *Fleet) Abandon() { f.isOver.Store(true) }
 func (f *Fleet) LeftBehind() []int64 {
 	left := f.Overlay.ZksimGoroutines(f.scenario.owner)[1:]
 	for _, m := range f.Machines() {
-		left = append(left, f.Overlay.ZksimGoroutines(m.process.system.owner)...)
+		if m.program == nil { // A program's have gone with its process.
+			left = append(left, f.Overlay.ZksimGoroutines(m.process.system.owner)...)
+		}
 	}
 	return left
 }

@@ -86,20 +86,23 @@ func (s *system) panicked(value any) { s.fail(newPanicError(value)) }
 
 // Exit leaves the rest to the scheduler, at the end of the step.
 func (s *system) Exit(code int) {
-	p := s.process
-	if p == nil {
+	if s.process == nil {
 		s.fail(errors.New(judge.Exit{Status: code, LastWords: s.lastWords()}.String()))
 		runtime.Goexit()
 	}
+	s.noteExit(code)
+	select {}
+}
+
+func (s *system) noteExit(code int) {
 	s.env.mu.Lock()
-	if p.exit == nil && !s.killed {
+	defer s.env.mu.Unlock()
+	if p := s.process; p.exit == nil && !s.killed {
 		p.exit, p.m.state = &code, max(p.m.state, Exiting)
 		s.env.anyExit.Store(true)
 		s.crash()
 	}
 	s.env.Clock.Wake()
-	s.env.mu.Unlock()
-	select {}
 }
 
 func (s *system) lastWords() string {

@@ -29,14 +29,18 @@ func (e *environment) timerSet(span time.Duration, skip int) *goruntime.TimerSit
 		return nil
 	}
 	var stack goruntime.Stack
-	if !isUsersOwn(stack[:runtime.Callers(skip, stack[:])]) {
+	return e.timerSite(span, &stack, runtime.Callers(skip, stack[:]))
+}
+
+func (e *environment) timerSite(span time.Duration, stack *goruntime.Stack, depth int) *goruntime.TimerSite {
+	if !isUsersOwn(stack[:depth]) {
 		return nil
 	}
 	e.timersMu.Lock()
 	defer e.timersMu.Unlock()
-	i := slices.IndexFunc(e.timers, func(t *Timer) bool { return t.Stack == stack })
+	i := slices.IndexFunc(e.timers, func(t *Timer) bool { return t.Stack == *stack })
 	if i < 0 {
-		i, e.timers = len(e.timers), append(e.timers, &Timer{Stack: stack})
+		i, e.timers = len(e.timers), append(e.timers, &Timer{Stack: *stack})
 	}
 	e.timers[i].Span = span
 	return &e.timers[i].TimerSite
@@ -78,5 +82,19 @@ func (f *Fleet) Timers() (last time.Duration, fired int) {
 		return 0, 0
 	}
 	left, fired := f.Overlay.ZksimLastTimer(int64(LongestSpan))
-	return f.Clock.now + time.Duration(left), fired
+	last = f.Clock.now + time.Duration(left)
+	for _, p := range f.programs {
+		if p.life != nil {
+			last = max(last, p.life.LastTimer(f.Clock.now, LongestSpan))
+		}
+	}
+	return last, fired + f.firedInPrograms()
+}
+
+// TimersFired counts those in this process.
+func (f *Fleet) TimersFired() (fired int) {
+	if f.Overlay != nil {
+		_, fired = f.Overlay.ZksimLastTimer(0)
+	}
+	return fired
 }

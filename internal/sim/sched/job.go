@@ -85,6 +85,7 @@ type Outcome struct {
 	QuirksTaken            []machine.Quirk
 	Timers                 []machine.Timer
 	TimersFired            int // only the overlay counts them
+	ProgramWork            int
 	ServiceTime, ExtraTime time.Duration
 }
 
@@ -98,7 +99,7 @@ func (o *Outcome) Clone() *Outcome {
 // Work is what the run has cost, in steps. Timers take no step, yet may be most of that.
 func (o *Outcome) Work(overlaid bool) int {
 	const setUp, connections, timersPerStep = 10, 200, 4
-	work, timers := len(o.Choices)+setUp, o.TimersFired
+	work, timers := len(o.Choices)+setUp+o.ProgramWork, o.TimersFired
 	if o.Dialled {
 		work += connections
 	}

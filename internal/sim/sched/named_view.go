@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/zksim/zksim/internal/protocol/form"
@@ -30,7 +31,7 @@ func (v *view) Does(option int) string {
 	case o.Starts:
 		return "starts"
 	case o.Kind == StepResume:
-		return "goes on"
+		return cmp.Or(form.Of(o.wait.Does), "goes on")
 	case o.Peer != Nobody:
 		return verb[o.Kind] + "bytes, with " + v.Name(o.Peer)
 	case o.move.Message() == network.EOF:

@@ -80,5 +80,5 @@ func (s Scene) Participants() (all []Participant) {
 
 // Goroutines are a process's.
 func (s Scene) Goroutines(process int) []goruntime.Goroutine {
-	return s.world.machine(int32(process)).Goroutines(goruntime.InBubble(s.bubble))
+	return s.world.machine(int32(process)).Goroutines(func() []goruntime.Goroutine { return goruntime.InBubble(s.bubble) })
 }

@@ -102,7 +102,7 @@ func (r *run) gather(until time.Duration) (hasMoved bool) {
 		return r.elapse(until - w.clock.Now())
 	}
 	for {
-		next := min(w.zk.NextTimer(), w.faults.nextHealing(), w.fleet.NextWakeAfter(w.clock.Now()))
+		next := min(w.zk.NextTimer(), w.faults.nextHealing(), w.fleet.NextWakeAfter(w.clock.Now()), w.fleet.NextProgramTurn())
 		if r.overlay != nil {
 			next = min(next, w.clock.Now()+min(time.Duration(r.overlay.ZksimNextTimer()), machine.LongestSpan))
 		}
@@ -128,7 +128,7 @@ func (r *run) elapse(span time.Duration) (hasMoved bool) {
 			r.quiesce()
 		case now >= end:
 			return hasMoved
-		case next > end && r.overlay != nil && w.clock.Skip(end-now, r.overlay):
+		case next > end && w.fleet.NextProgramTurn() > end && r.overlay != nil && w.clock.Skip(end-now, r.overlay):
 			w.zk.ReadClock()
 			return hasMoved
 		default:

@@ -42,7 +42,7 @@ func (r *reporter) chosen(s Step, o *Option) {
 	case StepApply:
 		e.Text = w.zk.DescribeNext(e.Member)
 	case StepResume:
-		e.Text, e.Starts, e.Slept, e.Callers, e.Backoff = o.wait.Name, o.Starts, o.wait.Slept, o.wait.Callers, o.wait.Backoff
+		e.Text, e.Starts, e.Slept, e.Callers, e.Backoff = o.wait.Name+o.wait.Does, o.Starts, o.wait.Slept, o.wait.Callers, o.wait.Backoff
 	default:
 		e.Peer, e.Text, e.Callers = int(o.Peer), w.net.Describe(o.move), o.move.Callers()
 		if member, ok := zksteer.MemberOf(o.move); ok {

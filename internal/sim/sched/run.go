@@ -68,7 +68,7 @@ func (r *run) main(*testing.T) {
 }
 
 func (r *run) buildWorld() {
-	cfg, observer := machine.Config{Overlay: r.overlay, Plan: r.Plan, Instant: r.Setting.Instant}, r.outcome.Observer
+	cfg, observer := machine.Config{Overlay: r.overlay, Plan: r.Plan, Instant: r.Setting.Instant, Beat: r.beat}, r.outcome.Observer
 	if observer != nil {
 		cfg.Remark = observer.Note
 	}
@@ -134,10 +134,13 @@ func (r *run) review() bool {
 	return !r.judge.IsDecided()
 }
 
-// quiesce waits until every other goroutine is blocked, and sees to the processes that have exited or paused.
+// quiesce waits until every other goroutine is blocked, in programs too, and sees to the processes that have exited or paused.
 func (r *run) quiesce() {
 	r.beat()
 	synctest.Wait()
+	for r.world.fleet.RunPrograms() {
+		synctest.Wait()
+	}
 	for m, exit := range r.world.fleet.Exits() {
 		r.bringDown(m, m.Crash, r.judge.Exited(r.scene, exit))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/lockstep"
 )
 
 // Shared is what the runners of one search have in common.
@@ -57,6 +58,9 @@ func (rn *Runner) Close() { rn.bubbles.Close() }
 // Run makes a run. The outcome's choices are valid until the next.
 func (rn *Runner) Run(job Job) Outcome {
 	r, ending := rn.attempt(job)
+	for buildsFor(r, ending) {
+		r, ending = rn.attempt(job)
+	}
 	if rn.learnsFrom(r, ending) {
 		r, ending = rn.attempt(job)
 	}
@@ -119,12 +123,26 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	job.Chooser.Begin()
 
 	ending := rn.bubbles.Run(&r.task)
+	if r.world != nil {
+		r.world.fleet.Release()
+	}
 	if ending.Hung == nil {
 		rn.spare = buffers{r.view.options.all, r.outcome.Choices}
 	} else {
 		rn.spare = buffers{}
 	}
 	return r, ending
+}
+
+// buildsFor builds the programs that r has lacked, and reports whether there were any.
+func buildsFor(r *run, ending goruntime.Ending) bool {
+	if ending.Hung != nil || r.world == nil || r.testFailed() {
+		return false
+	}
+	for _, pkg := range r.world.fleet.Unbuilt() {
+		_, _ = lockstep.Build(pkg) // The next attempt reports an error.
+	}
+	return len(r.world.fleet.Unbuilt()) > 0
 }
 
 // learnsFrom reports whether the search has changed its mode, and r is to be made again.

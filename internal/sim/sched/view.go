@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/machine"
@@ -81,6 +82,9 @@ func (v *view) Traits(option int) network.Traits {
 func (v *view) Site(option int) network.Site {
 	if move := v.options.all[option].move; move != nil {
 		return v.world.net.Site(move)
+	}
+	if w := v.options.all[option].wait; w != nil && w.Does != "" {
+		return network.Site{Form: form.HashOf(w.Does)}
 	}
 	return network.Site{}
 }

@@ -55,7 +55,7 @@ func (r *run) passTime(limit time.Duration) {
 
 // sleep waits for d, or less if the code under test does something meanwhile.
 func (r *run) sleep(d time.Duration) {
-	r.world.clock.Sleep(d, func() {
+	r.world.clock.Sleep(r.world.fleet.LetProgramsRunAhead(d), func() {
 		r.world.zk.ReadClock()
 		r.quiesce()
 	})

@@ -89,6 +89,11 @@ func (w *World) Add(name string, role machine.Role, main func(*machine.Process) 
 	w.fleet.Add(name, role, main)
 }
 
+// AddProgram adds a service that is a main package.
+func (w *World) AddProgram(name, pkg string, args []string) *machine.Program {
+	return w.fleet.AddProgram(name, pkg, args)
+}
+
 // Admin is a client for set-up and checks.
 func (w *World) Admin() zkclient.Client { return w.zk.Admin() }
 

@@ -6,7 +6,7 @@ import "github.com/zksim/zksim/internal/sim/sched"
 // gives the same search on any machine.
 const (
 	leastRuns   = 1000
-	defaultWork = 4_000_000 // see sched.Outcome.Work
+	defaultWork = 6_000_000 // see sched.Outcome.Work
 	socketCost  = 5         // what work costs in a run with connections, whose clients do much between two steps
 )
 

@@ -17,6 +17,7 @@ type Result struct {
 	Runs, Steps int
 	Exhausted   bool
 	Failures    []Failure
+	FailedRuns  int
 	Known       map[string]int
 	Misfits     []string // the saved failures that no run has fitted
 	Seed        uint64
@@ -37,18 +38,18 @@ type Failure struct {
 
 type tally struct {
 	effort
-	findings    []finding
-	known       map[string]int
-	misfits     []string
-	firstPassed bool
-	steps       int
-	evidence    judge.Search
-	timers      timerTally
-	locks       lockWatch
-	faults      sched.FaultCounts
-	elapsed     time.Duration
-	coverage    coverage.Tally // of the runs that passed
-	discoveries []*token       // the runs that first made some call
+	findings          []finding
+	known             map[string]int
+	misfits           []string
+	firstPassed       bool
+	steps, failedRuns int
+	evidence          judge.Search
+	timers            timerTally
+	locks             lockWatch
+	faults            sched.FaultCounts
+	elapsed           time.Duration
+	coverage          coverage.Tally // of the runs that passed
+	discoveries       []*token       // the runs that first made some call
 }
 
 // progressEvery is how many runs there are between two reports of progress.
@@ -60,6 +61,9 @@ func (s *search) count(o *sched.Outcome) {
 	t.firstPassed = t.firstPassed || t.runs == 0 && o.Err == nil
 	t.add(o, s.shared.Overlaid())
 	t.steps += o.Steps
+	if o.Err != nil {
+		t.failedRuns++
+	}
 	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
@@ -103,6 +107,6 @@ func (s *search) result() Result {
 	return Result{
 		Runs: t.runs, Steps: t.steps, Exhausted: s.exhausted,
 		Seed: s.cfg.Seed, Faults: t.faults, VirtualTime: t.elapsed, Coverage: t.coverage.Coverage(kinds), Evidence: t.evidence,
-		Known: maps.Clone(t.known), Misfits: t.misfits,
+		FailedRuns: t.failedRuns, Known: maps.Clone(t.known), Misfits: t.misfits,
 	}
 }

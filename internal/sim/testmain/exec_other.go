@@ -7,8 +7,8 @@ import (
 	"os/exec"
 )
 
-// execInPlace runs binary as a child and exits as that does, since this system has no exec.
-func execInPlace(binary string, env []string) error {
+// ExecInPlace runs binary as a child and exits as that does, since this system has no exec.
+func ExecInPlace(binary string, env []string) error {
 	tests := exec.Command(binary, os.Args[1:]...)
 	tests.Env, tests.Stdin, tests.Stdout, tests.Stderr = env, os.Stdin, os.Stdout, os.Stderr
 	if err := tests.Run(); tests.ProcessState == nil {

@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,7 +80,7 @@ func eventText(e sched.Event) string {
 	case e.Slept > 0:
 		return fmt.Sprintf("wakes after %v", e.Slept)
 	}
-	return "goes on"
+	return cmp.Or(OneLine(e.Text), "goes on")
 }
 
 func serverName(scene sched.Scene, member int) string {
@@ -155,6 +156,8 @@ func (r *Recorder) Finished(scene sched.Scene, err error) {
 	r.tree, r.leftOut = r.treeOf(scene), whoIsLeftOut(scene)
 	if errors.Is(err, judge.ErrStuck) {
 		r.waits = whoWaits(scene, errors.Is(err, judge.ErrLivelock))
+	} else if b, ok := errors.AsType[*judge.Blame](err); ok && b.Role == judge.EventualRole {
+		r.waits = whoHasNotStopped(scene)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

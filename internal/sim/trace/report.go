@@ -33,10 +33,23 @@ func NewReport(o *sched.Outcome) *Report {
 	if p, ok := errors.AsType[*machine.PanicError](o.Err); ok {
 		r.Details += framesText(slices.DeleteFunc(p.Frames, isPlumbing))
 	}
+	if hang, ok := errors.AsType[*machine.HangError](o.Err); ok {
+		r.Details += stacksText(hang.Stacks) + lastOutputText(hang.LastOutput)
+	}
 	if recorder, ok := o.Observer.(*Recorder); ok {
 		recorder.fill(r)
 	}
 	return r
+}
+
+func lastOutputText(lines []string) (text string) {
+	if len(lines) > 0 {
+		text = "\nIts last output:\n"
+	}
+	for _, line := range lines {
+		text += "    " + OneLine(line) + "\n"
+	}
+	return text
 }
 
 // String is the whole report.

@@ -58,6 +58,16 @@ func whoWaits(scene sched.Scene, livelock bool) string {
 	return text.String()
 }
 
+// whoHasNotStopped shows the programs that live on after a signal.
+func whoHasNotStopped(scene sched.Scene) (text string) {
+	for i, p := range scene.Participants() {
+		if p.Signalled && p.State == machine.Up {
+			text += fmt.Sprintf("%s has had a signal, and still runs:\n%s", OneLine(p.Name), stacksText(scene.Goroutines(i)))
+		}
+	}
+	return text
+}
+
 func waitsInside(g goruntime.Goroutine) bool { return !g.WaitsOnOutsideChannel() }
 
 func fate(p sched.Participant) string {

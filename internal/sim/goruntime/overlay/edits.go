@@ -59,7 +59,7 @@ var releases = map[string]release{
 }
 
 func editsFor(r release) []edit {
-	return slices.Concat(memory, order, baton, points, clocks, owners, outside, locks, host, disk, sockets, []edit{
+	return slices.Concat(memory, order, baton, points, clocks, owners, outside, locks, host, disk, sockets, programs, systemCalls, []edit{
 		// Hashes must be the same in the next process, for a token to replay there.
 		replace(r.hashKeys, 2, "bootstrapRand()", "(uint64(i)*0x9e3779b97f4a7c15 + 1)"),
 		// And on the next machine: each kind of processor has an AES hash of its own, or none.
@@ -80,7 +80,7 @@ var memory = []edit{
 var order = []edit{
 	replace("runtime/select.go", 1, "cheaprandn(uint32(norder + 1))", "uint32(zksimOrder() % uint64(norder+1))"),
 	replace("runtime/time.go", 1, "t.rand = cheaprand()", "t.rand = uint32(zksimOrder())"),
-	prologue("runtime/rand.go", "rand", "if run := zksimRunOf(getg()); run != nil { return zksimNext(&run.values) }"),
+	prologue("runtime/rand.go", "rand", "if run := zksimRunOf(getg()); run != nil { return zksimNext(&run.values) }; if zksimIsProgram { return zksimNext(&zksimProgram.values) }"),
 	prologue("runtime/rand.go", "maps_rand", "if zksimRunOf(getg()) != nil { return zksimOrder() }; if zksimIsMainGoroutine() { return 0 }"),
 	replace("internal/runtime/maps/map.go", 4, "uintptr(rand())", "uintptr(zksimMapSeed())"),
 	replace("internal/sync/hashtriemap.go", 1, "uintptr(runtime_rand())", "uintptr(zksimTrieSeed())"),
@@ -195,8 +195,8 @@ var host = append(setAside("net/http/server.go", "mux *ServeMux", "findHandler")
 	prologue("os/proc.go", "Exit", "if h := zksim.OwnHost(); h != nil { h.Exit(code) }"),
 	prologue("os/sys.go", "Hostname", "if h := zksim.OwnHost(); h != nil { return h.Hostname(), nil }"),
 	prologue("os/file.go", "(f *File) Write", "if zksimPrints(f, b) { return len(b), nil }"),
-	prologue("os/signal/signal.go", "Notify", "if zksim.Owned() { return }"),
-	prologue("os/signal/signal.go", "cancel", "if zksim.Owned() { return }"), // Ignore and Reset.
+	prologue("os/signal/signal.go", "Notify", "if zksim.Owned() && !agent.IsProgram { return }"),
+	prologue("os/signal/signal.go", "cancel", "if zksim.Owned() && !agent.IsProgram { return }"), // Ignore and Reset.
 	prologue("testing/testing.go", "(c *common) log", "if h := zksim.OwnHost(); h != nil { h.TestLog(s); return }"),
 	prologue("testing/testing.go", "(o *outputWriter) Write", "if h := zksim.OwnHost(); h != nil { h.Print(string(p)); return len(p), nil }"),
 	prologue("testing/testing.go", "(c *common) Fail", "if h := zksim.OwnHost(); h != nil { h.TestFail(); return }"),
@@ -258,7 +258,8 @@ var sockets = slices.Concat(keepAliveOptions("unix"), keepAliveOptions("darwin")
 	prologue("net/conf.go", "(c *conf) mustUseGoResolver", "if zksim.Owned() { return true }"),
 	prologue("net/dnsclient_unix.go", "(r *Resolver) tryOneName",
 		`if zksim.Owned() { return dnsmessage.Parser{}, "", newDNSError(errNoSuchHost, name, "") }`),
-	prologue("net/interface.go", "InterfaceAddrs", "if zksim.Owned() { return zksimInterfaceAddrs() }"),
+	replace("net/interface.go", 4, "interfaceTable(", "zksimInterfaces("),
+	replace("net/interface.go", 2, "interfaceAddrTable(", "zksimInterfaceAddrs("),
 })
 
 func socketOption(file, option, argument string) edit {

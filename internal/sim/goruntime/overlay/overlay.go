@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/zksim/zksim/internal/sim/lockstep/record"
 )
 
 // additions are files for Go's own packages. The underscore keeps them out of this module's build.
@@ -22,10 +24,16 @@ import (
 //go:embed all:_std
 var additions embed.FS
 
-var (
-	packageClause = regexp.MustCompile(`(?m)^package \w+`)
-	usesBridge    = regexp.MustCompile(`[^.]\bzksim\.[A-Z]`)
-)
+var packageClause = regexp.MustCompile(`(?m)^package \w+`)
+
+// imports are added to each edited file that uses them.
+var imports = []struct {
+	use  *regexp.Regexp
+	spec string
+}{
+	{regexp.MustCompile(`[^.]\bzksim\.[A-Z]`), `zksim "internal/synctest"`},
+	{regexp.MustCompile(`\bagent\.IsProgram`), `"internal/zksim/agent"`},
+}
 
 // files returns the overlay's files by their names under GOROOT/src. It refuses
 // a Go whose source it does not recognise.
@@ -49,12 +57,15 @@ func files(goroot, goVersion string) (map[string]string, error) {
 		texts[e.file] = e.apply(texts[e.file])
 	}
 	for name, text := range texts {
-		if usesBridge.MatchString(text) {
-			end := packageClause.FindStringIndex(text)[1]
-			texts[name] = text[:end] + `; import zksim "internal/synctest"` + text[end:]
+		end := packageClause.FindStringIndex(text)[1]
+		for _, needed := range imports {
+			if needed.use.MatchString(text) {
+				texts[name] = text[:end] + "; import " + needed.spec + texts[name][end:]
+			}
 		}
 	}
-	return texts, fs.WalkDir(additions, "_std", func(name string, entry fs.DirEntry, err error) error {
+	texts["internal/zksim/record/record.go"] = record.Source
+	err := fs.WalkDir(additions, "_std", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -62,4 +73,12 @@ func files(goroot, goVersion string) (map[string]string, error) {
 		texts[strings.TrimPrefix(name, "_std/")] = string(text)
 		return err
 	})
+	housed := make(map[string]string)
+	for name, text := range texts {
+		housed[homes.Replace(name)] = homes.Replace(text)
+	}
+	return housed, err
 }
+
+// homes moves the overlay's own packages into folders of Go's that have none, since go vet needs a folder that exists.
+var homes = strings.NewReplacer("internal/zksim/agent", "internal/syscall", "internal/zksim/record", "internal/types")

@@ -33,7 +33,7 @@ func (t *Toolchain) selfTest(goVersion string) error {
 	if err != nil {
 		return err
 	}
-	test := t.Test(context.Background(), "-vet=off", "-count=1", "-timeout=1m", ".")
+	test := t.Go(context.Background(), "test", "-vet=off", "-count=1", "-timeout=1m", ".")
 	// The user's flags are for the user's module, and one such as -run could pass this with no test made. An empty value would not override go env -w.
 	test.Dir, test.Env = module, append(test.Env, "GOFLAGS=-mod=mod", "GOWORK=off")
 	if out, err := test.CombinedOutput(); err != nil {

@@ -124,11 +124,11 @@ func (t *Toolchain) write(texts map[string]string, goroot string) error {
 	return nil
 }
 
-// Test is the command "go test" with the overlay and the given arguments.
-func (t *Toolchain) Test(ctx context.Context, args ...string) *exec.Cmd {
-	args = append([]string{"test", "-overlay", filepath.Join(t.dir, indexName)}, args...)
-	test := exec.CommandContext(ctx, filepath.Join(t.goroot, "bin", "go"), args...)
-	test.Env = append(os.Environ(), "GOROOT="+t.goroot, "GOTOOLCHAIN=local")
-	test.Cancel = func() error { return test.Process.Signal(os.Interrupt) }
-	return test
+// Go is a go command that takes build flags, such as "go test", with the overlay and the given arguments.
+func (t *Toolchain) Go(ctx context.Context, verb string, args ...string) *exec.Cmd {
+	args = append([]string{verb, "-overlay", filepath.Join(t.dir, indexName)}, args...)
+	cmd := exec.CommandContext(ctx, filepath.Join(t.goroot, "bin", "go"), args...)
+	cmd.Env = append(os.Environ(), "GOROOT="+t.goroot, "GOTOOLCHAIN=local")
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	zksim "internal/synctest"
+	"internal/zksim/agent"
 	"net/netip"
 	"os"
 	"slices"
@@ -23,7 +24,12 @@ type zksimNetwork interface {
 	Listen(on netip.AddrPort) (Listener, error)
 }
 
-func zksimOwnNetwork() zksimNetwork { return zksim.Hooks().(zksimNetwork) }
+func zksimOwnNetwork() zksimNetwork {
+	if agent.IsProgram {
+		return zksimSimulator{}
+	}
+	return zksim.Hooks().(zksimNetwork)
+}
 
 var errZksimOnlyTCP = errors.New("a simulation has only TCP")
 
@@ -57,6 +63,9 @@ func zksimOpen(ctx context.Context, network string, family int, local, remote so
 	if !dials {
 		var isTCP bool
 		address, isTCP = local.(*TCPAddr)
+		if !isTCP && agent.IsProgram {
+			agent.Refuse("it cannot open a " + network + " socket: " + errZksimOnlyTCP.Error())
+		}
 		if !isTCP {
 			return nil, errZksimOnlyTCP
 		}
@@ -230,9 +239,4 @@ func zksimLookupHost(name string) ([]string, error) {
 		return nil, err
 	}
 	return []string{ip.String()}, nil
-}
-
-func zksimInterfaceAddrs() ([]Addr, error) {
-	own, err := zksimLookup(zksimOwnNetwork().Hostname())
-	return []Addr{&IPNet{IPv4(127, 0, 0, 1), CIDRMask(8, 32)}, &IPNet{own, CIDRMask(8, 32)}}, err
 }

@@ -184,10 +184,10 @@ func zksimDestroy(gp *g) {
 }
 
 // zksimPanic ends only the caller, and tells its owner. It returns if there is no
-// owner. unwound says that the caller's deferred calls have run.
+// owner, or in a program. unwound says that the caller's deferred calls have run.
 func zksimPanic(value any, unwound bool) {
 	owner := getg().zksim.owner
-	if owner == nil {
+	if owner == nil || zksimIsProgram {
 		return
 	}
 	zksimRecovered(value)

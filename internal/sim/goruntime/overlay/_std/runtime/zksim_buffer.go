@@ -32,6 +32,9 @@ var zksimSpare struct {
 
 // zksimForkPrefixes is goruntime's forkPrefixes.
 var zksimForkPrefixes = func() (prefixes []string) {
+	if zksimIsProgram { // Its memory is new, and so needs no clearing.
+		return nil
+	}
 	module := &firstmoduledata
 	for _, entry := range module.ftab[:len(module.ftab)-1] { // The last only marks the end.
 		name := funcname(funcInfo{(*_func)(unsafe.Pointer(&module.pclntable[entry.funcoff])), module})

@@ -43,4 +43,6 @@ func (*T) ZksimWatchPoints(owner unsafe.Pointer, all, contested bool) {
 	zksim.WatchPoints(owner, all, contested)
 }
 
+func (*T) ZksimRunsPrograms() { zksim.HasPrograms = true }
+
 func (*T) ZksimEndCheck() (blocked, holderIsPaused bool) { return zksim.EndCheck() }

@@ -1,0 +1,21 @@
+//go:build !linux && !darwin
+
+package lockstep
+
+import "os/exec"
+
+// Build refuses, so none of this is used.
+
+type process struct{}
+
+func spawn(string, []string, []string, *workshop) (*process, error) { return nil, errPlatform }
+
+func (*process) read([]byte) (int, error) { return 0, errPlatform }
+
+func (*process) write([]byte) {}
+
+func (*process) quit() {}
+
+func (*process) end() int { return -1 }
+
+func newJanitor(...string) *exec.Cmd { return nil }
