@@ -66,7 +66,7 @@ func resolvePerProcess(name string, intent record.Intent) (string, error) {
 }
 
 func (t *Tree) resolveMissing(name string, intent record.Intent) (string, error) {
-	if intent != record.Create && intent != record.Make && intent != record.Replace {
+	if !slices.Contains([]record.Intent{record.Create, record.Make, record.MoveAway, record.Replace}, intent) {
 		return "", syscall.ENOENT
 	}
 	return t.own(name), t.copyUpDir(path.Dir(name))
@@ -79,7 +79,7 @@ func (t *Tree) resolveToRemove(e entry, intent record.Intent) (string, error) {
 		return "", syscall.EBUSY
 	case e.isDir() && intent == record.Unlink:
 		return "", syscall.EISDIR
-	case e.isDir() && intent == record.Replace && len(t.children(e.name)) > 0:
+	case e.isDir() && intent == record.RemoveDir && len(t.children(e.name)) > 0:
 		return "", syscall.ENOTEMPTY
 	}
 	left := mostCopies

@@ -98,18 +98,19 @@ type Intent int32
 
 // The intents.
 const (
-	Look       Intent = iota // at its attributes
-	Open                     // only to read
-	Update                   // open what is there, to write
-	Create                   // or update
-	Alter                    // what is there, without opening it
-	Make                     // what is not there
-	Unlink                   // what is no directory
-	Replace                  // or remove, as by rmdir
-	MoveAway                 // by a rename
-	Adopt                    // an open file, which is to be altered or locked. The answer is empty if it is the program's own.
-	Enter                    // as its working directory
-	WorkingDir               // asks for that
+	Look   Intent = iota // at its attributes
+	Open                 // only to read
+	Update               // open what is there, to write
+	Create               // or update
+	Alter                // what is there, without opening it
+	Make                 // what is not there
+	Unlink               // what is no directory
+	RemoveDir
+	Replace    // by a rename
+	MoveAway   // by a rename
+	Adopt      // an open file, which is to be altered or locked. The answer is empty if it is the program's own.
+	Enter      // as its working directory
+	WorkingDir // asks for that
 
 	NoFollow Intent = 1 << 8 // is added if the last name may be a symbolic link
 )

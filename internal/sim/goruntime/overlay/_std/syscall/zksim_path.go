@@ -60,7 +60,7 @@ func zksimPathRule(name string) (rule zksimRule, ok bool) {
 	case "rename":
 		rule = zksimRule{verb: "renames", intent: record.MoveAway | bare, second: 1, secondIntent: record.Replace | bare}
 	case "rmdir":
-		rule = zksimRule{verb: "removes", intent: record.Replace | bare}
+		rule = zksimRule{verb: "removes", intent: record.RemoveDir | bare}
 	case "unlink":
 		rule = zksimRule{verb: "removes", intent: record.Unlink | bare}
 		if at {
@@ -93,7 +93,7 @@ func (r zksimRule) withFlags(flags int) zksimRule {
 	case r.intent == record.Open:
 		return r.withOpenFlags(flags)
 	case r.intent == record.Unlink|record.NoFollow && flags&zksimRemoveDir != 0:
-		r.intent = record.Replace | record.NoFollow
+		r.intent = record.RemoveDir | record.NoFollow
 	case flags&zksimNoFollow != 0:
 		r.intent |= record.NoFollow
 	}
@@ -110,7 +110,7 @@ func (r zksimRule) withOpenFlags(flags int) zksimRule {
 		r.intent = record.Update
 	}
 	if flags&O_TRUNC != 0 && flags&O_EXCL == 0 {
-		r.verb = "starts afresh"
+		r.verb = "empties or creates"
 	}
 	if flags&O_NOFOLLOW != 0 {
 		r.intent |= record.NoFollow
