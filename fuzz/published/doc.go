@@ -1,5 +1,5 @@
 // Package published simulates other people's libraries as they are published,
-// with no dialer and no edit, and two services that have no seam for tests. It is
+// with no dialer and no edit, two services that have no seam for tests, and a daemon. It is
 // a module of its own so that zksim's users inherit none of its dependencies.
 //
 // To see a finding's report, to measure speed, and to watch memory:

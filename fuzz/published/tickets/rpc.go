@@ -10,7 +10,10 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-const port = ":9090"
+// Port is where the service listens.
+const Port = ":9090"
+
+type taker func() (int64, error)
 
 // service is what protoc would make of one method on well-known types.
 var service = grpc.ServiceDesc{
@@ -24,18 +27,23 @@ func handleTake(server any, _ context.Context, decode func(any) error, _ grpc.Un
 	if err := decode(new(emptypb.Empty)); err != nil {
 		return nil, err
 	}
-	number, err := server.(*counter).take()
+	number, err := server.(taker)()
 	return wrapperspb.Int64(number), err
 }
 
 func listen(c *counter) error {
-	listener, err := net.Listen("tcp", port)
+	listener, err := net.Listen("tcp", Port)
 	if err != nil {
 		return err
 	}
+	return NewServer(c.take).Serve(listener)
+}
+
+// NewServer answers each call with take.
+func NewServer(take func() (int64, error)) *grpc.Server {
 	server := grpc.NewServer()
-	server.RegisterService(&service, c)
-	return server.Serve(listener)
+	server.RegisterService(&service, taker(take))
+	return server
 }
 
 // Client calls the service.
@@ -43,7 +51,7 @@ type Client struct{ conn *grpc.ClientConn }
 
 // NewClient connects to host when it is first used.
 func NewClient(host string) (*Client, error) {
-	conn, err := grpc.NewClient(host+port, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(host+Port, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	return &Client{conn}, err
 }
 

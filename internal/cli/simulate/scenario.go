@@ -43,10 +43,12 @@ func (d *Deployment) Scenario(w *sim.World) {
 	if d.RestartsWithin == 0 {
 		return
 	}
-	w.Driver("operator", func(p *sim.Process) error {
-		restartNowAndThen(p, replicas, d.RestartsWithin)
-		return nil
-	})
+	for n := 1; n <= operators; n++ {
+		w.Driver(fmt.Sprint("operator-", n), func(p *sim.Process) error {
+			perhapsRestart(p, replicas[rand.N(len(replicas))], d.RestartsWithin)
+			return nil
+		})
+	}
 	w.Eventually(func() error {
 		for _, r := range replicas {
 			if r.stoppedLife != 0 && r.stoppedLife == r.Life() {
@@ -87,20 +89,18 @@ func (d *Deployment) deploy(w *sim.World, n int) *replica {
 	return r
 }
 
-// restartNowAndThen leaves about a third of the runs alone. Some restarts overlap, or meet a start.
-func restartNowAndThen(p *sim.Process, replicas []*replica, within time.Duration) {
-	for left := within; ; {
-		pause := rand.N(within * 3 / 2)
-		if rand.N(8) == 0 {
-			pause = rand.N(time.Second)
-		}
-		left -= pause
-		if left < 0 {
-			return
-		}
-		p.Sleep(pause.Truncate(time.Millisecond))
-		r := replicas[rand.N(len(replicas))]
-		r.stoppedLife = r.Life()
-		r.Signal(syscall.SIGTERM)
+// operators each make at most one restart, so that a report can leave out those that it does not need.
+const operators = 3
+
+// perhapsRestart leaves about a third of the runs alone. Some restarts meet a start.
+func perhapsRestart(p *sim.Process, r *replica, within time.Duration) {
+	if rand.N(operators) > 0 {
+		return
 	}
+	if rand.N(8) == 0 {
+		within = min(within, time.Second)
+	}
+	p.Sleep(rand.N(within).Truncate(time.Millisecond))
+	r.stoppedLife = r.Life()
+	r.Signal(syscall.SIGTERM)
 }
