@@ -122,6 +122,10 @@ func (t *Tree) walk(whole string, follows bool) (entry, error) {
 		if isPerProcess(name) {
 			return entry{name: path.Join(name, more)}, nil
 		}
+		if (name == record.Home || name == "/") && !isLast { // Most runs need no directory to be made.
+			dir, rest = name, more
+			continue
+		}
 		e, err := t.lookUp(name)
 		switch {
 		case err != nil:

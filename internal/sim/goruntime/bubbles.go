@@ -26,6 +26,8 @@ type Bubbles struct {
 // Task is the work of one bubble.
 type Task struct {
 	Body func(t *testing.T)
+	// IsExcused, if set, is asked at each tick whether the task waits for something that has a watchdog of its own.
+	IsExcused func(tick time.Duration) bool
 	// Abandoned is set once the task has hung. Nothing can end a bubble from
 	// outside, so it is left as it is, for good.
 	Abandoned atomic.Bool
@@ -84,6 +86,9 @@ func (b *Bubbles) Run(task *Task) Ending {
 			}
 			return ending
 		case <-b.ticker.C:
+		}
+		if task.IsExcused != nil && task.IsExcused(watchInterval) {
+			b.Beat()
 		}
 		if ending := dog.look(); ending.Hung != nil {
 			task.Abandoned.Store(true)

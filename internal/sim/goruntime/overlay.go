@@ -23,6 +23,8 @@ type Overlay interface {
 	// ZksimOwner is the caller's. The goroutines that it starts have the same.
 	ZksimOwner() Owner
 	ZksimJoin(Owner)
+	// ZksimUnowned runs f as if outside the simulation, which stands still meanwhile. A lock may then be freed by another's goroutine.
+	ZksimUnowned(f func())
 	// ZksimKill has goroutines leave by Goexit, once the caller blocks. Their
 	// deferred calls may wait again, so call it until it reports that none was left.
 	ZksimKill(Owner) (left bool)
@@ -55,7 +57,7 @@ type Overlay interface {
 	ZksimUseMonotonicClock()
 	// ZksimSetClock sets how far ahead an owner's wall clock is.
 	ZksimSetClock(owner Owner, ahead int64)
-	// ZksimRunsPrograms keeps go test from caching the test's result.
+	// ZksimRunsPrograms says that the test does. go test then caches no result.
 	ZksimRunsPrograms()
 	// ZksimContentions yields the fields of each [Contention] so far.
 	ZksimContentions(yield func(lock unsafe.Pointer, outside bool, stack Stack))

@@ -3,27 +3,19 @@
 package lockstep
 
 import (
-	"errors"
 	"slices"
-	"time"
+	"sync/atomic"
 	"unsafe"
 
-	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/lockstep/record"
 )
-
-// tick is how long a read from a child waits.
-const tick = 100 * time.Millisecond
-
-var errNoAnswerYet = errors.New("the child has not answered yet")
 
 // child exchanges records with a process.
 type child struct {
 	*process
-	beat    func() // says that a wait for the child is no hang of the simulator's
 	in      []byte
 	room    []byte // that in is part of
-	hasHung bool
+	hasHung atomic.Bool
 }
 
 // message is a record, with its data.
@@ -52,24 +44,14 @@ func (c *child) next() (m message, ok bool) {
 	return m, true
 }
 
-// fill has a child that takes too long print its stacks, and end. It counts ticks, so a stop of the whole machine adds nothing.
 func (c *child) fill(size int) bool {
-	const leastRoom, timeToQuit = 8 << 10, 2 * time.Second
-	for waited := time.Duration(0); len(c.in) < size; {
+	const leastRoom = 8 << 10
+	for len(c.in) < size {
 		c.room = append(slices.Grow(c.room[:0], max(size, leastRoom)), c.in...)
-		n, err := c.read(c.room[len(c.room):cap(c.room)])
+		n := c.read(c.room[len(c.room):cap(c.room)])
 		c.in = c.room[:len(c.room)+n]
-		if err == nil {
-			continue
-		}
-		waited += tick
-		c.beat()
-		if !errors.Is(err, errNoAnswerYet) || waited > goruntime.BusyLimit+timeToQuit {
+		if n == 0 {
 			return false
-		}
-		if waited > goruntime.BusyLimit && !c.hasHung {
-			c.hasHung = true
-			c.quit()
 		}
 	}
 	return true

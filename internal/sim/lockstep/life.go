@@ -23,8 +23,6 @@ type Host interface {
 	// Go makes a call that may wait. Wake follows its end.
 	Go(call func())
 	Wake()
-	// Beat says that the run has not hung.
-	Beat()
 
 	PrintLine(line string)
 	Refused(why string, stack []uintptr)
@@ -40,6 +38,7 @@ type Host interface {
 type Command struct {
 	*Binary
 	Args, Env []string
+	Watch     *Watch
 	Files     *filetree.Tree
 	Hostname  string
 	Seed      uint64
@@ -51,6 +50,7 @@ type Command struct {
 type Life struct {
 	host    Host
 	child   child
+	watch   *Watch
 	sockets sockets
 	files   files
 	output  output
@@ -66,14 +66,14 @@ type Life struct {
 	isCutShort bool // its latest turn has had no end
 }
 
-// Start runs none of the program's code. That waits for the first turn.
+// Start runs none of the program's code. That waits for the first turn. It takes locks that all runs share.
 func Start(cmd Command, host Host) (*Life, error) {
 	env := slices.Concat([]string{fmt.Sprintf("ZKSIM_PROGRAM=%016x", cmd.Seed), "GOMAXPROCS=1"}, cmd.Env)
 	p, err := spawn(cmd.path, slices.Concat([]string{cmd.Name}, cmd.Args), env, cmd.workshop)
 	if err != nil {
 		return nil, err
 	}
-	l := &Life{host: host, child: child{process: p, beat: host.Beat}, files: files{cmd.Files, record.Home}}
+	l := &Life{host: host, child: child{process: p}, watch: cmd.Watch, files: files{cmd.Files, record.Home}}
 	l.sockets, l.output = sockets{host: host, queue: l.queue}, output{printLine: func(line string) { host.PrintLine(cmd.Files.Disguise(line)) }}
 	l.queue(record.Header{Op: record.Hello}, record.Bytes(&cmd.Greeting))
 	l.queue(record.Header{Op: record.Name}, []byte(cmd.Hostname))
@@ -120,6 +120,7 @@ func (l *Life) Run(turn record.Turn) (points int32) {
 	l.sent = appendRecord(l.sent[:0], record.Header{Op: record.Begin}, record.Bytes(&turn))
 	l.sent = appendRecord(append(l.sent, l.queued...), record.Header{Op: record.Go}, nil)
 	l.queued, l.wantsTurn, l.heldData, l.rest.Now = l.queued[:0], false, l.heldData[:0], turn.Now
+	defer l.watch.await(&l.child)()
 	l.child.write(l.sent)
 	hasSpoken := false
 	for m, ok := l.child.next(); ok; m, ok = l.child.next() {
@@ -155,7 +156,7 @@ func (l *Life) Serve() *Ending {
 		l.output.printRuntimeText()
 		return nil
 	}
-	return l.output.ending(exit, l.child.end(), l.child.hasHung)
+	return l.output.ending(exit, l.child.end(), l.child.hasHung.Load())
 }
 
 // serveHeld returns the status, if the program has exited.
@@ -209,6 +210,7 @@ func (l *Life) ask(question record.Header, reply func(message)) {
 	if l.isCutShort {
 		return
 	}
+	defer l.watch.await(&l.child)()
 	l.child.write(appendRecord(nil, question, nil))
 	for m, ok := l.child.next(); ok; m, ok = l.child.next() {
 		if reply(m); m.Op == question.Op {

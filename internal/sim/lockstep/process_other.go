@@ -10,11 +10,13 @@ type process struct{}
 
 func spawn(string, []string, []string, *workshop) (*process, error) { return nil, errPlatform }
 
-func (*process) read([]byte) (int, error) { return 0, errPlatform }
+func (*process) read([]byte) int { return 0 }
 
 func (*process) write([]byte) {}
 
 func (*process) quit() {}
+
+func (*process) kill() {}
 
 func (*process) end() int { return -1 }
 

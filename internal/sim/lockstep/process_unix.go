@@ -4,54 +4,60 @@ package lockstep
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/zksim/zksim/internal/sim/lockstep/record"
 )
 
 // process is used within a run, and so makes plain system calls: they keep the baton, and wait on no poller.
 type process struct {
-	pid, socket int
-	hasEnded    atomic.Bool
+	pid, to, from int
+	hasEnded      atomic.Bool
 }
 
-func spawn(binary string, args, env []string, home *workshop) (*process, error) {
-	syscall.ForkLock.RLock()
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+// spawn uses pipes. A socket would wake each side twice in a turn.
+func spawn(binary string, args, env []string, home *workshop) (_ *process, err error) {
+	down, up := [2]int{-1, -1}, [2]int{-1, -1}
+	err = errors.Join(openPipe(&down), openPipe(&up))
+	defer syscall.Close(down[0])
+	defer syscall.Close(up[1])
+	p := &process{to: down[1], from: up[0]}
 	if err == nil {
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	defer syscall.Close(ends[1])
-	p := &process{socket: ends[0]}
-	if err = syscall.SetsockoptTimeval(p.socket, syscall.SOL_SOCKET, syscall.SO_RCVTIMEO, new(syscall.NsecToTimeval(int64(tick)))); err == nil {
 		p.pid, err = syscall.ForkExec(binary, args, &syscall.ProcAttr{
-			Dir: home.trees, Env: env, Files: []uintptr{home.null, home.null, home.null, uintptr(ends[1])},
-			Sys: &syscall.SysProcAttr{Setpgid: true, Pgid: home.janitor.Process.Pid},
+			Dir: home.trees, Env: env,
+			Files: []uintptr{home.null, home.null, home.null, record.FromSimulator: uintptr(down[0]), record.ToSimulator: uintptr(up[1])},
+			Sys:   &syscall.SysProcAttr{Setpgid: true, Pgid: home.janitor.Process.Pid},
 		})
 	}
 	if err != nil {
-		syscall.Close(p.socket)
-		return nil, os.NewSyscallError("exec", err)
+		p.closePipes()
+		return nil, err
 	}
 	return p, nil
 }
 
-func (p *process) read(b []byte) (int, error) {
+func openPipe(ends *[2]int) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	err := syscall.Pipe(ends[:])
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	return os.NewSyscallError("pipe", err)
+}
+
+func (p *process) closePipes() {
+	syscall.Close(p.to)
+	syscall.Close(p.from)
+}
+
+// read returns zero once the process has ended.
+func (p *process) read(b []byte) int {
 	for {
-		switch n, err := syscall.Read(p.socket, b); {
-		case n > 0:
-			return n, nil
-		case errors.Is(err, syscall.EAGAIN):
-			return 0, errNoAnswerYet
-		case !errors.Is(err, syscall.EINTR):
-			return 0, io.EOF
+		if n, err := syscall.Read(p.from, b); !errors.Is(err, syscall.EINTR) {
+			return max(n, 0)
 		}
 	}
 }
@@ -59,7 +65,7 @@ func (p *process) read(b []byte) (int, error) {
 // write leaves it to the next read to find that the process has ended.
 func (p *process) write(b []byte) {
 	for len(b) > 0 {
-		n, err := syscall.Write(p.socket, b)
+		n, err := syscall.Write(p.to, b)
 		if err != nil && !errors.Is(err, syscall.EINTR) {
 			return
 		}
@@ -69,13 +75,15 @@ func (p *process) write(b []byte) {
 
 func (p *process) quit() { _ = syscall.Kill(p.pid, syscall.SIGQUIT) }
 
+func (p *process) kill() { _ = syscall.Kill(p.pid, syscall.SIGKILL) }
+
 // end returns once the system has freed the process's files and locks. The status is negative after a signal. Only one call has any effect.
 func (p *process) end() (status int) {
 	if p.hasEnded.Swap(true) {
 		return -1
 	}
-	defer syscall.Close(p.socket)
-	_ = syscall.Kill(p.pid, syscall.SIGKILL)
+	defer p.closePipes()
+	p.kill()
 	var ending syscall.WaitStatus
 	for {
 		if _, err := syscall.Wait4(p.pid, &ending, 0, nil); !errors.Is(err, syscall.EINTR) {

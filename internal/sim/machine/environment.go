@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/lockstep"
 	"github.com/zksim/zksim/internal/sim/peer"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -26,7 +27,7 @@ type Config struct {
 	Stock     bool              // Process.Client speaks the wire protocol
 	Overlay   goruntime.Overlay // nil if there is none
 	Instant   bool              // dials take no time
-	Beat      func()            // tells the watchdog that a wait for a program is no hang
+	Watch     *lockstep.Watch
 	// Remark is told what processes log, and of each quirk with its stack. It is nil unless the run is observed.
 	Remark func(speaker, text string, stack []uintptr)
 	Plan

@@ -28,7 +28,7 @@ func (p *Program) start() {
 	p.starting = nil
 	p.starts++
 	cmd := lockstep.Command{
-		Binary: p.binary, Args: p.args, Env: p.environment(), Files: p.files, Hostname: p.m.Name, Seed: l.nextSeed(),
+		Binary: p.binary, Args: p.args, Env: p.environment(), Watch: f.Watch, Files: p.files, Hostname: p.m.Name, Seed: l.nextSeed(),
 		Greeting: record.Greeting{PID: beyondLinux + int64(p.m.Who)*livesEach + int64(p.starts), SwitchOdds: f.Quirks.Odds[Switch], IsObserved: f.Remark != nil},
 	}
 	for _, quirk := range f.Quirks.Only {
@@ -37,7 +37,8 @@ func (p *Program) start() {
 		}
 	}
 	var err error
-	if l.Life, err = lockstep.Start(cmd, l); err != nil {
+	f.Overlay.ZksimUnowned(func() { l.Life, err = lockstep.Start(cmd, l) })
+	if err != nil {
 		l.fail(fmt.Errorf("%w: it cannot be started: %w", judge.ErrInconclusive, err))
 		return
 	}
@@ -57,7 +58,6 @@ func (l *life) isAwake() bool { return l != nil && !l.env.Overlay.ZksimIsPaused(
 
 func (l *life) takeTurn(at, horizon, undisturbed time.Duration) {
 	m := l.process.m
-	l.Beat()
 	l.program.fleet.programTurns++
 	armed := m.pointsToPause.Load()
 	points := l.Run(record.Turn{
@@ -127,8 +127,6 @@ func (l *life) Go(call func()) {
 }
 
 func (l *life) Wake() { l.env.Clock.Wake() }
-
-func (l *life) Beat() { l.env.Beat() }
 
 func (l *life) PrintLine(line string) {
 	if strings.TrimSpace(line) != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/lockstep"
 	"github.com/zksim/zksim/internal/sim/machine"
 )
 
@@ -16,6 +17,7 @@ type run struct {
 	Job
 	task       goruntime.Task
 	beat       func() // tells the watchdog that the run is getting on
+	watch      lockstep.Watch
 	testFailed func() bool
 	overlay    goruntime.Overlay
 	// ordersCallers tells calls that are alike apart by their goroutines, which is slow.
@@ -68,7 +70,7 @@ func (r *run) main(*testing.T) {
 }
 
 func (r *run) buildWorld() {
-	cfg, observer := machine.Config{Overlay: r.overlay, Plan: r.Plan, Instant: r.Setting.Instant, Beat: r.beat}, r.outcome.Observer
+	cfg, observer := machine.Config{Overlay: r.overlay, Plan: r.Plan, Instant: r.Setting.Instant, Watch: &r.watch}, r.outcome.Observer
 	if observer != nil {
 		cfg.Remark = observer.Note
 	}
@@ -139,6 +141,7 @@ func (r *run) quiesce() {
 	r.beat()
 	synctest.Wait()
 	for r.world.fleet.RunPrograms() {
+		r.beat()
 		synctest.Wait()
 	}
 	for m, exit := range r.world.fleet.Exits() {

@@ -119,7 +119,7 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	r.overlay, r.ordersCallers, r.cleansUpFirst = goruntime.OverlayOf(s.t), s.tied.Load(), s.cleanupWaited.Load()
 	hadFailed := s.t.Failed()
 	r.testFailed = func() bool { return !hadFailed && s.t.Failed() }
-	r.task.Body = r.main
+	r.task.Body, r.task.IsExcused = r.main, r.watch.Look
 	job.Chooser.Begin()
 
 	ending := rn.bubbles.Run(&r.task)

@@ -180,7 +180,7 @@ func cost(o *sched.Outcome) []int {
 // run makes a run, whose choices are valid until the next.
 func (sh *shrinker) run(j sched.Job) *sched.Outcome {
 	o := sh.runner.Run(j)
-	sh.spent += o.Work(sh.Overlaid)
+	sh.spent += o.Work(sh.Overlaid) - o.ProgramWork*7/8 // Or a report on programs would get only a few dozen runs.
 	sh.hasHung = sh.hasHung || errors.Is(o.Err, judge.ErrHang)
 	return &o
 }

@@ -6,7 +6,12 @@ import "slices"
 var programs = slices.Concat(
 	processIDs("linux_amd64"), processIDs("linux_arm64"), processIDs("darwin_amd64"), processIDs("darwin_arm64"),
 	[]edit{
-		prologue("runtime/proc.go", "main", "zksimFindParent()"),
+		// What a program would learn of the machine must not matter, and in a virtual one it is slow to ask.
+		replace("runtime/proc.go", 1, "\tcpu.Initialize(env)", "\tzksimFindParent(); if !zksimIsProgram { cpu.Initialize(env) }"),
+		prologue("runtime/cgroup_linux.go", "defaultGOMAXPROCSInit", "if zksimIsProgram { return }"),
+		// To fault its heap in page by page would take much of a short life.
+		after("runtime/mheap.go", `sysMap(unsafe.Pointer(v), nBase-v, &gcController.heapReleased, "heap")`, "if zksimIsProgram { sysHugePage(unsafe.Pointer(v), nBase-v) }"),
+		prologue("runtime/proc.go", "main", "if zksimIsProgram { zksimPrepareProgram() }"),
 		before("runtime/proc.go", "exitHooksRun := false", "zksimEndProgram(0)"),
 		prologue("runtime/runtime.go", "syscall_Exit", "zksimEndProgram(code)"),
 		prologue("runtime/runtime.go", "writeErrData", "if zksimRuntimeSays(data, n) { return }"),
@@ -37,8 +42,10 @@ var programs = slices.Concat(
 		replace("internal/poll/fd_mutex.go", 1, "\truntime_Semacquire(", "\tzksimSemacquire("),
 		replace("internal/poll/fd_unix.go", 2, "\truntime_Sem", "\tzksimSem"),
 
-		// A line that it cannot read keeps go test from caching.
-		before("testing/internal/testdeps/deps.go", "err := log.w.Flush()", `if zksim.HasPrograms { log.w.WriteString("programs\n") }`),
+		// The simulator keeps its processor while a program has a short turn. To hand it on would cost more than the turn.
+		replace("runtime/proc.go", 1, "sched.nmspinning.Load()+sched.npidle.Load() > 0 && pd.syscallwhen", "(zksimHasPrograms || sched.nmspinning.Load()+sched.npidle.Load() > 0) && pd.syscallwhen"),
+		// A line that it cannot read keeps go test from caching a result, since it knows nothing of a program's source.
+		before("testing/internal/testdeps/deps.go", "err := log.w.Flush()", `if zksim.HasPrograms() { log.w.WriteString("programs\n") }`),
 	},
 )
 

@@ -4,8 +4,8 @@ package record
 
 import "unsafe"
 
-// Descriptor is the program's end of the socket between the two.
-const Descriptor = 3
+// The descriptors of the program's two pipes.
+const FromSimulator, ToSimulator = 3, 4
 
 // Home is a program's first working directory, as it sees that.
 const Home = "/zksim"

@@ -128,6 +128,15 @@ func zksimJoin(handle unsafe.Pointer) bool {
 	return !owner.dead
 }
 
+//go:linkname zksimUnowned internal/synctest.Unowned
+func zksimUnowned(f func()) {
+	state := &getg().zksim
+	owner := state.owner
+	state.owner = nil
+	defer func() { state.owner = owner }()
+	f()
+}
+
 //go:linkname zksimGoroutines internal/synctest.Goroutines
 func zksimGoroutines(handle unsafe.Pointer) (ids []int64) {
 	for gp := (*zksimOwner)(handle).first; gp != nil; gp = gp.zksim.after {

@@ -54,8 +54,18 @@ func zksimMakesClientBuffer(function string) bool {
 	return false
 }
 
+// A program has its first few from outside the heap, which would have to grow for them.
+var (
+	zksimFirstBuffers  [8][zksimBufferSize]byte
+	zksimUnusedBuffers = len(zksimFirstBuffers)
+)
+
 // zksimBorrowBuffer is makeslice for such a buffer, and nil for any other slice.
 func zksimBorrowBuffer(caller uintptr) unsafe.Pointer {
+	if zksimIsProgram && zksimUnusedBuffers > 0 {
+		zksimUnusedBuffers--
+		return unsafe.Pointer(&zksimFirstBuffers[zksimUnusedBuffers])
+	}
 	run := zksimRunOf(getg())
 	if run == nil || !zksimMakesClientBuffer(funcname(findfunc(caller))) || run.buffers.count == zksimMaxBuffers {
 		return nil

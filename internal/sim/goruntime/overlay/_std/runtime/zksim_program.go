@@ -10,7 +10,7 @@ import (
 // A program is a main package that runs as the simulator's child. It has one thread, and its
 // whole life is one simulation with one process. Package internal/zksim/agent is its scheduler.
 
-var zksimIsProgram bool
+var zksimIsProgram, zksimHasPrograms bool
 
 var zksimProgram struct {
 	values uint64 // the generator of random numbers before the agent has started
@@ -18,19 +18,22 @@ var zksimProgram struct {
 	exit   func(status int)
 }
 
-// zksimFindParent is the first thing that the main goroutine does.
+// zksimFindParent is among the first things that the runtime does, and so allocates nothing.
 func zksimFindParent() {
-	if len(envs) < 2 {
+	if GOOS != "linux" && GOOS != "darwin" || argv == nil {
 		return
 	}
-	seed, isProgram := stringslite.CutPrefix(envs[0], "ZKSIM_PROGRAM=")
-	if !isProgram {
-		return
-	}
+	var seed string
+	seed, zksimIsProgram = stringslite.CutPrefix(gostringnocopy(argv_index(argv, argc+1)), "ZKSIM_PROGRAM=")
 	for i := range len(seed) {
 		zksimProgram.values = zksimProgram.values*31 + uint64(seed[i])
 	}
-	zksimIsProgram, envs = true, envs[2:] // The second is GOMAXPROCS.
+}
+
+// zksimPrepareProgram is the first thing that the main goroutine does.
+func zksimPrepareProgram() {
+	envs = envs[2:] // The second is GOMAXPROCS.
+	MemProfileRate, startingStackSize = 0, 16<<10
 	systemstack(func() {
 		lock(&mheap_.lock)
 		gcController.heapMinimum = 64 << 20 // Most lives end before that.
@@ -41,6 +44,12 @@ func zksimFindParent() {
 
 //go:linkname zksimInProgram internal/synctest.InProgram
 func zksimInProgram() bool { return zksimIsProgram }
+
+//go:linkname zksimRunsPrograms internal/synctest.RunsPrograms
+func zksimRunsPrograms() { zksimHasPrograms = true }
+
+//go:linkname zksimAnyPrograms internal/synctest.HasPrograms
+func zksimAnyPrograms() bool { return zksimHasPrograms }
 
 // zksimBeginProgram puts the caller in a new simulation. scheduler starts when all of that is idle.
 //

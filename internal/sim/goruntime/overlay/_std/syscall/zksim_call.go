@@ -133,7 +133,7 @@ func (c *zksimCall) serveWrite(name string, fd int) {
 }
 
 func (c *zksimCall) serveClose(fd int) {
-	if fd == record.Descriptor {
+	if fd == record.FromSimulator || fd == record.ToSimulator {
 		c.fail(EBADF)
 		return
 	}
@@ -143,7 +143,7 @@ func (c *zksimCall) serveClose(fd int) {
 
 func (c *zksimCall) serveControl(fd int) {
 	switch command := c.descriptor(1); {
-	case fd == record.Descriptor:
+	case fd == record.FromSimulator || fd == record.ToSimulator:
 		c.fail(EBADF)
 	case zksimSyncs(command):
 	case zksimLocks(command):

@@ -43,6 +43,8 @@ func (*T) ZksimWatchPoints(owner unsafe.Pointer, all, contested bool) {
 	zksim.WatchPoints(owner, all, contested)
 }
 
-func (*T) ZksimRunsPrograms() { zksim.HasPrograms = true }
+func (*T) ZksimUnowned(f func()) { zksim.Unowned(f) }
+
+func (*T) ZksimRunsPrograms() { zksim.RunsPrograms() }
 
 func (*T) ZksimEndCheck() (blocked, holderIsPaused bool) { return zksim.EndCheck() }

@@ -20,6 +20,9 @@ func Hooks() any
 //go:linkname Join
 func Join(owner unsafe.Pointer) (alive bool)
 
+//go:linkname Unowned
+func Unowned(f func())
+
 //go:linkname IsDead
 func IsDead(owner unsafe.Pointer) bool
 

@@ -36,5 +36,8 @@ func Halt(status int)
 //go:noescape
 func Transfer(fd int32, data []byte, writes bool) int
 
-// HasPrograms is set in a test that runs one. go test knows nothing of its source, and so must not cache the result.
-var HasPrograms bool
+//go:linkname RunsPrograms
+func RunsPrograms()
+
+//go:linkname HasPrograms
+func HasPrograms() bool

@@ -35,14 +35,14 @@ func put(data []byte) {
 
 func flush() {
 	for start := 0; start < outEnd; {
-		start += transfer(out[start:outEnd], true)
+		start += transfer(record.ToSimulator, out[start:outEnd])
 	}
 	outEnd = 0
 }
 
 // transfer ends the program once the simulator has gone.
-func transfer(data []byte, writes bool) int {
-	n := zksim.Transfer(record.Descriptor, data, writes)
+func transfer(fd int32, data []byte) int {
+	n := zksim.Transfer(fd, data, fd == record.ToSimulator)
 	if n <= 0 {
 		zksim.Halt(0)
 	}
@@ -66,7 +66,7 @@ var scratch [32 << 10]byte
 func fill(data []byte) {
 	for len(data) > 0 {
 		if inStart == inEnd {
-			inStart, inEnd = 0, transfer(in[:], false)
+			inStart, inEnd = 0, transfer(record.FromSimulator, in[:])
 		}
 		n := copy(data, in[inStart:inEnd])
 		inStart, data = inStart+n, data[n:]
