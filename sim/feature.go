@@ -41,6 +41,7 @@ type LeftOut struct {
 	Features     []string `json:"features,omitempty"`     // likewise
 	NeedsOverlay []string `json:"needsOverlay,omitempty"` // what it would have had under Main
 	Timers       []string `json:"timers,omitempty"`       // of services, that were running at the end of a run and fired in none
+	Refused      []string `json:"refused,omitempty"`      // what programs have tried, and got an error for
 }
 
 func (l LeftOut) String() string {
@@ -59,5 +60,6 @@ func (l LeftOut) String() string {
 	add("left out: %s", append(off, l.Features...))
 	add("needs sim.Main: %s", l.NeedsOverlay)
 	add("timers that never fired: %s", l.Timers)
+	add("programs were refused: %s", l.Refused)
 	return strings.Join(parts, "; ")
 }

@@ -4,30 +4,28 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/zksim/zksim/sim"
 )
 
-// progressLine shows that a search is at work, even while it shrinks what it has found.
+// progressLine is rewritten on a terminal. Elsewhere it is repeated now and then.
 type progressLine struct {
-	results chan sim.Result
-	ended   chan struct{}
+	texts chan string
+	ended chan struct{}
 }
 
 func showProgress(to io.Writer) *progressLine {
-	p := &progressLine{make(chan sim.Result), make(chan struct{})}
+	p := &progressLine{make(chan string), make(chan struct{})}
 	interval, start, end := 5*time.Second, "", "\n"
 	if isTerminal(to) {
 		interval, start, end = 200*time.Millisecond, clearLine, ""
 	}
 	go func() {
 		defer close(p.ended)
-		var latest sim.Result
+		latest := "starting"
 		for began, ticks, isOn := time.Now(), time.Tick(interval), true; isOn; {
 			select {
-			case latest, isOn = <-p.results:
+			case latest, isOn = <-p.texts:
 			case <-ticks:
-				fmt.Fprintf(to, "%s%v: %d runs, of which %d have failed%s", start, time.Since(began).Round(time.Second), latest.Runs, latest.FailedRuns, end)
+				fmt.Fprintf(to, "%s%v: %s%s", start, time.Since(began).Round(time.Second), latest, end)
 			}
 		}
 		fmt.Fprint(to, start)
@@ -35,9 +33,9 @@ func showProgress(to io.Writer) *progressLine {
 	return p
 }
 
-func (p *progressLine) update(r sim.Result) { p.results <- r }
+func (p *progressLine) say(format string, args ...any) { p.texts <- fmt.Sprintf(format, args...) }
 
 func (p *progressLine) end() {
-	close(p.results)
+	close(p.texts)
 	<-p.ended
 }

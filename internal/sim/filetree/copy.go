@@ -28,7 +28,7 @@ func (t *Tree) copyUp(e entry) error {
 	case mode.IsRegular():
 		return errors.Join(copyFile(e.realPath, own, mode.Perm()|0o600), os.Chtimes(own, e.info.ModTime(), e.info.ModTime()))
 	case mode&fs.ModeSymlink == 0:
-		return Refusal("it cannot move " + e.name + ", which is a real device, pipe or socket")
+		return Refusal("it cannot move " + e.name + ": that is a real device, pipe or socket")
 	}
 	target, err := os.Readlink(e.realPath)
 	if err != nil {
@@ -65,7 +65,7 @@ func (t *Tree) copyUpAll(e entry, left *int) error {
 	}
 	*left--
 	if *left < 0 {
-		return Refusal(fmt.Sprintf("it cannot move a directory with more than %d real files, since each is copied", mostCopies))
+		return Refusal(fmt.Sprintf("it cannot move a directory with more than %d real files: each would be copied", mostCopies))
 	}
 	if err := t.copyUp(e); err != nil || !e.isDir() {
 		return err

@@ -62,7 +62,7 @@ func resolvePerProcess(name string, intent record.Intent) (string, error) {
 	case slices.Contains(outputs, name) && (intent == record.Create || intent == record.Update):
 		return os.DevNull, nil
 	}
-	return "", Refusal("it cannot change " + name + ", which is the real machine's")
+	return "", Refusal("it cannot change " + name + ": that is the real machine's")
 }
 
 func (t *Tree) resolveMissing(name string, intent record.Intent) (string, error) {

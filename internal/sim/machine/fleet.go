@@ -30,7 +30,7 @@ type Fleet struct {
 
 	stepSeed                         uint64
 	programs                         []*Program
-	unbuilt                          []string
+	unbuilt, refused                 []string
 	programTurns, programTimersFired int // the latter in lives that have ended
 }
 

@@ -141,7 +141,11 @@ func (l *life) PrintLine(line string) {
 	}
 }
 
-func (l *life) Refused(why string, stack []uintptr) { l.remark("REFUSED: "+why, stack) }
+func (l *life) Refused(why string, stack []uintptr) {
+	l.remark("REFUSED: "+why, stack)
+	what, _, _ := strings.Cut(strings.TrimPrefix(why, "it cannot "), ": ")
+	l.program.fleet.refused = AddRefusals(l.program.fleet.refused, "to "+what)
+}
 
 func (l *life) AwaitStep(does string, stack []uintptr, then func()) {
 	l.env.mu.Lock()

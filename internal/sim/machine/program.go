@@ -70,6 +70,20 @@ func (p *Program) Upgrade(pkg string) {
 // Unbuilt are the packages that must be built before the run is made again.
 func (f *Fleet) Unbuilt() []string { return f.unbuilt }
 
+// Refused is what programs have tried, and may not do.
+func (f *Fleet) Refused() []string { return f.refused }
+
+// AddRefusals keeps the first few that differ.
+func AddRefusals(all []string, more ...string) []string {
+	const kept = 8
+	for _, refusal := range more {
+		if len(all) < kept && !slices.Contains(all, refusal) {
+			all = append(all, refusal)
+		}
+	}
+	return all
+}
+
 // Setenv is for sim.Program.
 func (p *Program) Setenv(key, value string) {
 	if key == "" || strings.ContainsAny(key, "=\x00") || strings.Contains(value, "\x00") {

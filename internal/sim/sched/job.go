@@ -84,7 +84,8 @@ type Outcome struct {
 	Contentions            []goruntime.Contention
 	QuirksTaken            []machine.Quirk
 	Timers                 []machine.Timer
-	TimersFired            int // only the overlay counts them
+	TimersFired            int      // only the overlay counts them
+	Refused                []string // to programs
 	ProgramWork            int
 	ServiceTime, ExtraTime time.Duration
 }

@@ -58,7 +58,7 @@ func (r *run) completeOutcome() {
 		o.Goals = append(o.Goals, judge.Goal{Name: c.name, Reached: r.judge.HasReached(i)})
 	}
 	o.Contentions, o.QuirksTaken, o.Timers = w.fleet.Contentions(), w.fleet.QuirksTaken(), w.fleet.TimerSites()
-	o.TimersFired, o.ProgramWork = w.fleet.TimersFired(), w.fleet.ProgramWork()
+	o.TimersFired, o.ProgramWork, o.Refused = w.fleet.TimersFired(), w.fleet.ProgramWork(), w.fleet.Refused()
 	if err := r.judge.Verdict().Err; r.overlay == nil && o.Observer != nil && judge.IsDeadlock(err) {
 		o.MayWake = slices.ContainsFunc(goruntime.InBubble(goruntime.OwnBubble()), goruntime.Goroutine.Sleeps)
 	}

@@ -55,6 +55,7 @@ type Config struct {
 	Draw             func(n int) int
 	Until            context.Context
 	Progress         func(Result)
+	Shrinks          func(number, count int) // if set, it precedes the work on each finding
 
 	ServerOptions []zkmem.Option
 	KeepGoing     bool

@@ -20,6 +20,7 @@ type LeftOut struct {
 	Features     []string
 	NeedsOverlay []string
 	Timers       []string
+	Refused      []string
 }
 
 // timerTally has each place at which a timer was still running at the end of a run, or has fired.
@@ -60,7 +61,7 @@ func (t timerTally) neverFired() (texts []string) {
 
 func (s *search) leftOut() LeftOut {
 	off, kinds := s.cfg.Off, s.cfg.kindsFor(s.cfg.Setting.Members)
-	out := LeftOut{Features: off.Names(), Timers: s.total.timers.neverFired()}
+	out := LeftOut{Features: off.Names(), Timers: s.total.timers.neverFired(), Refused: s.total.refused}
 	for kind := sched.Disconnect; kind <= sched.LastFault; kind++ {
 		if s.cfg.Budget == 0 || !slices.Contains(kinds, kind) {
 			out.Faults = append(out.Faults, kind)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zksim/zksim/internal/sim/coverage"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/machine"
 	"github.com/zksim/zksim/internal/sim/saved"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
@@ -40,7 +41,7 @@ type tally struct {
 	effort
 	findings          []finding
 	known             map[string]int
-	misfits           []string
+	misfits, refused  []string
 	firstPassed       bool
 	steps, failedRuns int
 	evidence          judge.Search
@@ -52,7 +53,7 @@ type tally struct {
 	discoveries       []*token       // the runs that first made some call
 }
 
-// progressEvery is how many runs there are between two reports of progress.
+// progressEvery is how many runs there are between two reports of progress, unless they are of programs.
 const progressEvery = 16
 
 // count adds a run of the search proper.
@@ -64,6 +65,7 @@ func (s *search) count(o *sched.Outcome) {
 	if o.Err != nil {
 		t.failedRuns++
 	}
+	t.refused = machine.AddRefusals(t.refused, o.Refused...)
 	t.timers.add(o.Timers)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
@@ -76,7 +78,7 @@ func (s *search) count(o *sched.Outcome) {
 	if o.Err == nil && t.coverage.Add(o) {
 		t.discoveries = append(t.discoveries, s.tokenOf(o))
 	}
-	if s.cfg.Progress != nil && t.runs%progressEvery == 0 {
+	if s.cfg.Progress != nil && (t.runs%progressEvery == 0 || o.ProgramWork > 0) {
 		s.cfg.Progress(s.result())
 	}
 }

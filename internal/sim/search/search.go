@@ -64,7 +64,10 @@ func (s *search) explore(rn *sched.Runner) (failures []Failure) {
 		return failuresOf(s.replay(rn, *s.cfg.Replay))
 	}
 	s.find(rn)
-	for _, found := range s.total.findings {
+	for i, found := range s.total.findings {
+		if s.cfg.Shrinks != nil {
+			s.cfg.Shrinks(i+1, len(s.total.findings))
+		}
 		if report := s.report(rn, found.Outcome); report != nil {
 			failures = append(failures, Failure{report, found.signature, found.savedAs, s.transcribe(rn, found, report.Token, report.Err)})
 		}

@@ -17,6 +17,7 @@ var programs = slices.Concat(
 		prologue("runtime/runtime.go", "writeErrData", "if zksimRuntimeSays(data, n) { return }"),
 		// It has one thread, and seems to have four processors on any machine.
 		replace("runtime/proc.go", 1, "haveSysmon {\n\t\tsystemstack(func() {\n\t\t\tnewm(sysmon", "haveSysmon && !zksimIsProgram {\n\t\tsystemstack(func() {\n\t\t\tnewm(sysmon"),
+		before("runtime/proc.go", "if procresize(procs) != nil {", "if zksimIsProgram { procs, sched.customGOMAXPROCS = 1, true }"),
 		prologue("runtime/proc.go", "LockOSThread", "if zksimIsProgram { return }"),
 		prologue("runtime/proc.go", "lockOSThread", "if zksimIsProgram { return }"),
 		prologue("runtime/proc.go", "unlockOSThread", "if zksimIsProgram { return }"),

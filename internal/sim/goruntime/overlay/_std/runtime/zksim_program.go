@@ -13,9 +13,10 @@ import (
 var zksimIsProgram, zksimHasPrograms bool
 
 var zksimProgram struct {
-	values uint64 // the generator of random numbers before the agent has started
-	print  func(text []byte)
-	exit   func(status int)
+	variable int32  // the index of the one in its environment that makes it a program
+	values   uint64 // the generator of random numbers before the agent has started
+	print    func(text []byte)
+	exit     func(status int)
 }
 
 // zksimFindParent is among the first things that the runtime does, and so allocates nothing.
@@ -23,16 +24,19 @@ func zksimFindParent() {
 	if GOOS != "linux" && GOOS != "darwin" || argv == nil {
 		return
 	}
-	var seed string
-	seed, zksimIsProgram = stringslite.CutPrefix(gostringnocopy(argv_index(argv, argc+1)), "ZKSIM_PROGRAM=")
-	for i := range len(seed) {
-		zksimProgram.values = zksimProgram.values*31 + uint64(seed[i])
+	for i := argc + 1; argv_index(argv, i) != nil && !zksimIsProgram; i++ { // qemu reverses their order.
+		var seed string
+		seed, zksimIsProgram = stringslite.CutPrefix(gostringnocopy(argv_index(argv, i)), "ZKSIM_PROGRAM=")
+		zksimProgram.variable, zksimProgram.values = i-argc-1, 0
+		for j := range len(seed) {
+			zksimProgram.values = zksimProgram.values*31 + uint64(seed[j])
+		}
 	}
 }
 
 // zksimPrepareProgram is the first thing that the main goroutine does.
 func zksimPrepareProgram() {
-	envs = envs[2:] // The second is GOMAXPROCS.
+	envs = append(envs[:zksimProgram.variable], envs[zksimProgram.variable+1:]...)
 	MemProfileRate, startingStackSize = 0, 16<<10
 	systemstack(func() {
 		lock(&mheap_.lock)

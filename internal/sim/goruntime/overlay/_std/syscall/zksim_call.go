@@ -98,7 +98,7 @@ func (c *zksimCall) serve() {
 		agent.Refuse("it cannot call " + name + " by itself: a simulated program has no real sockets, but only those of package net")
 		c.fail(EPERM)
 	default:
-		agent.Refuse("it cannot make the system call " + name + ", which could reach the real machine")
+		agent.Refuse("it cannot make the system call " + name + ": it could reach the real machine")
 		c.fail(ENOSYS)
 	}
 }
