@@ -20,28 +20,34 @@ type rollout struct {
 	crashFlaw, upgradeFlaw bool
 }
 
+var hosts = []string{"serials-1", "serials-2", "serials-3"}
+
 func (r rollout) scenario(w *sim.World) {
-	hosts := []string{"serials-1", "serials-2", "serials-3"}
-	var replicas []*sim.Program
+	for _, replica := range rollOut(w, "./serials/"+r.from, "./serials/"+r.to, fmt.Sprint("--keep-saved-block=", r.crashFlaw)) {
+		replica.Setenv("SERIALS_LEAVE_NO_GAPS", fmt.Sprint(r.upgradeFlaw))
+	}
+	w.Driver("buyer", buy)
+}
+
+func rollOut(w *sim.World, from, to string, args ...string) (replicas []*sim.Program) {
 	for _, host := range hosts {
-		p := w.Program(host, "./serials/"+r.from, fmt.Sprint("--keep-saved-block=", r.crashFlaw))
-		p.Setenv("SERIALS_ZOOKEEPER", "zookeeper:2181")
-		p.Setenv("SERIALS_LEAVE_NO_GAPS", fmt.Sprint(r.upgradeFlaw))
-		replicas = append(replicas, p)
+		replica := w.Program(host, from, args...)
+		replica.Setenv("SERIALS_ZOOKEEPER", "zookeeper:2181")
+		replicas = append(replicas, replica)
 	}
 	w.Driver("operator", func(p *sim.Process) error {
 		for _, replica := range replicas {
 			p.Sleep(12 * time.Second)
-			replica.Upgrade("./serials/" + r.to)
+			replica.Upgrade(to)
 			replica.Signal(syscall.SIGTERM)
 		}
 		return nil
 	})
-	w.Driver("buyer", func(p *sim.Process) error { return buy(p, hosts) })
+	return replicas
 }
 
 // buy asks each host in turn, and must never get a number twice.
-func buy(p *sim.Process, hosts []string) error {
+func buy(p *sim.Process) error {
 	var clients []*tickets.Client
 	for _, host := range hosts {
 		client, err := tickets.NewClient(host)
