@@ -1,4 +1,9 @@
-// Package zksim is for the zksim command only. Start with the packages [sim], [zkmem] and [recipes].
+// Package zksim has nothing to call. Start with package zkmem for a ZooKeeper inside a test:
+//
+//	srv := zkmem.Start(t)
+//	conn, _, err := zk.Connect([]string{srv.Addr()}, 10*time.Second)
+//
+// Package sim finds the schedule that breaks your code, and package recipes has locks, elections and queues for production.
 package zksim
 
 import "embed"

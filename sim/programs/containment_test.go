@@ -37,7 +37,7 @@ func someFiles(t *testing.T) string {
 func fingerprint(t *testing.T, dir string) (text string) {
 	noError(t, filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
 		content, _ := os.ReadFile(name)
-		text += fmt.Sprintln(name, info.Mode(), info.ModTime(), info.Sys().(*syscall.Stat_t).Nlink, content)
+		text += fmt.Sprintln(name, info.Mode(), info.ModTime(), info.Sys().(*syscall.Stat_t).Nlink, string(content))
 		return err
 	}))
 	return text

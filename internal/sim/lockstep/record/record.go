@@ -5,7 +5,10 @@ package record
 import "unsafe"
 
 // The descriptors of the program's two pipes.
-const FromSimulator, ToSimulator = 3, 4
+const (
+	FromSimulator = 3
+	ToSimulator   = 4
+)
 
 // Home is a program's first working directory, as it sees that.
 const Home = "/zksim"
