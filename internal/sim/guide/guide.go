@@ -39,6 +39,7 @@ type Attempt struct {
 	quirks   machine.Quirks
 	extra    time.Duration // for services
 	isProbe  bool          // it is long, and has no fault
+	isCalm   bool          // it has no fault, and only another order of steps
 	guide    *Guide
 	number   int // among those that start afresh or, with a parent, among all
 	parent   *Attempt
@@ -70,6 +71,7 @@ type Guide struct {
 	duration       time.Duration // of the first run, until its last message
 	contention     float64       // the part of the first run's steps that had rivals
 	planned, fresh int
+	calm           int
 	freshDue       float64
 }
 
@@ -87,6 +89,9 @@ func (g *Guide) Suspect(process string) {
 
 // Plan returns the next attempt.
 func (g *Guide) Plan() *Attempt {
+	if g.calm < min(g.planned, calmRuns) && g.cfg.Budget > 0 {
+		return g.planCalm()
+	}
 	g.planned++
 	g.freshDue += g.freshShare()
 	const probeAfter = 8 // runs, which find the commonest bugs at less cost
@@ -118,6 +123,15 @@ func (g *Guide) Plan() *Attempt {
 	}
 	p.try()
 	return &a
+}
+
+// calmRuns take turns with the first of the others. Faults pull apart the steps of a race that needs none.
+const calmRuns = 12
+
+func (g *Guide) planCalm() *Attempt {
+	g.calm++
+	chance := form.Mix(g.cfg.Seed ^ form.Mix(uint64(g.calm*100+g.cfg.Members)))
+	return &Attempt{seed: chance & (1<<28 - 1), guide: g, number: g.calm, isCalm: true, quirks: QuirksFor(chance, g.cfg.Off)}
 }
 
 // freshShare is the part of the runs that start afresh, with faults that are planned blindly. They find what
@@ -152,6 +166,9 @@ func (g *Guide) planFresh() *Attempt {
 func Learn(c *Chooser) {
 	a := c.chain[len(c.chain)-1]
 	g := a.guide
+	if a.isCalm {
+		return
+	}
 	if a.isFirst() {
 		g.moments = slices.Clone(c.random.seen)
 		g.contention = float64(c.tracker.contended) / float64(max(g.moments.of(anyone, anyStep), 1))

@@ -73,6 +73,10 @@ func (c *random) begin(a *Attempt) {
 	if index == 0 || a.isProbe {
 		return
 	}
+	if a.isCalm {
+		c.reset(a.seed)
+		return
+	}
 	c.drawStalls()
 	c.slow = c.cfg.Budget > 0 && c.rng.IntN(3) == 0
 	if index >= plainRuns {

@@ -213,7 +213,8 @@ func (l *Life) ask(question record.Header, reply func(message)) {
 	defer l.watch.await(&l.child)()
 	l.child.write(appendRecord(nil, question, nil))
 	for m, ok := l.child.next(); ok; m, ok = l.child.next() {
-		if reply(m); m.Op == question.Op {
+		reply(m)
+		if m.Op == question.Op {
 			return
 		}
 	}

@@ -26,8 +26,8 @@ func TestTheDefaultLengthFitsTheProgram(t *testing.T) {
 	}{
 		"tiny":             {sched.Outcome{Steps: 5}, 1000},
 		"small":            {sched.Outcome{Steps: 50}, 2500},
-		"middling":         {sched.Outcome{Steps: 390}, 10_000},
-		"with connections": {sched.Outcome{Steps: 390, Dialled: true}, 1333},
+		"middling":         {sched.Outcome{Steps: 390}, 15_000},
+		"with connections": {sched.Outcome{Steps: 390, Dialled: true}, 2000},
 		"huge":             {sched.Outcome{Steps: 50_000}, 1000},
 	} {
 		if got := lengthOf(t, Defaults(), c.run); got != c.want {
@@ -56,7 +56,7 @@ func TestShardsShareTheDefaultLength(t *testing.T) {
 		c.Shard, c.Shards = shard+1, shards
 		total += lengthOf(t, c, sched.Outcome{Steps: 390})
 	}
-	if total != 10_000 {
+	if total != 15_000 {
 		t.Errorf("%d runs in all", total)
 	}
 }
