@@ -95,6 +95,16 @@ func TestASpinThatWaitsForAnotherIsNoLivelock(t *testing.T) {
 	}, noFaults, sim.Runs(100), sim.Seed(1))
 }
 
+func TestCallsThatChangeNothingAreNoLivelockOnAnEnsemble(t *testing.T) {
+	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
+		for end := time.Now().Add(20 * time.Second); time.Now().Before(end); {
+			_, _ = p.Client().Sync("/")
+			_ = p.Client().Delete("/missing", -1)
+		}
+		return nil
+	}), noFaults, sim.Ensemble(3), sim.Runs(1))
+}
+
 func TestAProcessThatNeverGivesUpIsEndedAfterACrash(t *testing.T) {
 	sim.Check(t, alone(func(_ *sim.World, p *sim.Process) error {
 		for {

@@ -90,3 +90,26 @@ func TestKillUnderConstantCollection(t *testing.T) {
 		t.Errorf("%d goroutines were started, and %d unwound", started.Load(), unwound.Load())
 	}
 }
+
+func TestACrashEndsAGoroutineThatWasAboutToStartLate(t *testing.T) {
+	paths := []string{"/1", "/2", "/3", "/4"}
+	sim.Check(t, func(w *sim.World) {
+		var hasOutlived atomic.Bool
+		w.Invariant(func() error { return bugIf(hasOutlived.Load()) })
+		w.Go("a", func(p *sim.Process) error {
+			var watchers sync.WaitGroup
+			for _, path := range paths {
+				_, _, changed, _ := p.Client().ExistsW(path)
+				watchers.Go(func() {
+					<-changed
+					hasOutlived.CompareAndSwap(false, p.Context().Err() != nil)
+				})
+			}
+			for _, path := range paths {
+				_, _ = p.Client().Create(path, nil, 0, open)
+			}
+			watchers.Wait()
+			return nil
+		})
+	}, sim.Seed(1), sim.Faults(1, sim.Crash), sim.Ensemble(1), sim.Runs(2000))
+}

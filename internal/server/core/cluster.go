@@ -19,10 +19,11 @@ type Cluster struct {
 	// Changed, if not nil, is told of each node that is created, set or deleted.
 	Changed func(path string)
 
-	cfg  *Config
-	tree *Tree // with every write applied
-	zxid int64
-	tx   txn
+	cfg     *Config
+	tree    *Tree // with every write applied
+	zxid    int64
+	tx      txn
+	commits int
 
 	members []member
 	quorum  Quorum
@@ -62,6 +63,9 @@ func (cl *Cluster) Tree() *Tree { return cl.tree }
 
 // Zxid is that of the latest write.
 func (cl *Cluster) Zxid() int64 { return cl.zxid }
+
+// Commits counts the writes that have succeeded.
+func (cl *Cluster) Commits() int { return cl.commits }
 
 // Probe has a member catch up, as opening a session would, and returns its zxid.
 func (cl *Cluster) Probe(member int) (zxid int64, serves bool) {

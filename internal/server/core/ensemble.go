@@ -31,6 +31,7 @@ func (cl *Cluster) laggards() (some, starting bool) {
 
 // commit hands the write in progress to every member.
 func (cl *Cluster) commit(before *Tree, ended *Session) {
+	cl.commits++
 	cl.reaper.reschedule(cl.tree, cl.tx.millis)
 	cl.announceChanges()
 	cl.admin.apply(cl.tx.changes, ended)

@@ -10,7 +10,8 @@ import (
 // pace makes messages and work take time. The clock moves on a little after a step that has sent something
 // to a process. That takes no choice, and every option stays open, so it rules out no order of steps.
 type pace struct {
-	drift time.Duration // so far in the run
+	drift   time.Duration // so far in the run
+	commits int           // likewise
 
 	// Since the run was last idle:
 	busySince time.Duration
@@ -36,10 +37,10 @@ const (
 )
 
 // stepped follows each step other than the passing of time.
-func (p *pace) stepped(actor int32, now time.Duration, hasWritten bool) {
+func (p *pace) stepped(actor int32, now time.Duration, commits int) {
 	p.spins++
-	if hasWritten {
-		p.spins = 0
+	if commits != p.commits {
+		p.spins, p.commits = 0, commits
 	}
 	p.isOwed = p.spins > freeSpins
 	if now-p.busySince > longestNeglect/2 {

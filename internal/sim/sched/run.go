@@ -181,7 +181,7 @@ func (r *run) take(s Step, o *Option) (quiet bool) {
 	r.outcome.Steps++
 	r.judge.Moved(r.world.clock.Now())
 	r.view.noteTurn(s.Actor())
-	r.pace.stepped(s.Actor(), r.world.clock.Now(), s.Kind == StepRequest && o.Peer == Nobody && r.view.touched.Ordered)
+	r.pace.stepped(s.Actor(), r.world.clock.Now(), r.world.zk.Commits())
 	return quiet
 }
 

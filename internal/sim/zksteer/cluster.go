@@ -131,6 +131,13 @@ func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
 	return touched, quiet && !awaited
 }
 
+// Commits counts the writes that have succeeded.
+func (c *Cluster) Commits() int {
+	c.loop.Hold()
+	defer c.loop.Release()
+	return c.srv.Cluster().Commits()
+}
+
 // MemberOf is the member at the far end of a move's link, if one is.
 func MemberOf(m *network.Move) (member int, ok bool) {
 	conn, ok := m.Link.Server().(*server.Conn)

@@ -17,6 +17,7 @@ func zksimKill(handle unsafe.Pointer) (left bool) {
 	if raceenabled {
 		racereleasemerge(self.bubble.raceaddr())
 	}
+	owner.pause() // That also holds those which are woken and have yet to run.
 	for gp := owner.held.head.ptr(); gp != nil; gp = gp.schedlink.ptr() {
 		zksimKillHeld(gp)
 	}

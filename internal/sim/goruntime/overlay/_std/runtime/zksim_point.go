@@ -99,6 +99,9 @@ func (o *zksimOwner) resume() {
 	o.paused, o.held = false, gQueue{}
 	unlock(&o.run.lock)
 	for gp := held.pop(); gp != nil; gp = held.pop() {
+		if raceenabled { // It follows all that others have done meanwhile, as one does that a step wakes.
+			raceacquireg(gp, o.run.bubble.raceaddr())
+		}
 		o.run.countRunning(1)
 		zksimQueues(gp)
 	}
