@@ -51,6 +51,9 @@ func check(t *testing.T, s Scenario, opts []Option, caller string) string {
 	result := newResult(found)
 	if result.Failure == nil {
 		t.Logf("sim: passed %v%s", result, savePage(t, result))
+		for _, advice := range result.Advice {
+			t.Logf("sim: advice: %v\nshow it:  %s", advice, replayCommand(t, advice.Token, caller))
+		}
 		if cfg.Exhaustive && !result.Exhausted {
 			t.Log("sim: the search was not exhaustive: some schedules are left")
 		}

@@ -53,7 +53,7 @@ func Exhaustive() Option { return func(c *config) { c.Exhaustive = true } }
 func Isolated() Option { return func(c *config) { c.Isolated = true } }
 
 // Replay repeats the run that a failure's token stands for, whatever the other
-// options say, but for [ServerOptions], which must be the same. ZKSIM_REPLAY overrides it.
+// options say, but for [ServerOptions], [EnforceRules] and [IgnoreRule], which must be the same. ZKSIM_REPLAY overrides it.
 func Replay(token string) Option { return func(c *config) { c.Replay = &token } }
 
 // Parallel searches on that many goroutines, with the same result as on one.

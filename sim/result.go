@@ -26,7 +26,8 @@ type Result struct {
 	Faults      map[Fault]int // how many of each kind fired
 	VirtualTime time.Duration // over all runs
 	Coverage    Coverage
-	LeftOut     LeftOut // of a search that has passed
+	LeftOut     LeftOut  // of a search that has passed
+	Advice      []Advice // likewise; at most one piece by each rule
 }
 
 // String says what the search covered, on one line.
@@ -81,6 +82,9 @@ func newResult(r search.Result) Result {
 	result := Result{
 		Runs: r.Runs, Steps: r.Steps, Exhausted: r.Exhausted, FailedRuns: r.FailedRuns, Known: r.Known,
 		Seed: r.Seed, Faults: faults, VirtualTime: r.VirtualTime, Coverage: newCoverage(r.Coverage), LeftOut: LeftOut(r.LeftOut),
+	}
+	for _, advice := range r.Advice {
+		result.Advice = append(result.Advice, Advice(advice))
 	}
 	for _, f := range r.Failures {
 		result.Failures = append(result.Failures, newFailure(f.Report))

@@ -24,12 +24,13 @@ type simulateFlags struct {
 	replicas                       int
 	files, token                   string
 	env, neverLogs, answers, known []string
+	ignored                        []string
 	serviceTime                    time.Duration
 	noRestarts                     bool
 }
 
 // scenarioFlags are those that a replay needs again.
-var scenarioFlags = []string{"replicas", "files", "env", "never-logs", "answers", "service-time", "no-restarts"}
+var scenarioFlags = []string{"replicas", "files", "env", "never-logs", "answers", "service-time", "no-restarts", "ignore"}
 
 func (f *simulateFlags) declare(flags *pflag.FlagSet) {
 	f.searchFlags.declare(flags)
@@ -39,6 +40,7 @@ func (f *simulateFlags) declare(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.neverLogs, "never-logs", nil, "fail if a line of output matches `REGEXP` (repeatable)")
 	flags.StringArrayVar(&f.answers, "answers", nil, "fail unless `URL`, asked from each replica's machine, answers once the faults are over (repeatable)")
 	flags.StringArrayVar(&f.known, "known", nil, "go past failures whose error has `TEXT` (repeatable)")
+	flags.StringArrayVar(&f.ignored, "ignore", nil, "turn a built-in rule off, everywhere or for a path: `RULE[:PATH]` (repeatable)")
 	flags.DurationVar(&f.serviceTime, "service-time", 0, "virtual time of a run (default a minute, and longer if timers need that)")
 	flags.BoolVar(&f.noRestarts, "no-restarts", false, "send no replica SIGTERM")
 	flags.StringVar(&f.token, "replay", "", "repeat the failure that `TOKEN` stands for")
@@ -46,7 +48,11 @@ func (f *simulateFlags) declare(flags *pflag.FlagSet) {
 
 func (f *simulateFlags) options(flags *pflag.FlagSet) ([]sim.Option, error) {
 	opts, err := f.searchFlags.options(flags)
-	opts = append(opts, sim.KeepGoing(), sim.Known(f.known...))
+	opts = append(opts, sim.KeepGoing(), sim.Known(f.known...), sim.EnforceRules())
+	for _, text := range f.ignored {
+		rule, path, _ := strings.Cut(text, ":")
+		opts = append(opts, sim.IgnoreRule(sim.Rule(rule), path))
+	}
 	if flags.Changed("service-time") {
 		opts = append(opts, sim.ServiceTime(f.serviceTime))
 	}

@@ -78,3 +78,11 @@ func TestSimulateWantsAURLToAnswer(t *testing.T) {
 	wantExit(t, zksim(t, "simulate", "-n=1", "--seed=1", "--runs=40", "--no-restarts", "--answers=http://localhost:8080/{n}", daemon, "--", "{n}", "stays-sick"), 1,
 		"daemon-1 does not come to answer at http://localhost:8080/1: its status is 503", "session expired")
 }
+
+func TestSimulateFindsALostRegistrationWithNoCheck(t *testing.T) {
+	const tutorial = "../../sim/tutorial"
+	wantExit(t, zksim(t, "simulate", "--seed=1", "--runs=20", "-n=1", tutorial), 1,
+		"lost-registration: tutorial-1", ", main.go:34)", "--ignore 'lost-registration:/tutorial-*'")
+	wantExit(t, zksim(t, "simulate", "--seed=1", "--runs=20", "-n=1", "--ignore=lost-registration:/tutorial-*", tutorial), 0, "pass")
+	wantExit(t, zksim(t, "simulate", "--ignore=lost", tutorial), cannotSimulate, `no rule "lost"`)
+}

@@ -45,6 +45,18 @@ func (f *Findings) list() []finding {
 	return all
 }
 
+type advice struct {
+	sim.Advice
+	Replay string `json:"replay"`
+}
+
+func (f *Findings) advice() (all []advice) {
+	for _, piece := range f.Advice {
+		all = append(all, advice{piece, f.Replay(piece.Token)})
+	}
+	return all
+}
+
 func (f *Findings) verdict() string {
 	switch {
 	case len(f.Failures) > 0:
@@ -59,7 +71,11 @@ func (f *Findings) verdict() string {
 func (f *Findings) Text() string {
 	var text strings.Builder
 	if len(f.Failures) == 0 {
-		return fmt.Sprintf("%s\n%s: no failure in %v\n", f.Coverage.Table(), f.verdict(), f.Result)
+		fmt.Fprintf(&text, "%s\n%s: no failure in %v\n", f.Coverage.Table(), f.verdict(), f.Result)
+		for _, piece := range f.advice() {
+			fmt.Fprintf(&text, "advice: %v\n   show it: %s\n", piece.Advice, piece.Replay)
+		}
+		return text.String()
 	}
 	for i, failure := range f.Failures {
 		fmt.Fprintf(&text, "=== %d of %d: %v\n", i+1, len(f.Failures), failure)
@@ -88,8 +104,9 @@ func (f *Findings) WriteJSON(to io.Writer) error {
 		Coverage       sim.Coverage      `json:"coverage"`
 		LeftOut        sim.LeftOut       `json:"leftOut,omitzero"`
 		Known          map[string]int    `json:"known,omitempty"`
+		Advice         []advice          `json:"advice,omitempty"`
 		Failures       []finding         `json:"failures"`
-	}{f.Package, f.verdict(), f.Seed, f.Runs, f.FailedRuns, f.Steps, f.Faults, f.VirtualTime.Seconds(), f.Coverage, f.LeftOut, f.Known, f.list()})
+	}{f.Package, f.verdict(), f.Seed, f.Runs, f.FailedRuns, f.Steps, f.Faults, f.VirtualTime.Seconds(), f.Coverage, f.LeftOut, f.Known, f.advice(), f.list()})
 }
 
 //go:embed findings.html

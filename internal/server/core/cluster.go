@@ -18,6 +18,10 @@ type Cluster struct {
 	Harmed func(error)
 	// Changed, if not nil, is told of each node that is created, set or deleted.
 	Changed func(path string)
+	// Wrote, if not nil, is told of each write, whether or not it has succeeded.
+	Wrote func(session int64, req *proto.Request, reply *proto.Reply)
+	// Ended, if not nil, is told of the end of each session, and whether its client has asked for that.
+	Ended func(session int64, wasAsked bool)
 
 	cfg     *Config
 	tree    *Tree // with every write applied
@@ -154,6 +158,9 @@ func (cl *Cluster) write(c *Conn, req *proto.Request, reply *proto.Reply, now ti
 		cl.weigh(c.session)
 		cl.commit(before, nil)
 	}
+	if cl.Wrote != nil {
+		cl.Wrote(c.session.ID, req, reply)
+	}
 	c.member.catchUp() // A session sees its own writes.
 	if c.member == &cl.admin {
 		for i := range cl.members {
@@ -170,7 +177,7 @@ func (cl *Cluster) WriteLate(c *Conn, req *proto.Request, now time.Duration) {
 	case req.Op == proto.OpClose:
 		cl.closeSession(s, nil, now)
 	default:
-		cl.write(c, req, new(proto.Reply), now)
+		cl.write(c, req, &proto.Reply{Op: req.Op}, now)
 	}
 }
 

@@ -168,6 +168,9 @@ func (cl *Cluster) closeSession(s *Session, asked *Conn, now time.Duration) {
 		tx.discard(n)
 	}
 	cl.commit(before, s)
+	if cl.Ended != nil {
+		cl.Ended(s.ID, asked != nil)
+	}
 	if asked != nil {
 		asked.member.catchUp()
 	}

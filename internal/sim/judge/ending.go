@@ -31,6 +31,8 @@ func (r *Run) AllowsFaults(s Scene) bool {
 func (r *Run) Idle(s Scene) {
 	switch {
 	case r.stage == decided:
+	case r.stage == onVigil:
+		r.keepVigil(s)
 	case r.stage == calm && s.Now() < r.passesAt(s):
 	case !r.isCalm(s): // It may have been, before a service exited or added a process.
 	case r.stage == working && s.Checks(Eventual) > 0:
@@ -48,7 +50,9 @@ func (r *Run) conclude(s Scene) {
 	if s.Checks(Invariant) > invariants || s.Checks(Eventual) > r.ending.asked || s.IsWorking() || s.IsMending() {
 		r.giveUp(errors.New("a check has added a check or a process when the run was over"), "Add it in the set-up, or from a process.")
 	}
-	r.stage, r.verdict.concluded = decided, true
+	if r.stage != decided {
+		r.beginVigil(s)
+	}
 }
 
 func (r *Run) isCalm(s Scene) bool {
@@ -118,6 +122,8 @@ func (r *Run) givesUpAt(s Scene) time.Duration {
 func (r *Run) Deadline(s Scene) time.Duration {
 	e, at := &r.ending, Never
 	switch {
+	case r.stage == onVigil:
+		at = r.vigil.looksAt
 	case r.stage == calm && e.isTrue:
 		at = max(r.passesAt(s), r.trouble.provenAt)
 	case r.stage == calm:

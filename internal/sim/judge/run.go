@@ -18,10 +18,15 @@ type Limits struct {
 	EventuallyWithin time.Duration
 	// ExtraTime is what the search has added to ServiceTime. It ends early at the step limit.
 	ExtraTime time.Duration
+	// EnforcesRules has the built-in rules fail a run of any scenario.
+	EnforcesRules bool
+	// IsImpatient shortens a vigil, for one who will confirm the verdict.
+	IsImpatient bool
 }
 
 // Scene is a run as the judge may look at it, while nothing in it moves.
 type Scene interface {
+	History
 	Now() time.Duration
 	// TakeError returns the first thing that has gone wrong by itself since it was last called, or nil.
 	TakeError() error
@@ -54,6 +59,8 @@ const (
 	working stage = iota
 	// calm: there are no more faults, and the eventual checks come true.
 	calm
+	// onVigil: the final checks are made, and a built-in rule suspects something that the code may yet mend.
+	onVigil
 	// decided: no more steps are taken. Only what the run leaves behind can still fail it.
 	decided
 )
@@ -65,11 +72,13 @@ type Run struct {
 	stage    stage
 	verdict  Verdict
 
-	forgivenSteps int // that the extra time has taken
+	steps         int
+	forgivenSteps int // that the extra time has taken, or that came before the vigil
 
 	trouble  trouble
 	progress progress
 	ending   ending
+	vigil    vigil
 	reached  []bool // by the index of the condition
 }
 
@@ -111,6 +120,7 @@ func (r *Run) Review(s Scene) {
 		r.fail(s.TakeError(), "")
 	}
 	r.demand(s, Invariant)
+	r.lookForMissteps(s)
 	r.lookForConditions(s)
 	r.askEventually(s)
 }
@@ -118,7 +128,8 @@ func (r *Run) Review(s Scene) {
 // WantsAStep precedes a step, after so many others.
 func (r *Run) WantsAStep(taken int, now time.Duration) {
 	l := &r.limits
-	if taken >= l.StepLimit && l.ExtraTime > 0 && now > l.ServiceTime {
+	r.steps = taken
+	if r.stage != onVigil && taken >= l.StepLimit && l.ExtraTime > 0 && now > l.ServiceTime {
 		l.ExtraTime, r.forgivenSteps = 0, taken
 	}
 	if taken-r.forgivenSteps >= l.StepLimit {

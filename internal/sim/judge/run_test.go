@@ -36,6 +36,7 @@ type scriptedCheck struct {
 
 // script is a Scene in which all that happens is known beforehand.
 type script struct {
+	history
 	now         time.Duration
 	checks      [Kinds][]*scriptedCheck // in the order of addedAt
 	hasServices bool

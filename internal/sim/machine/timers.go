@@ -98,3 +98,27 @@ func (f *Fleet) TimersFired() (fired int) {
 	}
 	return fired
 }
+
+// LongestTimer is how long the last sleep or long timer has left, of those that end within a time. Without the overlay only Process.Sleep is seen.
+func (f *Fleet) LongestTimer(within time.Duration) (left time.Duration) {
+	now := f.Clock.now
+	if f.Overlay != nil {
+		own, _ := f.Overlay.ZksimLastTimer(int64(within))
+		left = time.Duration(own)
+	}
+	for _, p := range f.programs {
+		if p.life != nil {
+			left = max(left, p.life.LastTimer(now, within)-now)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.machines {
+		for _, w := range m.waits {
+			if m.canWake() && w.at-now <= within {
+				left = max(left, w.at-now)
+			}
+		}
+	}
+	return max(left, 0)
+}

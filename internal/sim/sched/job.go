@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/zksteer"
 )
 
@@ -21,6 +22,7 @@ type Setting struct {
 	Instant bool // dials, messages and work take no time
 	judge.Limits
 	Server zksteer.Template // in no token: a replay is given it again
+	Rules  Rules            // likewise
 }
 
 // Layouts is how many there are.
@@ -88,6 +90,9 @@ type Outcome struct {
 	Refused                []string // to programs
 	ProgramWork            int
 	ServiceTime, ExtraTime time.Duration
+	Findings               []*rules.Finding // that are advice, if the run has passed
+
+	norms *rules.Norms
 }
 
 // Clone is o with choices of its own.

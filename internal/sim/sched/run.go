@@ -10,6 +10,7 @@ import (
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/lockstep"
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 )
 
 // run is the scheduler of one run. It lives in a bubble of its own.
@@ -20,21 +21,23 @@ type run struct {
 	watch      lockstep.Watch
 	testFailed func() bool
 	overlay    goruntime.Overlay
+	norms      *rules.Norms
 	// ordersCallers tells calls that are alike apart by their goroutines, which is slow.
 	ordersCallers bool
 	// cleansUpFirst runs the cleanups while the processes live, since one has waited for them in vain.
 	cleansUpFirst, cleanupWaited bool
 
-	world    *World
-	scene    judge.Scene
-	judge    judge.Run
-	view     view
-	seeds    seeds
-	pace     pace
-	losses   losses
-	reporter reporter
-	outcome  Outcome
-	heldBack *machine.Machine // its goroutines wait for the next step
+	world     *World
+	scene     judge.Scene
+	historian *historian
+	judge     judge.Run
+	view      view
+	seeds     seeds
+	pace      pace
+	losses    losses
+	reporter  reporter
+	outcome   Outcome
+	heldBack  *machine.Machine // its goroutines wait for the next step
 
 	// stopped is the judge as the steps ended, for whoever finds that the run has since hung.
 	stopped atomic.Pointer[judge.Run]
@@ -75,8 +78,9 @@ func (r *run) buildWorld() {
 		cfg.Remark = observer.Note
 	}
 	r.world = newWorld(r.Setting, cfg, identifier(r.ordersCallers, observer != nil))
-	r.scene = evidence{r.world}
-	r.view.world, r.view.judge, r.view.outcome = r.world, &r.judge, &r.outcome
+	r.historian = newHistorian(r.world, r.norms)
+	r.scene = evidence{r.world, r.historian}
+	r.view.world, r.view.scene, r.view.judge, r.view.outcome = r.world, r.scene, &r.judge, &r.outcome
 	r.seeds = seeds{fleet: r.world.fleet, seed: r.Seed}
 	r.reporter = newReporter(observer, r.world, &r.judge)
 }
@@ -145,6 +149,9 @@ func (r *run) quiesce() {
 		synctest.Wait()
 	}
 	for m, exit := range r.world.fleet.Exits() {
+		if exit.IsService && !exit.WasAsked {
+			r.world.zk.Record(rules.Event{Kind: rules.Exited, Process: int(m.Who)})
+		}
 		r.bringDown(m, m.Crash, r.judge.Exited(r.scene, exit))
 	}
 	if r.followPauses() {
@@ -156,6 +163,7 @@ func (r *run) quiesce() {
 func (r *run) record(s Step) *Option {
 	made, o := r.view.describe(s)
 	r.losses.note(made, &r.view)
+	r.world.zk.BeginStep(len(r.outcome.Choices))
 	r.outcome.Choices = append(r.outcome.Choices, made)
 	r.reporter.chosen(s, o)
 	return o
@@ -204,12 +212,13 @@ func (r *run) inject(s Step) {
 }
 
 func (r *run) begin(fault Step) {
-	switch now := r.world.clock.Now(); {
-	case fault.Fault == Stall: // It is no excuse for anything.
-	case fault.Fault.Lasts():
-		r.judge.FaultBegan(now + fault.Span)
-	default:
-		r.judge.FaultBegan(now)
+	healsAt := r.world.clock.Now()
+	if fault.Fault.Lasts() {
+		healsAt += fault.Span
+	}
+	if fault.Fault != Stall { // That is no excuse for anything.
+		r.judge.FaultBegan(healsAt)
+		r.world.zk.Record(rules.Event{Kind: rules.Faulted, Until: healsAt})
 	}
 	switch {
 	case fault.Fault != Crash:
@@ -226,6 +235,7 @@ func (r *run) begin(fault Step) {
 func (r *run) bringDown(m *machine.Machine, crash func(), exits int) {
 	r.losses.settle(m)
 	r.world.disarm(func(s Step) bool { return s.Who == m.Who })
+	r.world.zk.Record(rules.Event{Kind: rules.Died, Process: int(m.Who)})
 	crash()
 	r.judge.Died(r.world.clock.Now())
 	r.world.faults.dropAllOf(m.Who)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/lockstep"
+	"github.com/zksim/zksim/internal/sim/rules"
 )
 
 // Shared is what the runners of one search have in common.
@@ -20,11 +22,15 @@ type Shared struct {
 	t             *testing.T
 	tied          atomic.Bool // a solo run had calls that were alike
 	cleanupWaited atomic.Bool // for a process that had been ended
+
+	setting  Setting // of the run for the norms
+	learning sync.Once
+	norms    atomic.Pointer[rules.Norms]
 }
 
 // NewShared is for one search. It needs t only to open bubbles, and to notice if a run fails it.
-func NewShared(t *testing.T) *Shared {
-	s := &Shared{t: t}
+func NewShared(t *testing.T, setting Setting) *Shared {
+	s := &Shared{t: t, setting: setting}
 	if !s.Overlaid() {
 		goruntime.PrepareOutside(t)
 	}
@@ -63,6 +69,10 @@ func (rn *Runner) Run(job Job) Outcome {
 	}
 	if rn.learnsFrom(r, ending) {
 		r, ending = rn.attempt(job)
+	}
+	if ending.Hung == nil && r.historian != nil && r.historian.lacksNorms && !r.testFailed() {
+		rn.learnNorms(job.Scenario)
+		return rn.Run(job)
 	}
 	outcome := conclude(r, ending)
 	job.Chooser.End(&outcome)
@@ -107,7 +117,7 @@ func conclude(r *run, ending goruntime.Ending) Outcome {
 func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	s := rn.shared
 	s.Solo.Collect()
-	r := &run{Job: job, beat: rn.bubbles.Beat, judge: judge.NewRun(job.Setting.Limits, s.Overlaid())}
+	r := &run{Job: job, norms: s.norms.Load(), beat: rn.bubbles.Beat, judge: judge.NewRun(job.Setting.Limits, s.Overlaid())}
 	r.view.options.all = rn.spare.options[:0]
 	r.outcome = Outcome{
 		Choices: rn.spare.choices[:0], Plan: job.Plan, Members: job.Setting.Members, Layout: job.Setting.Layout,

@@ -62,6 +62,7 @@ func (r *run) completeOutcome() {
 	if err := r.judge.Verdict().Err; r.overlay == nil && o.Observer != nil && judge.IsDeadlock(err) {
 		o.MayWake = slices.ContainsFunc(goruntime.InBubble(goruntime.OwnBubble()), goruntime.Goroutine.Sleeps)
 	}
+	r.historian.complete(o, &r.judge)
 	o.Strikes, o.LostReply, o.LostSession = r.losses.strikes, r.losses.reply, r.losses.session
 	o.Elapsed, o.Longest, o.Dialled = w.clock.Now(), r.judge.LongestWait(), r.Setting.Stock || w.fleet.HasDialled()
 }

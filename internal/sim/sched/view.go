@@ -16,6 +16,7 @@ const fairShare = 100
 
 // view is the [View] of a run, and remembers what only choosers need.
 type view struct {
+	scene   judge.Scene
 	world   *World
 	judge   *judge.Run
 	outcome *Outcome
@@ -123,7 +124,7 @@ func (v *view) Process(who int32) ProcessState {
 
 func (v *view) CanSuffer(s Step) bool {
 	switch {
-	case !v.judge.AllowsFaults(evidence{v.world}):
+	case !v.judge.AllowsFaults(v.scene):
 		return false
 	case v.isLong(s) && v.outage+s.Span > LongestOutage:
 		return false

@@ -129,7 +129,10 @@ func (w *World) checksOf(kind judge.Kind) []check {
 }
 
 // evidence is a world as a judge.Scene.
-type evidence struct{ *World }
+type evidence struct {
+	*World
+	*historian
+}
 
 func (e evidence) Now() time.Duration { return e.clock.Now() }
 

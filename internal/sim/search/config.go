@@ -197,5 +197,10 @@ func (c *Config) validate() error {
 	case c.Exhaustive && c.Shards > 1:
 		return errors.New("an exhaustive search cannot be sharded")
 	}
+	for _, exemption := range c.Setting.Rules.Exempt {
+		if err := exemption.Validate(); err != nil {
+			return err
+		}
+	}
 	return c.Setting.Validate()
 }

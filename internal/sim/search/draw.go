@@ -12,15 +12,25 @@ type drawer struct {
 	left      int // faults
 	countdown int // steps to the next
 	faults    []sched.Step
-	panicked  any // what draw panicked with, for the tester's own goroutine
+	drawn     []int // for a run that is made again
+	next      int   // in drawn
+	panicked  any   // what draw panicked with, for the tester's own goroutine
 }
 
-func (c *drawer) Begin() { c.left = -1 }
+func (c *drawer) Begin() { c.left, c.next = -1, 0 }
+
+func (c *drawer) draw(n int) int {
+	if c.next == len(c.drawn) {
+		c.drawn = append(c.drawn, c.cfg.Draw(n))
+	}
+	c.next++
+	return min(c.drawn[c.next-1], n-1)
+}
 
 func (c *drawer) Choose(v sched.View) (s sched.Step, ok bool) {
 	defer func() { c.panicked = recover() }()
 	const longestGap = 48
-	draw := c.cfg.Draw
+	draw := c.draw
 	if c.left < 0 {
 		c.left, c.countdown = draw(c.cfg.Budget+1), draw(longestGap)
 	}

@@ -158,12 +158,15 @@ func (s *search) replay(rn *sched.Runner, text string) *trace.Report {
 	case t.overlaid && !s.shared.Overlaid():
 		return &trace.Report{Err: fmt.Errorf(`%w: it was made under the overlay, and replays only with sim.Main or "zksim test"`, ErrStaleToken)}
 	}
-	t.Server = s.cfg.Setting.Server
+	t.complete(s.cfg.Setting)
 	s.cfg.Setting = t.Setting
 	j := s.replayJob(t, true)
 	o, same := s.attemptUntilWarm(rn, j, t)
 	s.count(o)
 	switch {
+	case same && t.Rules.Shown != "": // The search has spent nothing on shrinking advice.
+		o.Observer = nil
+		return s.investigate(rn, o)
 	case same && shrink.FailsWithEveryone(rn, j, o):
 	case same || o.Err == nil:
 		o.Err = fmt.Errorf("%w: the run no longer fails as it did. If the code has changed, search again without the token", ErrStaleToken)
@@ -210,9 +213,13 @@ func (s *search) failure(shown, found *sched.Outcome) *trace.Report {
 	if errors.Is(shown.Err, judge.ErrNondeterministic) {
 		source = found
 	}
-	report.Token = s.tokenOf(source).String()
-	if s.cfg.Label != "" {
-		report.Token = s.cfg.Label + "." + report.Token
-	}
+	report.Token = s.labelled(s.tokenOf(source))
 	return report
+}
+
+func (s *search) labelled(t *token) string {
+	if s.cfg.Label == "" {
+		return t.String()
+	}
+	return s.cfg.Label + "." + t.String()
 }

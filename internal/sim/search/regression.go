@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/guide"
@@ -29,7 +30,7 @@ func (s *search) trySaved(rn *sched.Runner) (ends bool) {
 			if s.meet(&o, name) {
 				return true
 			}
-			if o.Err != nil && o.Err.Error() == f.Error {
+			if o.Err != nil && strings.HasPrefix(f.Error, o.Err.Error()) {
 				break
 			}
 		}
@@ -60,7 +61,7 @@ func (s *search) transcribe(rn *sched.Runner, found finding, token string, err e
 	if s.cfg.Saved == nil || found.savedAs != "" || tokenErr != nil || s.spoilt || errors.Is(err, judge.ErrInconclusive) {
 		return nil
 	}
-	t.Server = s.cfg.Setting.Server
+	t.complete(s.cfg.Setting)
 	j := s.replayJob(t, false)
 	j.Setting.StuckAfter = shrink.Patience(j.Setting, found.Outcome)
 	scribe := saved.NewScribe(j.Chooser, t.lastDeparture())

@@ -26,6 +26,7 @@ type Result struct {
 	VirtualTime time.Duration
 	Coverage    coverage.Coverage
 	LeftOut     LeftOut
+	Advice      []Advice
 	Evidence    judge.Search // if no run has failed
 }
 
@@ -40,6 +41,7 @@ type Failure struct {
 type tally struct {
 	effort
 	findings          []finding
+	advice            []Advice
 	known             map[string]int
 	misfits, refused  []string
 	firstPassed       bool
@@ -67,6 +69,7 @@ func (s *search) count(o *sched.Outcome) {
 	}
 	t.refused = machine.AddRefusals(t.refused, o.Refused...)
 	t.timers.add(o.Timers)
+	s.noteAdvice(o)
 	t.evidence.Add(o.Verdict, o.HasSent, o.Goals)
 	if len(o.Contentions) > 0 && t.locks.see(o.Contentions) {
 		t.locks.doubtful = append(t.locks.doubtful, s.tokenOf(o))

@@ -31,7 +31,7 @@ type search struct {
 }
 
 func newSearch(t *testing.T, scenario func(*sched.World), cfg *Config) *search {
-	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t), deadline: deadlineOf(t)}
+	return &search{cfg: cfg, scenario: scenario, shared: sched.NewShared(t, cfg.Setting), deadline: deadlineOf(t)}
 }
 
 // fixOrder has goroutines take their turns in a repeatable order, as they always do under the overlay.
@@ -53,7 +53,7 @@ func Explore(t *testing.T, scenario func(*sched.World), cfg *Config) Result {
 	result := s.result()
 	result.Failures = failures
 	if len(failures) == 0 {
-		result.LeftOut = s.leftOut()
+		result.LeftOut, result.Advice = s.leftOut(), s.total.advice
 	}
 	return result
 }

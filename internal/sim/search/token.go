@@ -12,6 +12,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/shrink"
 )
@@ -54,6 +55,11 @@ func newToken(s sched.Setting, overlaid bool, o *sched.Outcome) *token {
 		}
 	}
 	return t
+}
+
+// complete adds what no token holds.
+func (t *token) complete(given sched.Setting) {
+	t.Server, t.Rules.Exempt, t.EnforcesRules = given.Server, given.Rules.Exempt, given.EnforcesRules
 }
 
 // lastDeparture is the step after which all are the plainest.
@@ -123,7 +129,11 @@ func (t *token) String() string {
 		}
 	}
 	body = binary.BigEndian.AppendUint16(body, uint16(crc32.ChecksumIEEE(body)))
-	return tokenVersion + base64.RawURLEncoding.EncodeToString(body)
+	text := tokenVersion + base64.RawURLEncoding.EncodeToString(body)
+	if t.Rules.Shown != "" {
+		text += "+" + string(t.Rules.Shown)
+	}
+	return text
 }
 
 func parseToken(text string) (*token, error) {
@@ -132,15 +142,17 @@ func parseToken(text string) (*token, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: %q is not a token of this version of zksim, whose tokens start with %s", ErrStaleToken, text, tokenVersion)
 	}
+	encoded, shown, showsAdvice := strings.Cut(encoded, "+")
 	body, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
 	end := len(body) - 2
-	if err != nil || end < 0 || binary.BigEndian.Uint16(body[end:]) != uint16(crc32.ChecksumIEEE(body[:end])) {
+	if err != nil || end < 0 || showsAdvice && rules.Rule(shown).Validate() != nil || binary.BigEndian.Uint16(body[end:]) != uint16(crc32.ChecksumIEEE(body[:end])) {
 		return nil, fmt.Errorf("the token %q is damaged; was it copied whole?", text)
 	}
 	t, err := decodeToken(body[:end])
 	if err != nil {
 		return nil, fmt.Errorf("the token %q is damaged: %w", text, err)
 	}
+	t.Rules.Shown = rules.Rule(shown)
 	return t, nil
 }
 

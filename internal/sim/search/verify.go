@@ -26,6 +26,7 @@ func VerifyReplays(t *testing.T, scenario func(*sched.World), cfg *Config) error
 		if err != nil {
 			return err
 		}
+		token.complete(cfg.Setting)
 		again := rn.Run(s.replayJob(token, index%50 == 0))
 		if slices.EqualFunc(first.Choices, again.Choices, sched.Choice.Repeats) && fmt.Sprint(first.Err) == fmt.Sprint(again.Err) {
 			continue

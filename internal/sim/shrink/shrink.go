@@ -10,6 +10,7 @@ import (
 
 	"github.com/zksim/zksim/internal/sim/guide"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/sched"
 	"github.com/zksim/zksim/internal/sim/trace"
 )
@@ -46,6 +47,7 @@ type shrinker struct {
 func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Options) (*sched.Outcome, Cutoff) {
 	sh := &shrinker{Options: options, runner: rn, job: job}
 	sh.job.Setting.StuckAfter = Patience(job.Setting, found)
+	sh.job.Setting.IsImpatient = job.Setting.Rules.Shown == ""
 	if sh.mustStop() {
 		return found, sh.cutoff
 	}
@@ -73,6 +75,9 @@ func Shrink(rn *sched.Runner, job sched.Job, found *sched.Outcome, options Optio
 	retire.rounds()
 	sh.spent = min(sh.spent, stepBudget*3/4) // However it has gone, the quirks get their turn.
 	sh.repeat(sh.dropQuirks)
+	if sh.best != found && errors.Is(found.Err, rules.ErrBroken) {
+		return cmp.Or(sh.confirmBreach(), found), sh.cutoff
+	}
 	if sh.best == found || !errors.Is(found.Err, judge.ErrLivelock) {
 		return sh.best, sh.cutoff
 	}
@@ -84,6 +89,16 @@ func (sh *shrinker) confirmLivelock(stepLimit int) *sched.Outcome {
 	sh.job.Setting.StepLimit, sh.job.NewObserver = stepLimit, sh.NewObserver
 	full := sh.runWith(sh.job, &follower{script: sh.script, limit: math.MaxInt}).Clone()
 	if !sh.failsAlike(full) || !sh.livelock && !FailsWithEveryone(sh.runner, sh.job, full) {
+		return nil
+	}
+	return full
+}
+
+// confirmBreach returns best as it goes with the whole vigil, or nil if the code was only slow.
+func (sh *shrinker) confirmBreach() *sched.Outcome {
+	sh.job.Setting.IsImpatient = false
+	full := sh.runWith(sh.job, &follower{script: sh.best.Choices, limit: math.MaxInt}).Clone()
+	if !sh.failsAlike(full) {
 		return nil
 	}
 	return full

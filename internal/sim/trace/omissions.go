@@ -9,6 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/sim/judge"
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -34,7 +35,7 @@ func Cycle[T any](items []T, alike func(a, b T) bool) (start, period int) {
 func foldRepeats(steps []Step, err error) (shown []Step, note string) {
 	const fewest = 20 // steps that are worth a line
 	blame, ok := errors.AsType[*judge.Blame](err)
-	if !errors.Is(err, judge.ErrLivelock) && (!ok || blame.Role != judge.EventualRole) || len(steps) <= fewest {
+	if !errors.Is(err, judge.ErrLivelock) && !errors.Is(err, rules.ErrBroken) && (!ok || blame.Role != judge.EventualRole) || len(steps) <= fewest {
 		return steps, ""
 	}
 	forms := make([]string, len(steps))

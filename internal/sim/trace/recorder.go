@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/describe"
 	"github.com/zksim/zksim/internal/sim/goruntime"
 	"github.com/zksim/zksim/internal/sim/judge"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -175,7 +176,14 @@ func (r *Recorder) NumberOf(choice int) int {
 // fill puts the trace in report, in a form that is the same for each replay.
 func (r *Recorder) fill(report *Report) {
 	ids := newShortIDs(r.owners)
+	needed := 0
+	if f, ok := errors.AsType[*rules.Finding](report.Err); ok && len(r.steps) > 0 {
+		needed = r.pointAt(f, report)
+	}
 	steps, folded := foldRepeats(r.steps, report.Err)
+	if len(steps) < needed {
+		steps, folded = r.steps[:needed], fmt.Sprintf("%s follow.\n", Plural(len(r.steps)-needed, "more step"))
+	}
 	report.Steps = steps
 	for i := range report.Steps {
 		s := &report.Steps[i]

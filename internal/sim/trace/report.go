@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/internal/sim/sched"
 )
 
@@ -35,6 +36,9 @@ func NewReport(o *sched.Outcome) *Report {
 	}
 	if hang, ok := errors.AsType[*machine.HangError](o.Err); ok {
 		r.Details += stacksText(hang.Stacks) + lastOutputText(hang.LastOutput)
+	}
+	if f, ok := errors.AsType[*rules.Finding](o.Err); ok {
+		r.Details += f.Remedy() + "\n"
 	}
 	if recorder, ok := o.Observer.(*Recorder); ok {
 		recorder.fill(r)

@@ -8,6 +8,7 @@ import (
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/goruntime"
+	"github.com/zksim/zksim/internal/sim/rules"
 )
 
 // Call is one that a fake has been given, or that a stock client has written.
@@ -71,7 +72,11 @@ func (c *Cluster) noteHeldCalls() {
 // noteCall is called with the lock held.
 func (cs *clients) noteCall(m *server.Message) {
 	c := cs.c
-	if c.log == nil || cs.crashed || !(protocol{c}).Traits(network.Up, m).IsCall {
+	if cs.crashed || !(protocol{c}).Traits(network.Up, m).IsCall {
+		return
+	}
+	c.record(rules.Event{Kind: rules.Sent, Process: cs.user.host.Index(), Request: &m.Req})
+	if c.log == nil {
 		return
 	}
 	call := &Call{Machine: cs.user.host.Index(), At: c.loop.Now(), Text: describe.Request(&m.Req)}

@@ -13,6 +13,7 @@ import (
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
 	"github.com/zksim/zksim/internal/sim/machine"
+	"github.com/zksim/zksim/internal/sim/rules"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
 
@@ -46,6 +47,7 @@ func (c *Cluster) NewClients(ctx context.Context, host *network.Host) machine.Cl
 	}
 	u := c.users[host.Index()]
 	u.latest = &clients{c: c, user: u, ctx: ctx, pastSessions: len(u.Sessions)}
+	c.record(rules.Event{Kind: rules.Started, Process: host.Index()})
 	return u.latest
 }
 
@@ -104,7 +106,7 @@ func (cs *clients) adopt() {
 	cs.isSteered = true
 	cs.fake.MoveTo(fake.Home{Host: cs.user.host, LosesDials: true, Context: cs.ctx, Identify: cs.c.calls.Identify, Submitted: cs.noteCall})
 	if conn := cs.fake.Conn(); conn != nil {
-		cs.user.noteSession(conn)
+		cs.c.noteSessionOf(cs.user, conn)
 	}
 	cs.user.host.ReviewLinks()
 }

@@ -28,6 +28,7 @@ type Cluster struct {
 	calls  Callbacks
 	limbo  network.Host // where the clients of processes that have crashed are turned away
 
+	history  history
 	template Template
 	changes  *treeChanges // nil unless the run starts from a large tree
 	log      *callLog     // nil unless the run is to be reported
@@ -71,6 +72,7 @@ func New(template Template, members, layout int, calls Callbacks) *Cluster {
 	for i := range members {
 		srv.Cluster().SetLag(i, members > 1)
 	}
+	srv.Cluster().Wrote, srv.Cluster().Ended = c.recordWrite, c.recordEnd
 	c.restoreSnapshot()
 	return c
 }
@@ -126,6 +128,7 @@ func (c *Cluster) Settled() (bool, time.Duration) {
 // Deliver makes a move. It is network.Scheduler.Take, mindful of those who wait on the server itself.
 func (c *Cluster) Deliver(m network.Move) (touched network.Access, quiet bool) {
 	c.noteArrival(&m)
+	c.recordMove(&m)
 	awaited := c.srv.Waits().Any()
 	touched, quiet = c.net.Take(m)
 	return touched, quiet && !awaited
@@ -199,7 +202,7 @@ func (c *Cluster) DescribeNext(member int) string {
 
 func (c *Cluster) noteSession(conn *server.Conn) {
 	if index := conn.ClientHost().Index(); index >= 0 {
-		c.users[index].noteSession(conn)
+		c.noteSessionOf(c.users[index], conn)
 	}
 }
 

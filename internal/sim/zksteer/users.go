@@ -6,6 +6,7 @@ import (
 
 	"github.com/zksim/zksim/internal/server/network"
 	"github.com/zksim/zksim/internal/server/server"
+	"github.com/zksim/zksim/internal/sim/rules"
 )
 
 // User is what ZooKeeper has seen of a machine.
@@ -49,10 +50,11 @@ func (c *Cluster) userOf(session int64) *user {
 	return nil
 }
 
-func (u *user) noteSession(conn *server.Conn) {
+func (c *Cluster) noteSessionOf(u *user, conn *server.Conn) {
 	u.Member = conn.Member()
 	if s := conn.Session(); s != nil && !slices.Contains(u.Sessions, s.ID) {
 		u.Sessions, u.Timeout = append(u.Sessions, s.ID), s.Timeout
+		c.record(rules.Event{Kind: rules.Opened, Process: u.host.Index(), Session: s.ID})
 	}
 }
 

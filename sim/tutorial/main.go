@@ -1,14 +1,17 @@
-// Package tutorial is the code of docs/tutorial.md.
-package tutorial
+// Command tutorial is the service of docs/tutorial.md. It has a bug.
+package main
 
 import (
 	"errors"
+	"log"
 	"net/http"
 	"os"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 )
+
+func main() { log.Fatal(Serve()) }
 
 // Serve announces this host in ZooKeeper, and then serves HTTP.
 func Serve() error {
@@ -33,30 +36,5 @@ func register(conn *zk.Conn, path string) {
 			return
 		}
 		time.Sleep(time.Second)
-	}
-}
-
-// ServeMended is Serve with the one line changed.
-func ServeMended() error {
-	conn, _, err := zk.Connect([]string{"zookeeper:2181"}, 10*time.Second)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	host, err := os.Hostname()
-	if err != nil {
-		return err
-	}
-	go stayRegistered(conn, "/"+host)
-	return http.ListenAndServe(":8080", nil)
-}
-
-// stayRegistered makes the node again whenever it goes.
-func stayRegistered(conn *zk.Conn, path string) {
-	for {
-		register(conn, path)
-		if exists, _, changed, err := conn.ExistsW(path); err == nil && exists {
-			<-changed
-		}
 	}
 }
