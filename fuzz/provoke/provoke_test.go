@@ -3,6 +3,7 @@ package provoke
 import (
 	"testing"
 
+	"github.com/zksim/zksim/internal/testkit/simtest"
 	"github.com/zksim/zksim/sim"
 )
 
@@ -50,7 +51,7 @@ var programs = []struct {
 func TestCorrectProgramsPass(t *testing.T) {
 	for _, p := range programs {
 		t.Run(p.name, func(t *testing.T) {
-			sim.Check(t, p.scenario, sim.Seed(1), sim.Runs(100))
+			sim.Check(t, p.scenario, sim.Seed(1), sim.Runs(simtest.InCIOr(300, 50)), sim.EnforceRules(), sim.KeepGoing())
 		})
 	}
 }
