@@ -19,7 +19,7 @@ func TestTwinsPass(t *testing.T) {
 	}
 	for _, p := range slices.Concat(tuned, unseen, moreUnseen) {
 		t.Run(p.name, func(t *testing.T) {
-			sim.Check(t, p.scenario(variant{}), sim.Seed(*firstSeed), sim.Runs(runs), sim.Parallel(2))
+			sim.Check(t, p.scenario(variant{}), sim.Seed(*firstSeed), sim.Runs(runs), sim.Parallel(2), sim.EnforceRules())
 		})
 	}
 }

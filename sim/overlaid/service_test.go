@@ -53,6 +53,9 @@ func TestBuiltInScenariosGetTheSameVerdicts(t *testing.T) {
 	for _, s := range scenarios.All() {
 		t.Run(s.Name, func(t *testing.T) {
 			options := []sim.Option{sim.Seed(1)}
+			if !s.Flawed {
+				options = append(options, sim.EnforceRules())
+			}
 			if !s.Flawed && os.Getenv("CI") != "true" {
 				options = append(options, sim.Runs(20))
 			}

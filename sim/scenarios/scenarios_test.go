@@ -43,7 +43,7 @@ func TestTwinsPass(t *testing.T) {
 			runs = 100
 		}
 		if s.Flawed {
-			t.Run(s.Name, func(t *testing.T) { sim.Check(t, s.Twin, with(s, sim.Runs(runs))...) })
+			t.Run(s.Name, func(t *testing.T) { sim.Check(t, s.Twin, with(s, sim.Runs(runs), sim.EnforceRules())...) })
 		}
 	}
 }

@@ -28,7 +28,11 @@ func (q *inquiry) judgeHead(n *node, later []*node) {
 	norms, owner := q.Moment.Norms(), n.owner()
 	// A lock is never kept, so one that stays says enough. A leader's node is, and only its owner's conduct tells.
 	isOverdue := norms.passesOn(n.kind)
-	if !isDirect && !isOverdue || norms.has(n.kind, headWatchesOthers) {
+	// An owner that watches its own name may well know, unless the name is one that others take in turn.
+	mayKnow := waiter == owner && !n.kind.isLine && !norms.has(n.kind, isRetried)
+	// One that never looks at the line needs no turn there, and so no name: its other node would be in the way too.
+	isNoContender := len(later) > 0 && !owner.hasLookedSince(n.place, 0)
+	if !isDirect && !isOverdue || norms.has(n.kind, headWatchesOthers) || mayKnow || isNoContender {
 		return
 	}
 	what := "%s waits for ever for %s, which %s "
@@ -70,7 +74,7 @@ func (q *inquiry) contendsFor(l *life, n *node) bool {
 		v := l.visits[n.path]
 		return v != nil && v.wasRefused
 	}
-	return slices.ContainsFunc(q.nodesOf(l, n.place), func(o *node) bool { return o != n && o.madeAt <= q.since })
+	return slices.ContainsFunc(q.nodesOf(l, n.place), func(o *node) bool { return o != n && o.madeAt <= q.since && o.lostDelete == nil })
 }
 
 // waitsAgain is true if the owner of the first node in a line waits there, as a holder would not.

@@ -100,6 +100,7 @@ func (g *Ledger) remove(n *node, outcome standing) {
 	}
 	if c := owner.claimOf(n.kind); c != nil && c.standing == held {
 		c.standing, c.since, c.place, c.create, c.wasFirst = outcome, g.now, n.place, n.create, wasFirst
+		c.knownAt = owner.leftAt(n.session, g.now)
 		if outcome == over && slices.ContainsFunc(g.nodes, func(o *node) bool { return o.owner() == owner && o.kind == n.kind }) {
 			c.standing = held
 		}
@@ -150,7 +151,7 @@ func (g *Ledger) commit(e *Event) {
 			g.noteSet(s.life, req, isGuarded(e.Request, req))
 		case req.Op != proto.OpDelete:
 		case g.byPath[req.Path] != nil:
-			g.noteDelete(s.life, g.byPath[req.Path], req, isGuarded(e.Request, req))
+			g.noteDelete(s.life, g.byPath[req.Path], req, isGuarded(e.Request, req) || remakes(e.Request, req.Path))
 			g.remove(g.byPath[req.Path], over)
 		default:
 			g.forget(req.Path)
@@ -169,15 +170,21 @@ func isGuarded(whole, part *proto.Request) bool {
 	return false
 }
 
+// remakes is true of a multi that takes a name over.
+func remakes(whole *proto.Request, path string) bool {
+	return slices.ContainsFunc(whole.Ops, func(op proto.Request) bool { return op.Op.IsCreate() && op.Path == path })
+}
+
 func (g *Ledger) add(s *session, create *proto.Request, path string) {
 	n := &node{path: path, session: s, madeAt: g.now}
 	n.place, n.kind = placeOf(create)
 	g.nodes, g.byPath[path] = append(g.nodes, n), n
+	s.lastMadeAt = g.now
 	l := s.life
 	if l == nil {
 		return
 	}
-	if c := l.claimOf(n.kind); l.visit(create.Path).wasRefused && c != nil {
+	if l.visit(create.Path).wasRefused {
 		g.habits.note(n.kind, isRetried)
 	}
 	n.create = l.stake(create, held, g.now).create

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -49,17 +50,18 @@ type node struct {
 	madeAt      time.Duration
 
 	isKnown    bool  // its owner has had the reply to the create
-	lostDelete *Call // that its owner has sent, and no server has taken
+	lostDelete *Call // that its owner has sent, and has had no answer to
 	isNoticed  bool  // its owner has looked at it since either
 }
 
 func (n *node) owner() *life { return n.session.life }
 
 type session struct {
-	life     *life // nil for that of a check
-	openedAt time.Duration
-	opening  Call
-	hasEnded bool
+	life       *life // nil for that of a check
+	openedAt   time.Duration
+	lastMadeAt time.Duration // an ephemeral node
+	opening    Call
+	hasEnded   bool
 }
 
 // standing is how a life's latest attempt at a kind of node has come out.
@@ -79,6 +81,8 @@ type claim struct {
 	kind     kind
 	standing standing
 	since    time.Duration
+	firstAt  time.Duration // of its attempts
+	knownAt  time.Duration // the earliest that it may have heard of its standing
 	create   Call
 	hasLetGo bool // it has asked for a delete there
 	wasFirst bool // as it was lost, and the life has not looked since
@@ -98,6 +102,7 @@ func (w *watch) isLive() bool { return w.session != nil && !w.session.hasEnded }
 type visit struct {
 	path            string
 	latest          Call
+	firstAt         time.Duration // of its calls
 	lookedAt        time.Duration // by a read or a create
 	data, children  watch
 	isWatchedAlways bool // by a persistent watch
@@ -130,7 +135,7 @@ func (l *life) visit(path string) *visit {
 		if l.visits == nil {
 			l.visits = make(map[string]*visit)
 		}
-		v = &visit{path: path, lookedAt: never}
+		v = &visit{path: path, firstAt: never, lookedAt: never}
 		l.visits[path], l.order = v, append(l.order, v)
 	}
 	return v
@@ -150,11 +155,19 @@ func (l *life) stake(create *proto.Request, s standing, now time.Duration) *clai
 	place, k := placeOf(create)
 	c := l.claimOf(k)
 	if c == nil {
-		c = new(claim)
+		c = &claim{firstAt: now}
 		l.claims = append(l.claims, c)
 	}
-	*c = claim{place: place, kind: k, standing: s, since: now, create: l.visit(create.Path).latest}
+	*c = claim{place: place, kind: k, standing: s, since: now, knownAt: now, firstAt: c.firstAt, create: l.visit(create.Path).latest}
 	return c
+}
+
+// leftAt is when l opened its next session, or else now. A deposed leader can tell it of an expiry that the next has yet to make.
+func (l *life) leftAt(s *session, now time.Duration) time.Duration {
+	if next := slices.Index(l.sessions, s) + 1; next < len(l.sessions) && l.sessions[next].openedAt > s.lastMadeAt {
+		return l.sessions[next].openedAt
+	}
+	return now
 }
 
 func (l *life) watchesNode(path string) bool {

@@ -1,6 +1,10 @@
 package rules
 
-import "github.com/zksim/zksim/internal/protocol/form"
+import (
+	"slices"
+
+	"github.com/zksim/zksim/internal/protocol/form"
+)
 
 // lostRegistrations finds a service that goes on without an ephemeral node which it keeps when there is no fault.
 func (q *inquiry) lostRegistrations() {
@@ -9,7 +13,7 @@ func (q *inquiry) lostRegistrations() {
 			continue
 		}
 		for _, c := range l.claims {
-			if c.standing != held && c.standing != over && !c.hasLetGo && c.since <= q.since && q.isVacant(l, c) && !q.isWatchful(l, c) {
+			if c.standing != held && c.standing != over && !c.hasLetGo && c.since <= q.since && q.isVacant(l, c) && !q.isWatchful(l, c) && !l.hasMovedOn(c) {
 				q.reportLoss(l, c)
 			}
 		}
@@ -34,6 +38,19 @@ func (q *inquiry) isWatchful(l *life, c *claim) bool {
 	return false
 }
 
+// hasMovedOn is true of one that now has a kind of node which it first asked for after the loss, as under a new name.
+func (l *life) hasMovedOn(lost *claim) bool {
+	return slices.ContainsFunc(l.claims, func(c *claim) bool { return c.standing == held && c.firstAt >= lost.knownAt })
+}
+
+// mayHaveDecided is true if something that it read before it first asked for the node has been written since, and read again after the loss.
+func (q *inquiry) mayHaveDecided(l *life, c *claim) bool {
+	return slices.ContainsFunc(l.order, func(v *visit) bool {
+		change := q.changes[v.path]
+		return v.firstAt != never && v.firstAt <= c.firstAt && v.lookedAt >= c.knownAt && change != nil && max(change.setAt, change.childrenAt) >= v.firstAt
+	})
+}
+
 func (q *inquiry) reportLoss(l *life, c *claim) {
 	norms := q.Moment.Norms()
 	if !norms.has(c.kind, isKept) || !q.hasFewerThanUsual(c, norms) {
@@ -44,7 +61,7 @@ func (q *inquiry) reportLoss(l *life, c *claim) {
 		what = "its ephemeral node under %s"
 	}
 	// One that was refused may have meant to try only once.
-	f := Finding{Rule: LostRegistration, Path: c.place, Call: c.create, isSure: norms.isForGood && c.standing != refused}
+	f := Finding{Rule: LostRegistration, Path: c.place, Call: c.create, isSure: norms.isForGood && c.standing != refused && !q.mayHaveDecided(l, c)}
 	q.report(f, map[standing]string{
 		asked:    "%s runs on without " + what + ", whose create has failed and is not tried again",
 		refused:  "%s was refused " + what + ", and does not notice that nobody has it now",

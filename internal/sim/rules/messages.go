@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
@@ -31,8 +32,8 @@ func (g *Ledger) noteMessage(l *life, e *Event) {
 			g.noteSent(l, v, req, e.Request)
 		case Arrived:
 			v.latest = callOf(e, req)
-			if n := g.byPath[req.Path]; req.Op == proto.OpDelete && n != nil && n.owner() == l {
-				n.lostDelete = nil
+			if n := g.byPath[req.Path]; req.Op == proto.OpDelete && n != nil && n.owner() == l && n.lostDelete != nil {
+				*n.lostDelete = v.latest
 			}
 		default:
 			g.noteAnswer(l, v, req, reply, g.sessions[e.Session])
@@ -42,6 +43,9 @@ func (g *Ledger) noteMessage(l *life, e *Event) {
 
 func (g *Ledger) noteSent(l *life, v *visit, req, whole *proto.Request) {
 	l.noteStirring(req.Path)
+	if v.firstAt == never {
+		v.firstAt = g.now
+	}
 	switch {
 	case isRead(req.Op):
 		v.lookedAt, v.unheardRead = g.now, req.Op == proto.OpGetData
@@ -63,6 +67,9 @@ func (g *Ledger) owns(l *life, k kind) bool {
 func (g *Ledger) noteLettingGo(l *life, v *visit, whole *proto.Request) {
 	n := g.byPath[v.path]
 	isOwn := n != nil && n.owner() == l
+	if !isOwn && !v.believesOwn {
+		g.habits.note(kind{form: form.HashOf(v.path)}, isClearedByAnyone)
+	}
 	if isOwn && len(whole.Ops) <= 1 { // A larger multi may be given up, with the node kept.
 		n.lostDelete, n.isNoticed = new(v.latest), false
 	}
@@ -81,6 +88,9 @@ func (g *Ledger) noteAnswer(l *life, v *visit, req *proto.Request, reply *proto.
 		g.noteCreateAnswer(l, v, req, reply)
 	case req.Op == proto.OpDelete:
 		v.believesOwn = false
+		if n := g.byPath[req.Path]; n != nil && n.owner() == l && reply.Err != proto.Throttled {
+			n.lostDelete = nil
+		}
 	case req.Op == proto.OpSetData:
 		v.unheardSet = nil
 	case req.Op == proto.OpAddWatch:

@@ -10,9 +10,9 @@ import (
 type habit uint16
 
 const (
-	isReleased habit = 1 << iota
-	isRetried        // a process that was refused has got it later
-	isEvicted        // a process has deleted another's
+	isReleased        habit = 1 << iota
+	isRetried               // a process that was refused has got it later
+	isClearedByAnyone       // a process has asked to delete one that it did not take for its own
 
 	// Of the end of the run:
 	lingers
