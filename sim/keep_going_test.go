@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -63,4 +64,18 @@ func TestAKnownFailureHidesNoOther(t *testing.T) {
 
 func TestAnEmptyKnownTextIsRefused(t *testing.T) {
 	wantText(t, sim.Explore(t, twoBugs, sim.Known("")).Failure.Err.Error(), "empty text")
+}
+
+func TestAFailureIsNotShrunkToAKnownOne(t *testing.T) {
+	f := mustFail(t, alone(func(_ *sim.World, p *sim.Process) error {
+		tries := 1
+		for _, err := p.Client().Set("/", nil, -1); err != nil; tries++ {
+			_, err = p.Client().Set("/", nil, -1)
+		}
+		if tries > 1 {
+			return fmt.Errorf("it took %d tries", tries)
+		}
+		return nil
+	}), sim.Faults(4, sim.Disconnect), sim.Known("took 2 tries"))
+	wantText(t, f.Err.Error(), "took 3 tries")
 }

@@ -32,3 +32,8 @@ func TestResumedSessionMissesItsOwnWriteOnlyOnAFollower(t *testing.T) {
 		t.Errorf("%d misses on the leader, and %d on a follower", onLeader, onFollower)
 	}
 }
+
+func TestTheFakeNeverRepeatsAWriteThatAServerHolds(t *testing.T) {
+	once := producer{name: "a", leavesRetryToYou: true}
+	sim.Check(t, once.scenario, sim.Seed(1), sim.Faults(4, sim.Depose, sim.Delay, sim.Pause), sim.Ensemble(3), sim.Runs(4000))
+}

@@ -69,7 +69,11 @@ func (r Result) HTML() []byte {
 	if r.Failure != nil {
 		report = r.Failure.report()
 	}
-	return trace.Page(report, r.String(), r.Coverage.inner().Rows())
+	searched := r.String()
+	for _, advice := range r.Advice {
+		searched += fmt.Sprintf(". Advice: %v (token %s)", advice, advice.Token)
+	}
+	return trace.Page(report, searched, r.Coverage.inner().Rows())
 }
 
 func newResult(r search.Result) Result {

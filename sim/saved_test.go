@@ -1,11 +1,13 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -20,12 +22,14 @@ var savedOnly = sim.Runs(1)
 type producer struct {
 	name             string
 	harmlessCalls    int
+	delay            time.Duration
 	leavesRetryToYou bool
 }
 
 // scenario retries a create whose reply is lost, and so stores its job twice.
 func (pr producer) scenario(w *sim.World) {
 	w.Go(pr.name, func(p *sim.Process) error {
+		time.Sleep(pr.delay)
 		for range pr.harmlessCalls {
 			_, _, _ = p.Client().Exists("/elsewhere")
 		}
@@ -74,6 +78,10 @@ func TestASavedFailureOutlastsARefactoringAndNotAFix(t *testing.T) {
 	for calls := range 4 {
 		wantText(t, checkAfresh(t, producer{name: "a", harmlessCalls: calls}.scenario, savedOnly), errBug.Error(), "found by: "+file)
 	}
+	wantText(t, checkAfresh(t, producer{name: "a", delay: time.Minute}.scenario, savedOnly), "found by: "+file)
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	wantText(t, checkAfresh(t, producer{name: "a"}.scenario, sim.Until(late)), "found by: "+file)
 	for name, report := range map[string]string{
 		"fixed":       checkAfresh(t, producer{name: "a", leavesRetryToYou: true}.scenario),
 		"renamed":     checkAfresh(t, producer{name: "b"}.scenario, savedOnly),
@@ -102,6 +110,41 @@ func TestSavedFailuresLeaveTheSeededSearchAlone(t *testing.T) {
 	if alone := searched(checkAfresh(t, twoBugs, opts...)); beside != alone || alone == "" {
 		t.Errorf("with a file: %s\nwithout: %s", beside, alone)
 	}
+}
+
+// reader fails if the last of its reads does.
+func reader(path string, reads int) sim.Scenario {
+	return alone(func(_ *sim.World, p *sim.Process) (err error) {
+		for range reads {
+			for p.Client().State() != zk.StateHasSession {
+				p.Sleep(time.Second)
+			}
+			_, _, err = p.Client().Exists(path)
+		}
+		return err
+	})
+}
+
+func TestASavedFailureOutlastsACallThatIsTheSame(t *testing.T) {
+	t.Chdir(t.TempDir())
+	wantText(t, checkAfresh(t, reader("/n", 1), sim.Seed(1), oneDisconnect), "saved:")
+	wantText(t, checkAfresh(t, reader("/n", 2), savedOnly), "found by:")
+}
+
+func TestAnotherBugWithTheSameErrorGetsAFileOfItsOwn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{"/orders", "/refunds"} {
+		wantText(t, checkAfresh(t, reader(path, 1), sim.Seed(1), oneDisconnect), "saved:")
+	}
+	wantText(t, checkAfresh(t, reader("/orders", 1), savedOnly), "found by:")
+}
+
+func TestAFileMayBeRenamed(t *testing.T) {
+	file := saveProducer(t)
+	if err := os.Rename(file, filepath.Join(filepath.Dir(file), "double-add.jsonl")); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, checkAfresh(t, producer{name: "a"}.scenario, savedOnly), "double-add.jsonl")
 }
 
 func TestTwoChecksKeepTheirFilesApart(t *testing.T) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -26,6 +27,9 @@ type store struct {
 // unportable matches what some file system or the go command refuses in a name, and dots at its ends.
 var unportable = regexp.MustCompile(`[^\pL\pN_=,+@#().-]|^\.|\.$`)
 
+// checkNumber is missing from a file that somebody has given a better name. That one is for the first Check.
+var checkNumber = regexp.MustCompile(`^\d+-`)
+
 // storeOf follows claimReplay.
 func storeOf(t *testing.T) store {
 	dir := filepath.Join("testdata", "zksim")
@@ -45,7 +49,7 @@ func (s store) load(t *testing.T) map[string]*saved.Failure {
 		t.Errorf("sim: %v", err)
 	}
 	for _, entry := range entries {
-		if entry.IsDir() || !strings.HasPrefix(entry.Name(), s.prefix) || !strings.HasSuffix(entry.Name(), savedSuffix) {
+		if entry.IsDir() || cmp.Or(checkNumber.FindString(entry.Name()), "1-") != s.prefix || !strings.HasSuffix(entry.Name(), savedSuffix) {
 			continue
 		}
 		name := filepath.Join(s.dir, entry.Name())
@@ -67,8 +71,8 @@ func readSaved(name string) (*saved.Failure, error) {
 	return saved.Parse(text)
 }
 
-// save returns a line for the report, if there is something to say. A failure takes the place
-// of an earlier one of its kind, which has just failed to find it.
+// save returns a line for the report, if there is something to say. A file is named by
+// its content, since one with the same error may stand for another bug.
 func (s store) save(f search.Failure) string {
 	switch {
 	case f.SavedAs != "":
@@ -76,7 +80,7 @@ func (s store) save(f search.Failure) string {
 	case f.ToSave == nil:
 		return ""
 	}
-	sum := sha256.Sum256([]byte(f.Signature))
+	sum := sha256.Sum256(f.ToSave.Bytes())
 	name := filepath.Join(s.dir, fmt.Sprintf("%s%x%s", s.prefix, sum[:4], savedSuffix))
 	if err := writeWhole(name, f.ToSave.Bytes()); err != nil {
 		return fmt.Sprint("\nnot saved: ", err)

@@ -44,7 +44,7 @@ func TestSimulateEndsEarlyIfEveryRunFails(t *testing.T) {
 
 func TestSimulateListsEachKindOfFailureWithItsReplay(t *testing.T) {
 	page := filepath.Join(t.TempDir(), "page.html")
-	search := zksim(t, "simulate", "-n=2", "--seed=1", "--runs=100", "--json", "--html", page, "--never-logs=out of the (group|team)",
+	search := zksim(t, "simulate", "-n=2", "--seed=1", "--runs=250", "--json", "--html", page, "--never-logs=out of the (group|team)",
 		daemon, "--", "{n}", "panics", "will-not-stop", "it's $HOME")
 	output, _ := search.Output()
 	var found struct {
@@ -55,7 +55,7 @@ func TestSimulateListsEachKindOfFailureWithItsReplay(t *testing.T) {
 	if search.ProcessState.ExitCode() != 1 || found.Verdict != "fail" || len(found.Failures) != 3 {
 		t.Fatalf("%v: %+v", search.ProcessState, found)
 	}
-	wantTexts(t, string(output), "it cannot join", "it has logged a line that matches out of the (group|team)", "will not stop", "main.main  main.go:46")
+	wantTexts(t, string(output), "it cannot join", "it has logged a line that matches out of the (group|team)", "will not stop", "main.main  main.go:47")
 
 	bin := t.TempDir()
 	self, err := exec.LookPath(os.Args[0])

@@ -2,6 +2,7 @@ package deep
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 
@@ -66,6 +67,15 @@ func create(c zkclient.Conn, path, data string, flags int32) error {
 
 func remove(c zkclient.Conn, path string) error {
 	return except(retry(func() error { return c.Delete(path, -1) }), zk.ErrNoNode)
+}
+
+// removeIfOwn deletes a node of a session's, and no successor's: the same multi deletes a guard that goes with that session.
+func removeIfOwn(c zkclient.Client, path string, session int64) {
+	guard := fmt.Sprint(path, "-guard-", session)
+	if except(create(c, guard, "", zk.FlagEphemeral), zk.ErrNodeExists) == nil && c.SessionID() == session {
+		_ = multi(c, &zk.DeleteRequest{Path: guard, Version: -1}, &zk.DeleteRequest{Path: path, Version: -1})
+	}
+	_ = remove(c, guard)
 }
 
 func multi(c zkclient.Conn, ops ...any) error {

@@ -67,7 +67,9 @@ func qjmRecovery(e *env) {
 				if err := serve(p, &online, lock.Czxid); err != nil {
 					return err
 				}
-				if c.SessionID() == session {
+				if !e.flawed {
+					removeIfOwn(c, "/active", session)
+				} else if c.SessionID() == session {
 					_ = remove(c, "/active")
 				}
 			}

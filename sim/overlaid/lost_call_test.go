@@ -97,7 +97,7 @@ func TestALostCallIsInTheReport(t *testing.T) {
 			if !isSent && !regexp.MustCompile(`# a: `+c.note+`  \(`+line+`\)`).MatchString(report) {
 				t.Errorf("the call is not in the report:\n%s", report)
 			}
-			if strings.Count(f.Trace.String(), line) != 1 || strings.Contains(report, "# a: exists /first") {
+			if strings.Count(regexp.MustCompile(`FAULT.*`).ReplaceAllString(f.Trace.String(), ""), line) != 1 || strings.Contains(report, "# a: exists /first") {
 				t.Errorf("a call is shown twice:\n%s", report)
 			}
 		})

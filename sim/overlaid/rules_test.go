@@ -1,6 +1,7 @@
 package overlaid
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/zksim/zksim/recipes"
 	"github.com/zksim/zksim/sim"
 	"github.com/zksim/zksim/zkmem/zkclient"
 )
@@ -67,6 +69,17 @@ func registers(pause func()) sim.Scenario {
 }
 
 var registersOnce = replicas(2, func(p *sim.Process, c zkclient.Client) { _ = claim(c, "/"+p.Name()) })
+
+var registersAndLocks = replicas(2, func(p *sim.Process, c zkclient.Client) {
+	_ = claim(c, "/"+p.Name())
+	for ; ; time.Sleep(20 * time.Second) {
+		_, _, _ = c.Exists("/")
+		_ = recipes.NewMutex(c, "/line").Do(p.Context(), func(context.Context, *recipes.Hold) error {
+			time.Sleep(time.Second)
+			return nil
+		})
+	}
+})
 
 // sharesAName has services take turns at a lock that is one node.
 func sharesAName(isCareless bool, release func(zkclient.Client)) sim.Scenario {
@@ -126,6 +139,7 @@ func TestEachRuleFailsARunAndPointsAtTheLine(t *testing.T) {
 	}{
 		"after a restart":     {registersOnce, "lost-registration", "earlier session", "c.Create(node", sim.Faults(1, sim.Crash)},
 		"after an expiry":     {registersOnce, "lost-registration", "went with its session", "c.Create(node", sim.Faults(1, sim.Partition)},
+		"beside a lock":       {registersAndLocks, "lost-registration", "/web-", "c.Create(node", sim.Faults(1, sim.Partition)},
 		"a second node":       {queues(2, false, 5*time.Second), "blocking-orphan", "first node under /line", `c.Create("/line`, sim.Faults(1, sim.Disconnect)},
 		"behind a leader":     {queues(2, false, forEver), "blocking-orphan", "first node under /line", `c.Create("/line`, sim.Faults(1, sim.Disconnect)},
 		"a lost delete":       {replicas(2, lockOnce), "blocking-orphan", "its delete was lost", `c.Delete("/lock"`, sim.Faults(1, sim.Disconnect)},
@@ -179,6 +193,10 @@ func TestASlowRecoveryPasses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { sim.Check(t, registers(pause), sim.Seed(1), sim.Runs(100)) })
 	}
+}
+
+func TestANodeThatPicksOneForAJobIsNoRegistration(t *testing.T) {
+	sim.Check(t, replicas(2, func(_ *sim.Process, c zkclient.Client) { _ = claim(c, "/init") }), sim.Seed(1), sim.Runs(200))
 }
 
 func TestARuleCanBeTurnedOff(t *testing.T) {

@@ -69,6 +69,29 @@ func TestFilesBehaveAsRealOnesDoAndTheRealOnesAreSpared(t *testing.T) {
 	}
 }
 
+func outputOn(t *testing.T, act, path string) []string {
+	return outputOf(t, func(w *sim.World) *sim.Program { return w.Program("a", acts, act, path) })
+}
+
+func TestAHardLinkLeadsToNoRealFile(t *testing.T) {
+	spared := filepath.Join(t.TempDir(), "spared")
+	noError(t, os.WriteFile(spared, []byte("old"), 0o600))
+	wantLines(t, outputOn(t, "link", spared), "<nil> <nil>")
+	if text, _ := os.ReadFile(spared); string(text) != "old" {
+		t.Errorf("the real file has %q", text)
+	}
+}
+
+func TestOutputGoesWhereItsDescriptorLeads(t *testing.T) {
+	wantLines(t, outputOfAct(t, "outputs"), "/dev/fd/2", "app.log", "copied", `"redirected"`)
+}
+
+func TestADaemonMayLockItsDirectoryProfileItselfAndDropPrivileges(t *testing.T) {
+	dir := t.TempDir()
+	noError(t, os.WriteFile(filepath.Join(dir, "data"), nil, 0o600))
+	wantLines(t, outputOn(t, "daemonize", dir), "<nil> <nil> <nil>", "[data] <nil>", "<nil>")
+}
+
 func TestAProgramCannotReachOut(t *testing.T) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	noError(t, err)

@@ -1,6 +1,8 @@
 package fake
 
 import (
+	"slices"
+
 	"github.com/zksim/zksim/internal/protocol/form"
 	"github.com/zksim/zksim/internal/server/network"
 )
@@ -12,7 +14,8 @@ import (
 func (f *connection) noteUnwritten() {
 	switch {
 	case f.home.Host.IsPaused():
-		for _, queued := range f.link.Queued(network.Up) {
+		arrived := len(slices.Collect(f.link.HeldRequests())) // A server may yet commit those that it holds.
+		for _, queued := range f.link.Queued(network.Up)[arrived:] {
 			if m, ok := queued.(*call); ok {
 				m.mayBeUnwritten, f.hasUnwritten = true, true
 			}

@@ -2,7 +2,6 @@ package filetree
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"syscall"
@@ -60,7 +59,7 @@ func resolvePerProcess(name string, intent record.Intent) (string, error) {
 	case intent == record.Look || intent == record.Open:
 		return name, nil
 	case slices.Contains(outputs, name) && (intent == record.Create || intent == record.Update):
-		return os.DevNull, nil
+		return record.Output, nil
 	}
 	return "", Refusal("it cannot change " + name + ": that is the real machine's")
 }

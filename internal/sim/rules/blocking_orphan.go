@@ -32,20 +32,20 @@ func (q *inquiry) judgeHead(n *node, later []*node) {
 	mayKnow := waiter == owner && !n.kind.isLine && !norms.has(n.kind, isRetried)
 	// One that never looks at the line needs no turn there, and so no name: its other node would be in the way too.
 	isNoContender := len(later) > 0 && !owner.hasLookedSince(n.place, 0)
-	if !isDirect && !isOverdue || norms.has(n.kind, headWatchesOthers) || mayKnow || isNoContender {
+	if norms.has(n.kind, headWatchesOthers) || mayKnow || isNoContender {
 		return
 	}
-	what := "%s waits for ever for %s, which %s "
+	what := "%s waits for %s, which %s "
 	if n.kind.isLine {
-		what = "%s waits for ever behind the first node under %s, which %s "
+		what = "%s waits behind the first node under %s, which %s "
 	}
-	f := Finding{Rule: BlockingOrphan, Path: n.place, Call: n.create, isSure: true}
+	f := Finding{Rule: BlockingOrphan, Path: n.place, Call: n.create, isSure: isDirect || isOverdue}
 	switch isForgotten := isOverdue || !n.isNoticed; {
 	case n.lostDelete != nil && isForgotten:
 		f.Call, what = *n.lostDelete, what+"has left behind after its delete was lost"
 	case !n.isKnown && isForgotten:
 		what += "does not know that it owns, since the reply to its create was lost"
-	case norms.most[n.kind] > 0 && len(later) >= norms.most[n.kind] && (isOverdue || q.waitsAgain(n, norms)):
+	case norms.most[n.kind] > 0 && len(later) >= norms.most[n.kind] && (isOverdue || !isDirect || q.waitsAgain(n, norms)):
 		what += "has left behind from an earlier attempt"
 	default:
 		return

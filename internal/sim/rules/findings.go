@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/protocol/describe"
@@ -33,7 +34,8 @@ type inquiry struct {
 func (q *inquiry) report(f Finding, format string, words ...string) {
 	args := make([]any, len(words))
 	for i, word := range words {
-		if args[i] = word; word != "" && word[0] == '/' {
+		args[i] = word
+		if strings.HasPrefix(word, "/") {
 			args[i] = describe.Path(word)
 		}
 	}

@@ -104,6 +104,7 @@ type visit struct {
 	latest          Call
 	firstAt         time.Duration // of its calls
 	lookedAt        time.Duration // by a read or a create
+	listedAt        time.Duration
 	data, children  watch
 	isWatchedAlways bool // by a persistent watch
 
@@ -135,7 +136,7 @@ func (l *life) visit(path string) *visit {
 		if l.visits == nil {
 			l.visits = make(map[string]*visit)
 		}
-		v = &visit{path: path, firstAt: never, lookedAt: never}
+		v = &visit{path: path, firstAt: never, lookedAt: never, listedAt: never}
 		l.visits[path], l.order = v, append(l.order, v)
 	}
 	return v
@@ -185,13 +186,18 @@ func (l *life) hasLookedSince(path string, since time.Duration) bool {
 	return v != nil && v.lookedAt != never && v.lookedAt >= since
 }
 
+func (l *life) hasListedSince(path string, since time.Duration) bool {
+	v := l.visits[path]
+	return v != nil && v.listedAt != never && v.listedAt >= since
+}
+
 // heeds reports whether l would notice a change in a node, or in the line that has that path, by a watch or by polling.
 func (l *life) heeds(path string, isLine bool, since time.Duration) bool {
 	parent := parentOf(path)
 	if isLine {
 		parent = path
 	}
-	if l.watchesNode(path) && !isLine || l.watchesChildren(parent) || l.hasLookedSince(path, since) || l.hasLookedSince(parent, since) {
+	if l.watchesNode(path) && !isLine || l.watchesChildren(parent) || l.hasLookedSince(path, since) || l.hasListedSince(parent, since) {
 		return true
 	}
 	for above := path; ; above = parentOf(above) {

@@ -24,14 +24,14 @@ func (q *inquiry) isVacant(l *life, c *claim) bool {
 	return !q.owns(l, c.kind) && (c.kind.isLine || q.byPath[c.place] == nil)
 }
 
-// isWatchful is true of one that looks at the place, or stands by for anything that another has: the node may go with that.
+// isWatchful is true of one that looks at the place, or stands by for something that another keeps: the node may go with that.
 func (q *inquiry) isWatchful(l *life, c *claim) bool {
 	since := max(q.since, c.since+1)
 	if l.heeds(c.place, c.kind.isLine, since) {
 		return true
 	}
 	for _, n := range q.nodes {
-		if wanted := l.claimOf(n.kind); n.owner() != l && wanted != nil && wanted.place == n.place && l.heeds(n.path, false, since) {
+		if wanted := l.claimOf(n.kind); n.owner() != l && wanted != nil && wanted.place == n.place && l.heeds(n.path, false, since) && q.Moment.Norms().has(n.kind, isKept) {
 			return true
 		}
 	}
@@ -62,6 +62,7 @@ func (q *inquiry) reportLoss(l *life, c *claim) {
 	}
 	// One that was refused may have meant to try only once.
 	f := Finding{Rule: LostRegistration, Path: c.place, Call: c.create, isSure: norms.isForGood && c.standing != refused && !q.mayHaveDecided(l, c)}
+	f.isSure = f.isSure && !norms.has(c.kind, isForStartUp)
 	q.report(f, map[standing]string{
 		asked:    "%s runs on without " + what + ", whose create has failed and is not tried again",
 		refused:  "%s was refused " + what + ", and does not notice that nobody has it now",

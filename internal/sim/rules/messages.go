@@ -49,6 +49,9 @@ func (g *Ledger) noteSent(l *life, v *visit, req, whole *proto.Request) {
 	switch {
 	case isRead(req.Op):
 		v.lookedAt, v.unheardRead = g.now, req.Op == proto.OpGetData
+		if isListing(req.Op) {
+			v.listedAt = g.now
+		}
 	case makesEphemeral(req):
 		v.lookedAt = g.now
 		if _, k := placeOf(req); !g.owns(l, k) {

@@ -17,6 +17,7 @@ const (
 	// Of the end of the run:
 	lingers
 	isKept            // by a service
+	isForStartUp      // some have wanted it or waited on it, and now nobody does
 	headWatchesOwn    // the first in its line
 	headWatchesOthers // likewise, so it is no line of waiters
 	secondWaits
@@ -61,6 +62,9 @@ func (g *Ledger) Norms(m Moment, keptSince time.Duration, isForGood bool) *Norms
 	for _, n := range g.nodes {
 		if n.madeAt <= keptSince {
 			g.learnFrom(n, m, norms)
+			if g.isOutlived(n, keptSince) {
+				norms.note(n.kind, isForStartUp)
+			}
 		}
 	}
 	for _, l := range g.lives {
@@ -94,6 +98,18 @@ func (g *Ledger) learnFrom(n *node, m Moment, norms *Norms) {
 			norms.note(n.kind, secondWaits)
 		}
 	}
+}
+
+// isOutlived is true of a barrier's node, or one that has picked a process for a single job.
+func (g *Ledger) isOutlived(n *node, since time.Duration) (hasMattered bool) {
+	for _, l := range g.lives {
+		if l.heeds(n.path, false, since) {
+			return false
+		}
+		c, parent := l.claimOf(n.kind), l.visits[parentOf(n.path)]
+		hasMattered = hasMattered || c != nil && c.standing == refused || parent != nil && parent.children.times > 0 && !n.kind.isLine
+	}
+	return hasMattered
 }
 
 func (g *Ledger) lineOf(n *node) (line []*node) {

@@ -3,6 +3,7 @@ package saved
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zksim/zksim/internal/sim/machine"
@@ -86,6 +87,33 @@ func (f *Follower) HasFitted() bool {
 // Begin is for sched.Chooser.
 func (f *Follower) Begin() {
 	*f = Follower{failure: f.failure, limits: f.limits, number: f.number, left: slices.Clone(f.failure.Steps), random: rand.New(rand.NewPCG(uint64(f.number), 0))}
+	if f.isLoose() && f.number%2 == 0 {
+		tieToCalls(f.left)
+	}
+}
+
+// isLoose is true of the schedules that allow for calls and waits which have been added ahead of a fault.
+func (f *Follower) isLoose() bool { return f.number > 3 && f.number%3 != 0 }
+
+// tieToCalls has each fault on an idle process wait for the step that the process was to take next.
+func tieToCalls(steps []Step) {
+	for i := range steps {
+		fault := &steps[i]
+		next := slices.IndexFunc(steps[i:], func(s Step) bool { return s.Process == fault.Process && strings.HasPrefix(s.Does, "sends ") })
+		if fault.While == whileIdle && fault.Process != "" && next >= 0 {
+			fault.While = steps[i+next].label()
+		}
+	}
+}
+
+// passOver may let a step go by that a fault is to strike, since the same call may now come twice.
+func (f *Follower) passOver(v sched.View, options []Step) (sched.Step, bool) {
+	if next := &f.left[0]; f.isLoose() && next.Fault != "" && next.While != "" && f.random.IntN(2) == 0 && f.number%4 < 2 {
+		if i := f.find(options, next.While); i >= 0 {
+			return v.Options()[i].Step, true
+		}
+	}
+	return sched.Step{}, false
 }
 
 // Observe is for sched.Chooser.
@@ -123,8 +151,14 @@ func (f *Follower) advance(now time.Duration) { f.left, f.lastAt, f.detours = f.
 
 // pursue returns the next step of the file, or one that may lead to it.
 func (f *Follower) pursue(v sched.NamedView, options []Step) (sched.Step, bool) {
-	const mostDetours, lateBy = 2000, 5 * time.Second
-	next := &f.left[0]
+	const mostDetours = 2000
+	next, lateBy := &f.left[0], 5*time.Second
+	if f.isLoose() && f.number%3 == 1 {
+		lateBy = time.Hour
+	}
+	if s, ok := f.passOver(v, options); ok {
+		return s, true
+	}
 	if s, ok := f.stray(v, options); ok {
 		return s, true
 	}

@@ -66,7 +66,7 @@ type Outcome struct {
 	MayWake bool
 
 	Choices         []Choice
-	Names           []string // of the processes, if the run failed
+	Names           []string // of the processes, if the run has failed or has findings
 	Members, Layout int
 	machine.Plan
 	Steps    int

@@ -108,7 +108,7 @@ func conclude(r *run, ending goruntime.Ending) Outcome {
 	if err := outcome.Err; left != nil && outcome.Stacks == nil && (errors.Is(err, judge.ErrHang) || errors.Is(err, judge.ErrLeak)) {
 		outcome.Stacks = left
 	}
-	for i := 0; outcome.Err != nil && i < len(fleet.Machines()); i++ {
+	for i := 0; (outcome.Err != nil || outcome.Findings != nil) && i < len(fleet.Machines()); i++ {
 		outcome.Names = append(outcome.Names, fleet.Machines()[i].Name)
 	}
 	return outcome

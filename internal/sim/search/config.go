@@ -54,6 +54,7 @@ type Config struct {
 	Label            string
 	Draw             func(n int) int
 	Until            context.Context
+	Interrupt        context.Context // ends shrinking too
 	Progress         func(Result)
 	Shrinks          func(number, count int) // if set, it precedes the work on each finding
 
@@ -74,7 +75,7 @@ func Defaults() *Config {
 	return &Config{
 		Setting: defaultSetting,
 		Runs:    leastRuns, Seed: rand.Uint64N(1e9), Budget: defaultBudget,
-		Workers: 1, Shard: 1, Shards: 1, Until: context.Background(),
+		Workers: 1, Shard: 1, Shards: 1, Until: context.Background(), Interrupt: context.Background(),
 	}
 }
 

@@ -36,7 +36,7 @@ func (s *search) investigate(rn *sched.Runner, found *sched.Outcome) *trace.Repo
 	best, cutoff := found, shrink.Cutoff("")
 	if s.cfg.Draw == nil {
 		for range confirmations(found) {
-			if s.deadline.endsReplays() {
+			if s.cutoff() != "" {
 				break
 			}
 			if _, same := s.repeat(rn, found, false); same {
@@ -85,11 +85,25 @@ func (s *search) addDoubts(report *trace.Report, first, again *sched.Outcome) *t
 }
 
 func (s *search) shrink(rn *sched.Runner, found *sched.Outcome) (*sched.Outcome, shrink.Cutoff) {
+	isKnown := func(o *sched.Outcome) bool {
+		_, isKnown := s.cfg.knownAs(o)
+		return isKnown && s.cfg.Replay == nil
+	}
 	return shrink.Shrink(rn, s.job(nil), found, shrink.Options{
 		Overlaid: s.shared.Overlaid(), MayLeaveEnsemble: s.cfg.mixed, Kinds: s.cfg.kindsFor, NewGuide: s.cfg.newGuide,
-		MaySwitch: !s.cfg.Off.Has(sched.Switches), IsOutOfTime: s.deadline.endsReplays,
+		MaySwitch: !s.cfg.Off.Has(sched.Switches), Cutoff: s.cutoff, IsKnown: isKnown,
 		NewObserver: func() sched.Observer { return trace.NewRecorder(len(found.Choices)) },
 	})
+}
+
+func (s *search) cutoff() shrink.Cutoff {
+	switch {
+	case s.cfg.Interrupt.Err() != nil:
+		return shrink.AtSignal
+	case s.deadline.endsReplays():
+		return shrink.AtDeadline
+	}
+	return ""
 }
 
 func (s *search) tokenOf(o *sched.Outcome) *token {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -19,7 +20,7 @@ func (s *search) trySaved(rn *sched.Runner) (ends bool) {
 	for _, name := range slices.Sorted(maps.Keys(s.cfg.Saved)) {
 		f, hasFitted := s.cfg.Saved[name], false
 		for number := range f.Schedules() {
-			if s.cfg.Until.Err() != nil || s.deadline.endsSearch() {
+			if errors.Is(s.cfg.Until.Err(), context.Canceled) || s.deadline.endsSearch() {
 				return false
 			}
 			j := s.savedJob(f, number)

@@ -33,9 +33,8 @@ type Result struct {
 // Failure is a report, and what is kept of it.
 type Failure struct {
 	*trace.Report
-	Signature string
-	SavedAs   string         // the saved failure that has led to it, if one has
-	ToSave    *saved.Failure // nil if there is nothing new to save
+	SavedAs string         // the saved failure that has led to it, if one has
+	ToSave  *saved.Failure // nil if there is nothing new to save
 }
 
 type tally struct {

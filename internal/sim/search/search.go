@@ -69,7 +69,7 @@ func (s *search) explore(rn *sched.Runner) (failures []Failure) {
 			s.cfg.Shrinks(i+1, len(s.total.findings))
 		}
 		if report := s.report(rn, found.Outcome); report != nil {
-			failures = append(failures, Failure{report, found.signature, found.savedAs, s.transcribe(rn, found, report.Token, report.Err)})
+			failures = append(failures, Failure{report, found.savedAs, s.transcribe(rn, found, report.Token, report.Err)})
 		}
 	}
 	if len(failures) > 0 {

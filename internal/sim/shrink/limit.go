@@ -10,13 +10,14 @@ type Cutoff string
 const (
 	AtLimit    Cutoff = "shrinking reached its limit"
 	AtDeadline Cutoff = "go test's -timeout ended shrinking"
+	AtSignal   Cutoff = "shrinking was interrupted"
 )
 
 // mustStop is asked ahead of each variant, and notes why that is not tried.
 func (sh *shrinker) mustStop() bool {
-	switch {
-	case sh.IsOutOfTime():
-		sh.cutoff = AtDeadline
+	switch cutoff := sh.Cutoff(); {
+	case cutoff != "":
+		sh.cutoff = cutoff
 	case sh.spent > stepBudget:
 		sh.cutoff = AtLimit
 	default:

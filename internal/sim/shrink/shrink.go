@@ -22,7 +22,9 @@ type Options struct {
 	MayLeaveEnsemble bool
 	Kinds            func(members int) []sched.Fault
 	NewGuide         func(members, mostFaults int) *guide.Guide
-	IsOutOfTime      func() bool
+	IsKnown          func(*sched.Outcome) bool
+	// Cutoff says why shrinking must end now, if it must.
+	Cutoff func() Cutoff
 	// NewObserver is for the last run of a livelock, which takes too long to be made once more for its trace.
 	NewObserver func() sched.Observer
 }
@@ -214,7 +216,7 @@ func (sh *shrinker) limit() int {
 }
 
 func (sh *shrinker) failsAlike(o *sched.Outcome) bool {
-	return o.Err != nil && Signature(o.Err, o.Names) == sh.signature
+	return o.Err != nil && Signature(o.Err, o.Names) == sh.signature && !sh.IsKnown(o)
 }
 
 func (sh *shrinker) isPlainer(o *sched.Outcome) bool {

@@ -43,7 +43,8 @@ func foldRepeats(steps []Step, err error) (shown []Step, note string) {
 		forms[i] = s.who() + " " + s.Source + " " + form.Of(s.Text)
 	}
 	until := steps[len(steps)-1].Time.Round(time.Millisecond)
-	if start, period := Cycle(forms, func(a, b string) bool { return a == b }); period > 0 {
+	start, period := Cycle(forms, func(a, b string) bool { return a == b })
+	if period > 0 && (period <= fewest || !errors.Is(err, rules.ErrBroken)) {
 		return steps[:start+period], fmt.Sprintf("Steps %d to %d then repeat, %d times by %v.\n", start+1, start+period, (len(steps)-start)/period-1, until)
 	}
 	end, seen := 0, make(map[string]bool)

@@ -41,6 +41,7 @@ func main() {
 				hasExpired = true
 				log.Print("out of the group since ", time.Now())
 			}
+		case <-time.After(30 * time.Second):
 		case <-stop:
 			if has("will-not-stop") {
 				select {} // The line at which it waits.

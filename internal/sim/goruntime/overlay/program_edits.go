@@ -27,6 +27,8 @@ var programs = slices.Concat(
 		// Its addresses must be the same in the next run, for maps whose keys are pointers.
 		replace("runtime/malloc.go", 1, "randomizeHeapBase = goexperiment.", "randomizeHeapBase = false && goexperiment."),
 
+		// Its reader would wait for real time to pass.
+		inProgram("runtime/pprof/pprof.go", "StartCPUProfile", "return nil"),
 		inProgram("os/executable.go", "Executable", `return agent.Home + "/" + Args[0], nil`),
 		inProgram("net/ipsock_posix.go", "(p *ipStackCapabilities) probe", "p.ipv4Enabled, p.ipv6Enabled, p.ipv4MappedIPv6Enabled = true, true, true; return"),
 
@@ -57,6 +59,8 @@ var systemCalls = []edit{
 	inProgram("syscall/syscall_linux.go", "Syscall", "return zksimSyscall(trap, a1, a2, a3, 0, 0, 0)"),
 	inProgram("syscall/syscall_linux.go", "Syscall6", "return zksimSyscall(trap, a1, a2, a3, a4, a5, a6)"),
 	inProgram("syscall/syscall_linux.go", "RawSyscall6", "return zksimSyscall(trap, a1, a2, a3, a4, a5, a6)"),
+	inProgram("syscall/syscall_linux.go", "AllThreadsSyscall", "return zksimSyscall(trap, a1, a2, a3, 0, 0, 0)"),
+	inProgram("syscall/syscall_linux.go", "AllThreadsSyscall6", "return zksimSyscall(trap, a1, a2, a3, a4, a5, a6)"),
 	replace("syscall/syscall_darwin.go", 6, "= syscalln(fn,", "= zksimSyscall(false, fn,"),
 	replace("syscall/syscall_darwin.go", 3, "= rawsyscalln(fn,", "= zksimSyscall(true, fn,"),
 }

@@ -10,6 +10,9 @@ const (
 	ToSimulator   = 4
 )
 
+// Output is the real path of a program's standard output and error. It is /dev/null, in a spelling that tells it apart.
+const Output = "/dev/./null"
+
 // Home is a program's first working directory, as it sees that.
 const Home = "/zksim"
 

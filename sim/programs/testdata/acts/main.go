@@ -140,8 +140,10 @@ var acts = map[string]func(){
 		for ; ; time.Sleep(time.Second) {
 			_ = create("/ready")
 			began := time.Now()
-			lock.Lock()
-			lock.Unlock()
+			for range 20 {
+				lock.Lock()
+				lock.Unlock()
+			}
 			if time.Since(began) > 50*time.Millisecond {
 				panic("it has been held up")
 			}

@@ -120,6 +120,7 @@ func (run *zksimRun) pass() {
 
 // zksimParks returns the run whose baton gp is to pass on, or nil.
 func zksimParks(gp *g) *zksimRun {
+	gp.zksim.isNew = false // A coroutine starts with no turn in the queue.
 	if gp.zksim.awaitedBy != 0 && gp.waitreason != waitReasonGCAssistWait {
 		zksimOutsiderIsDone(gp)
 	}

@@ -62,7 +62,7 @@ func (c *zksimCall) serve() {
 	}
 	switch fd := c.descriptor(0); name {
 	case "read", "readv", "pread", "lseek", "fstat", "fstatfs", "fpathconf", "getdents", "fdopendir", "readdir_r", "closedir",
-		"mmap", "munmap", "mprotect", "madvise", "msync", "mlock", "munlock", "pipe", "dup", "socket", "socketpair", "getsockopt", "setsockopt",
+		"mmap", "munmap", "mprotect", "madvise", "msync", "mlock", "munlock", "pipe", "socket", "socketpair", "getsockopt", "setsockopt",
 		"getrlimit", "setrlimit", "getrusage", "getgroups", "getpriority", "getpgid", "getpgrp", "getsid", "umask", "getuid", "geteuid", "getgid", "getegid",
 		"issetugid", "getdtablesize", "gettimeofday", "sysctl", "sysconf", "getpwnam_r", "getpwuid_r", "getgrnam_r", "getgrgid_r", "getgrouplist",
 		"arc4random_buf", "kqueue", "kevent", "select", "poll", "harmless":
@@ -71,13 +71,23 @@ func (c *zksimCall) serve() {
 		c.serveWrite(name, fd)
 	case "close":
 		c.serveClose(fd)
+	case "dup":
+		c.make()
+		c.noteCopy(zksimOutputs[fd], zksimWritten[fd], int(c.r1))
 	case "dup2":
+		isOutput, file := zksimOutputs[fd], zksimWritten[fd]
 		c.serveClose(c.descriptor(1))
+		c.noteCopy(isOutput, file, c.descriptor(1))
 	case "fcntl":
 		c.serveControl(fd)
-	case "fchmod", "fchown", "fchflags", "futimes", "fsetxattr", "flock":
+	case "fchmod", "fchown", "fchflags", "futimes", "fsetxattr":
 		c.serveOnOwnFile(fd)
-	case "fsync", "sync", "mlockall", "munlockall", "setsid", "setpgid", "setpriority": // What a program has written outlasts its crash.
+	case "flock":
+		if !zksimIsDirectory(fd) { // Its own copy of one would lack the real entries, and nobody else can want the lock.
+			c.serveOnOwnFile(fd)
+		}
+	case "fsync", "sync", "mlockall", "munlockall", "setsid", "setpgid", "setpriority",
+		"setuid", "setgid", "seteuid", "setegid", "setreuid", "setregid", "setgroups": // What a program has written outlasts its crash.
 	case "getcwd":
 		c.serveWorkingDir()
 	case "fchdir":
@@ -120,8 +130,29 @@ func (c *zksimCall) makeAndStir() {
 // zksimWritten names the files that are open for writing.
 var zksimWritten = map[int]string{}
 
+// zksimOutputs are the descriptors of standard output and error.
+var zksimOutputs = map[int]bool{1: true, 2: true}
+
+// noteCopy follows a call that duplicates a descriptor.
+func (c *zksimCall) noteCopy(isOutput bool, file string, fd int) {
+	switch {
+	case c.errno != 0:
+	case isOutput:
+		zksimOutputs[fd] = true
+	case file != "":
+		zksimWritten[fd] = file
+	}
+}
+
+func zksimIsDirectory(fd int) bool {
+	zksimIsServing = true
+	defer func() { zksimIsServing = false }()
+	var stat Stat_t
+	return Fstat(fd, &stat) == nil && stat.Mode&S_IFMT == S_IFDIR
+}
+
 func (c *zksimCall) serveWrite(name string, fd int) {
-	if name == "write" && (fd == Stdout || fd == Stderr) {
+	if name == "write" && zksimOutputs[fd] {
 		agent.Print(unsafe.Slice(c.pointer(1), c.args[2]))
 		c.r1 = c.args[2]
 		return
@@ -138,6 +169,7 @@ func (c *zksimCall) serveClose(fd int) {
 		return
 	}
 	delete(zksimWritten, fd)
+	delete(zksimOutputs, fd)
 	c.makeAndStir()
 }
 
@@ -146,6 +178,9 @@ func (c *zksimCall) serveControl(fd int) {
 	case fd == record.FromSimulator || fd == record.ToSimulator:
 		c.fail(EBADF)
 	case zksimSyncs(command):
+	case command == F_DUPFD || command == F_DUPFD_CLOEXEC:
+		c.make()
+		c.noteCopy(zksimOutputs[fd], zksimWritten[fd], int(c.r1))
 	case zksimLocks(command):
 		c.serveOnOwnFile(fd)
 	default:

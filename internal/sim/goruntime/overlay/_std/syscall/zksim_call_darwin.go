@@ -67,3 +67,5 @@ func zksimNameOf(fn uintptr) (name string) {
 	zksim.Frames(fn+1, func(function, _ string, _ int) { _, name, _ = stringslite.Cut(function, "libc_") })
 	return stringslite.TrimSuffix(stringslite.TrimSuffix(name, "_trampoline"), "64")
 }
+
+const zksimLinkFollows = 0x40

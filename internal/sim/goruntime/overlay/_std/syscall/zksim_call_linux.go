@@ -11,6 +11,8 @@ import (
 
 const zksimWorkingDir, zksimNoFollow, zksimRemoveDir = _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_REMOVEDIR
 
+const zksimLinkFollows = 0x400
+
 //go:nosplit
 func zksimSyscall(trap, a1, a2, a3, a4, a5, a6 uintptr) (r1, r2 uintptr, err Errno) {
 	var c zksimCall
@@ -73,7 +75,7 @@ var zksimCalls = [...]struct {
 	{"openat", 257, 56}, {"fstatat", 262, 79}, {"statx", 332, 291}, {"statfs", 137, 43}, {"readlinkat", 267, 78},
 	{"faccessat", 269, 48}, {"faccessat", 439, 439}, {"getxattr", 191, 8}, {"lgetxattr", 192, 9}, {"getxattr", 194, 11}, {"setxattr", 188, 5},
 	{"mkdirat", 258, 34}, {"unlinkat", 263, 35}, {"symlinkat", 266, 36}, {"linkat", 265, 37}, {"renameat", 264, 38}, {"renameat", 316, 276},
-	{"fchmodat", 268, 53}, {"fchownat", 260, 54}, {"utimensat", 280, 88}, {"truncate", 76, 45}, {"inotify_add_watch", 254, 27},
+	{"fchmodat", 268, 53}, {"fchmod2at", 452, 452}, {"fchownat", 260, 54}, {"utimensat", 280, 88}, {"truncate", 76, 45}, {"inotify_add_watch", 254, 27},
 	{"getcwd", 79, 17}, {"chdir", 80, 49}, {"fchdir", 81, 50},
 
 	{"open", 2, zksimNone}, {"stat", 4, zksimNone}, {"lstat", 6, zksimNone}, {"access", 21, zksimNone}, {"pipe", 22, zksimNone},
@@ -86,6 +88,7 @@ var zksimCalls = [...]struct {
 	{"socket", 41, 198}, {"socketpair", 53, 199}, {"setsockopt", 54, 208}, {"getsockopt", 55, 209},
 	{"connect", 42, 203}, {"bind", 49, 200}, {"listen", 50, 201}, {"accept", 43, 202}, {"accept", 288, 242}, {"sendto", 44, 206}, {"sendmsg", 46, 211},
 	{"kill", 62, 129}, {"wait4", 61, 260}, {"wait4", 247, 95}, {"setsid", 112, 157}, {"setpgid", 109, 154}, {"setpriority", 141, 140},
+	{"setuid", 105, 146}, {"setgid", 106, 144}, {"setreuid", 113, 145}, {"setregid", 114, 143}, {"setgroups", 116, 159}, {"setuid", 117, 147}, {"setgid", 119, 149},
 	{"getrlimit", 97, 163}, {"setrlimit", 160, 164}, {"prlimit", 302, 261}, {"getrusage", 98, 165}, {"getgroups", 115, 158},
 	{"getpriority", 140, 141}, {"getpgid", 121, 155}, {"getsid", 124, 156}, {"poll", 7, zksimNone}, {"poll", 271, 73}, {"select", 270, 72},
 
@@ -94,6 +97,6 @@ var zksimCalls = [...]struct {
 	{"harmless", 204, 123}, {"harmless", 125, 90}, {"harmless", 318, 278}, {"harmless", 221, 223}, {"harmless", 290, 19},
 	// epoll's and inotify's own.
 	{"harmless", 291, 20}, {"harmless", 233, 21}, {"harmless", 232, zksimNone}, {"harmless", 281, 22}, {"harmless", 294, 26}, {"harmless", 255, 28},
-	// sendfile, splice, copy_file_range, pidfd_open, openat2 and fchmodat2.
-	{"sendfile", 40, 71}, {"optional", 275, 76}, {"optional", 326, 285}, {"optional", 434, 434}, {"optional", 437, 437}, {"optional", 452, 452},
+	// sendfile, splice, copy_file_range, pidfd_open and openat2.
+	{"sendfile", 40, 71}, {"optional", 275, 76}, {"optional", 326, 285}, {"optional", 434, 434}, {"optional", 437, 437},
 }

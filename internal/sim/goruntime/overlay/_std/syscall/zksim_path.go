@@ -6,6 +6,7 @@ import (
 	"internal/stringslite"
 	"internal/zksim/agent"
 	"internal/zksim/record"
+	"runtime"
 	"unsafe"
 )
 
@@ -43,6 +44,8 @@ func zksimPathRule(name string) (rule zksimRule, ok bool) {
 		rule.intent = record.Enter
 	case "chmod", "fchmod", "chown", "chflags", "utimes", "setxattr":
 		rule = zksimRule{verb: "changes", intent: record.Alter}
+	case "fchmod2":
+		rule = zksimRule{verb: "changes", intent: record.Alter, flags: 2}
 	case "lchown":
 		rule = zksimRule{verb: "changes", intent: record.Alter | bare}
 	case "utimens":
@@ -123,6 +126,9 @@ func (c *zksimCall) serveOnPaths(rule zksimRule) {
 	if rule.flags != 0 {
 		rule = rule.withFlags(c.descriptor(rule.flags))
 	}
+	if rule.verb == "links" && (rule.at && c.descriptor(4)&zksimLinkFollows != 0 || !rule.at && runtime.GOOS == "darwin") {
+		rule.intent &^= record.NoFollow // Or the kernel would follow it to a real file.
+	}
 	name := c.text(rule.path)
 	isDevice := stringslite.HasPrefix(name, "/dev/") && !stringslite.HasPrefix(name, "/dev/shm/")
 	switch {
@@ -139,7 +145,11 @@ func (c *zksimCall) serveOnPaths(rule zksimRule) {
 		return
 	}
 	c.makeAndStir()
-	if opens && c.errno == 0 && c.descriptor(rule.flags)&O_ACCMODE != O_RDONLY && !isDevice {
+	switch {
+	case !opens || c.errno != 0:
+	case c.text(rule.path) == record.Output:
+		zksimOutputs[int(c.r1)] = true
+	case c.descriptor(rule.flags)&O_ACCMODE != O_RDONLY && !isDevice:
 		zksimWritten[int(c.r1)] = name
 	}
 }

@@ -98,6 +98,7 @@ func begin(next record.Turn) {
 	setNow(turn.Now)
 	zksim.Seed(turn.Seed)
 	zksim.SetPaused(owner, false)
+	StirPipes() // The scenario may have changed a file that is watched.
 }
 
 // Now is the time since the run began.
