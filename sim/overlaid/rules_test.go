@@ -71,6 +71,7 @@ func registers(pause func()) sim.Scenario {
 var registersOnce = replicas(2, func(p *sim.Process, c zkclient.Client) { _ = claim(c, "/"+p.Name()) })
 
 var registersAndLocks = replicas(2, func(p *sim.Process, c zkclient.Client) {
+	_, _, _ = c.Exists("/line")
 	_ = claim(c, "/"+p.Name())
 	for ; ; time.Sleep(20 * time.Second) {
 		_, _, _ = c.Exists("/")
@@ -195,8 +196,29 @@ func TestASlowRecoveryPasses(t *testing.T) {
 	}
 }
 
-func TestANodeThatPicksOneForAJobIsNoRegistration(t *testing.T) {
-	sim.Check(t, replicas(2, func(_ *sim.Process, c zkclient.Client) { _ = claim(c, "/init") }), sim.Seed(1), sim.Runs(200))
+func TestANodeForStartingUpIsNoRegistration(t *testing.T) {
+	for name, run := range map[string]func(*sim.Process, zkclient.Client){
+		"one is picked": func(_ *sim.Process, c zkclient.Client) { _ = claim(c, "/init") },
+		"one seeds the data": func(_ *sim.Process, c zkclient.Client) {
+			for ; ; time.Sleep(time.Second) {
+				if isReady, _, _ := c.Exists("/ready"); isReady {
+					return
+				}
+				if claim(c, "/init") == nil {
+					_, _ = c.Create("/ready", nil, 0, open)
+				}
+			}
+		},
+		"a barrier": func(p *sim.Process, c zkclient.Client) {
+			for names, tries := []string(nil), 0; len(names) < 2 && tries < 30; tries++ {
+				_ = claim(c, "/line/"+p.Name())
+				names, _, _ = c.Children("/line")
+				time.Sleep(time.Second)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) { sim.Check(t, replicas(2, run), sim.Seed(1), sim.Runs(200)) })
+	}
 }
 
 func TestARuleCanBeTurnedOff(t *testing.T) {

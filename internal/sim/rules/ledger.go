@@ -146,6 +146,8 @@ func (g *Ledger) commit(e *Event) {
 			g.noteChildren(parentOf(req.Path))
 			if makesEphemeral(req) {
 				g.add(s, req, reply.Path)
+			} else {
+				g.noteJobDone(s.life, req.Path)
 			}
 		case req.Op == proto.OpSetData:
 			g.noteSet(s.life, req, isGuarded(e.Request, req))

@@ -104,6 +104,7 @@ type visit struct {
 	latest          Call
 	firstAt         time.Duration // of its calls
 	lookedAt        time.Duration // by a read or a create
+	listings        int
 	listedAt        time.Duration
 	data, children  watch
 	isWatchedAlways bool // by a persistent watch

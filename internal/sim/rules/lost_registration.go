@@ -47,7 +47,8 @@ func (l *life) hasMovedOn(lost *claim) bool {
 func (q *inquiry) mayHaveDecided(l *life, c *claim) bool {
 	return slices.ContainsFunc(l.order, func(v *visit) bool {
 		change := q.changes[v.path]
-		return v.firstAt != never && v.firstAt <= c.firstAt && v.lookedAt >= c.knownAt && change != nil && max(change.setAt, change.childrenAt) >= v.firstAt
+		isOwnLine := slices.ContainsFunc(l.claims, func(other *claim) bool { return other.kind.isLine && other.place == v.path })
+		return !isOwnLine && v.firstAt != never && v.firstAt <= c.firstAt && v.lookedAt >= c.knownAt && change != nil && max(change.setAt, change.childrenAt) >= v.firstAt
 	})
 }
 

@@ -51,6 +51,7 @@ func (g *Ledger) noteSent(l *life, v *visit, req, whole *proto.Request) {
 		v.lookedAt, v.unheardRead = g.now, req.Op == proto.OpGetData
 		if isListing(req.Op) {
 			v.listedAt = g.now
+			v.listings++
 		}
 	case makesEphemeral(req):
 		v.lookedAt = g.now

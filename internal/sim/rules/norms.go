@@ -100,6 +100,18 @@ func (g *Ledger) learnFrom(n *node, m Moment, norms *Norms) {
 	}
 }
 
+// noteJobDone is told that l has made a lasting node. If it had found that missing before it took an ephemeral one, it took that for the job.
+func (g *Ledger) noteJobDone(l *life, path string) {
+	if l == nil || !l.hasLookedSince(path, 0) {
+		return
+	}
+	for _, c := range l.claims {
+		if c.standing == held && !l.hasLookedSince(path, c.since+1) {
+			g.habits.note(c.kind, isForStartUp)
+		}
+	}
+}
+
 // isOutlived is true of a barrier's node, or one that has picked a process for a single job.
 func (g *Ledger) isOutlived(n *node, since time.Duration) (hasMattered bool) {
 	for _, l := range g.lives {
@@ -107,7 +119,7 @@ func (g *Ledger) isOutlived(n *node, since time.Duration) (hasMattered bool) {
 			return false
 		}
 		c, parent := l.claimOf(n.kind), l.visits[parentOf(n.path)]
-		hasMattered = hasMattered || c != nil && c.standing == refused || parent != nil && parent.children.times > 0 && !n.kind.isLine
+		hasMattered = hasMattered || c != nil && c.standing == refused || parent != nil && (parent.children.times > 0 || parent.listings > 1) && !n.kind.isLine
 	}
 	return hasMattered
 }

@@ -27,9 +27,9 @@ func (l *Limits) allow(v sched.View, fault sched.Step) bool {
 	return v.Faults() < l.Budget && slices.Contains(l.Kinds, fault.Fault)
 }
 
-// Schedules is how many runs f is tried in. Its quirks cannot be named, and so are left to chance.
+// Schedules is how many runs f is tried in. Its quirks cannot be named, and so are left to chance. So is much of a race that needs no fault.
 func (f *Failure) Schedules() int {
-	if len(f.Needs) > 0 {
+	if len(f.Needs) > 0 || !slices.ContainsFunc(f.Steps, func(s Step) bool { return s.Fault != "" }) {
 		return 200
 	}
 	return 50

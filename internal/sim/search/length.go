@@ -33,7 +33,7 @@ func (e *effort) add(o *sched.Outcome, overlaid bool) {
 func (c *Config) wantedRuns(e *effort) int {
 	runs := c.Runs
 	if c.hasOwnLength && e.runs > 0 {
-		affordable, pairs := defaultWork*int64(e.runs)/e.work, int64(e.firstSteps)*int64(e.firstSteps)
+		affordable, pairs := defaultWork*int64(e.runs)/e.work, int64(e.firstSteps)*int64(e.firstSteps)/2
 		runs = max(runs, int(min(affordable, pairs)))
 	}
 	return max(1, (runs-c.Shard)/c.Shards+1)

@@ -25,7 +25,7 @@ func TestTheDefaultLengthFitsTheProgram(t *testing.T) {
 		want int
 	}{
 		"tiny":             {sched.Outcome{Steps: 5}, 1000},
-		"small":            {sched.Outcome{Steps: 50}, 2500},
+		"small":            {sched.Outcome{Steps: 50}, 1250},
 		"middling":         {sched.Outcome{Steps: 390}, 15_000},
 		"with connections": {sched.Outcome{Steps: 390, Dialled: true}, 2000},
 		"huge":             {sched.Outcome{Steps: 50_000}, 1000},
