@@ -9,12 +9,10 @@ require (
 	github.com/magiconair/properties v1.19.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
+	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.34.0
 	pgregory.net/rapid v1.3.0
 )
 
-require (
-	github.com/inconshreveable/mousetrap v1.1.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
-)
+require github.com/inconshreveable/mousetrap v1.1.0 // indirect

@@ -15,6 +15,7 @@ import (
 // process is used within a run, and so makes plain system calls: they keep the baton, and wait on no poller.
 type process struct {
 	pid, to, from int
+	processor     processor
 	hasEnded      atomic.Bool
 }
 
@@ -26,11 +27,15 @@ func spawn(binary string, args, env []string, home *workshop) (_ *process, err e
 	defer syscall.Close(up[1])
 	p := &process{to: down[1], from: up[0]}
 	if err == nil {
-		p.pid, err = syscall.ForkExec(binary, args, &syscall.ProcAttr{
-			Dir: home.trees, Env: env,
-			Files: []uintptr{home.null, home.null, home.null, record.FromSimulator: uintptr(down[0]), record.ToSimulator: uintptr(up[1])},
-			Sys:   &syscall.SysProcAttr{Setpgid: true, Pgid: home.janitor.Process.Pid},
+		p.processor.bring()
+		p.processor.await(func() {
+			p.pid, err = syscall.ForkExec(binary, args, &syscall.ProcAttr{
+				Dir: home.trees, Env: env,
+				Files: []uintptr{home.null, home.null, home.null, record.FromSimulator: uintptr(down[0]), record.ToSimulator: uintptr(up[1])},
+				Sys:   &syscall.SysProcAttr{Setpgid: true, Pgid: home.janitor.Process.Pid},
+			})
 		})
+		p.processor.pid = p.pid
 	}
 	if err != nil {
 		p.closePipes()
@@ -54,16 +59,16 @@ func (p *process) closePipes() {
 }
 
 // read returns zero once the process has ended.
-func (p *process) read(b []byte) int {
-	for {
-		if n, err := syscall.Read(p.from, b); !errors.Is(err, syscall.EINTR) {
-			return max(n, 0)
-		}
+func (p *process) read(b []byte) (n int) {
+	for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+		p.processor.await(func() { n, err = syscall.Read(p.from, b) })
 	}
+	return max(n, 0)
 }
 
 // write leaves it to the next read to find that the process has ended.
 func (p *process) write(b []byte) {
+	p.processor.bring()
 	for len(b) > 0 {
 		n, err := syscall.Write(p.to, b)
 		if err != nil && !errors.Is(err, syscall.EINTR) {
@@ -85,11 +90,10 @@ func (p *process) end() (status int) {
 	defer p.closePipes()
 	p.kill()
 	var ending syscall.WaitStatus
-	for {
-		if _, err := syscall.Wait4(p.pid, &ending, 0, nil); !errors.Is(err, syscall.EINTR) {
-			return ending.ExitStatus()
-		}
+	for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+		p.processor.await(func() { _, err = syscall.Wait4(p.pid, &ending, 0, nil) })
 	}
+	return ending.ExitStatus()
 }
 
 // newJanitor leads the process group of all children. Its input ends with this process, however that ends.

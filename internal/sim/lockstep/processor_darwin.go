@@ -1,0 +1,8 @@
+package lockstep
+
+// processor does nothing, since macOS lets no thread choose one.
+type processor struct{ pid int }
+
+func (*processor) bring() {}
+
+func (*processor) await(call func()) { call() }
