@@ -69,7 +69,7 @@ type Life struct {
 // Start runs none of the program's code. That waits for the first turn. It takes locks that all runs share.
 func Start(cmd Command, host Host) (*Life, error) {
 	env := slices.Concat([]string{fmt.Sprintf("ZKSIM_PROGRAM=%016x", cmd.Seed)}, cmd.Env)
-	p, err := spawn(cmd.path, slices.Concat([]string{cmd.Name}, cmd.Args), env, cmd.workshop)
+	p, err := spawn(cmd.path, slices.Concat([]string{cmd.Name}, cmd.Args), env, cmd.workshop, cmd.Watch.IsAlone)
 	if err != nil {
 		return nil, err
 	}

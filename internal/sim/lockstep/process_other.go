@@ -8,7 +8,7 @@ import "os/exec"
 
 type process struct{}
 
-func spawn(string, []string, []string, *workshop) (*process, error) { return nil, errPlatform }
+func spawn(string, []string, []string, *workshop, bool) (*process, error) { return nil, errPlatform }
 
 func (*process) read([]byte) int { return 0 }
 

@@ -20,12 +20,12 @@ type process struct {
 }
 
 // spawn uses pipes. A socket would wake each side twice in a turn.
-func spawn(binary string, args, env []string, home *workshop) (_ *process, err error) {
+func spawn(binary string, args, env []string, home *workshop, isAlone bool) (_ *process, err error) {
 	down, up := [2]int{-1, -1}, [2]int{-1, -1}
 	err = errors.Join(openPipe(&down), openPipe(&up))
 	defer syscall.Close(down[0])
 	defer syscall.Close(up[1])
-	p := &process{to: down[1], from: up[0]}
+	p := &process{to: down[1], from: up[0], processor: processor{isKept: isAlone}}
 	if err == nil {
 		p.processor.bring()
 		p.processor.await(func() {

@@ -1,7 +1,10 @@
 package lockstep
 
 // processor does nothing, since macOS lets no thread choose one.
-type processor struct{ pid int }
+type processor struct {
+	isKept bool
+	pid    int
+}
 
 func (*processor) bring() {}
 

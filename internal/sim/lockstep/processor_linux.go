@@ -10,12 +10,16 @@ import (
 // processor keeps a child on its parent's. They never run at once, and to wake an idle one costs more than
 // most turns. All this is only for speed, so errors are dropped.
 type processor struct {
-	pid  int
-	only unix.CPUSet
+	isKept bool // Several runs that each kept theirs would stick to the same one.
+	pid    int
+	only   unix.CPUSet
 }
 
 // bring precedes the waking of a child.
 func (p *processor) bring() {
+	if !p.isKept {
+		return
+	}
 	var current uint32
 	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0)
 	if p.only.IsSet(int(current)) {
@@ -30,6 +34,10 @@ func (p *processor) bring() {
 
 // await has the caller wake there from a system call. A child that it starts inherits the processor.
 func (p *processor) await(call func()) {
+	if !p.isKept {
+		call()
+		return
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var usual unix.CPUSet

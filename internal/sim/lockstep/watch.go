@@ -9,6 +9,9 @@ import (
 
 // Watch times the turns of one run's programs, from outside the run. The zero value is ready.
 type Watch struct {
+	// IsAlone is set if no other run is under way, so that a processor is idle.
+	IsAlone bool
+
 	awaited atomic.Pointer[child]
 	turns   atomic.Uint64
 

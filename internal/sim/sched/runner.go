@@ -53,13 +53,20 @@ type buffers struct {
 	choices []Choice
 }
 
+// runners counts those that are open, in all searches.
+var runners atomic.Int32
+
 // NewRunner returns a runner, which must be closed.
 func NewRunner(shared *Shared) *Runner {
+	runners.Add(1)
 	return &Runner{shared: shared, bubbles: goruntime.NewBubbles(shared.t)}
 }
 
 // Close ends the runner's goroutine.
-func (rn *Runner) Close() { rn.bubbles.Close() }
+func (rn *Runner) Close() {
+	runners.Add(-1)
+	rn.bubbles.Close()
+}
 
 // Run makes a run. The outcome's choices are valid until the next.
 func (rn *Runner) Run(job Job) Outcome {
@@ -129,6 +136,7 @@ func (rn *Runner) attempt(job Job) (*run, goruntime.Ending) {
 	r.overlay, r.ordersCallers, r.cleansUpFirst = goruntime.OverlayOf(s.t), s.tied.Load(), s.cleanupWaited.Load()
 	hadFailed := s.t.Failed()
 	r.testFailed = func() bool { return !hadFailed && s.t.Failed() }
+	r.watch.IsAlone = runners.Load() == 1
 	r.task.Body, r.task.IsExcused = r.main, r.watch.Look
 	job.Chooser.Begin()
 
