@@ -69,11 +69,11 @@ func (r Result) HTML() []byte {
 	if r.Failure != nil {
 		report = r.Failure.report()
 	}
-	searched := r.String()
+	searched := []string{r.String()}
 	for _, advice := range r.Advice {
-		searched += fmt.Sprintf(". Advice: %v (token %s)", advice, advice.Token)
+		searched = append(searched, fmt.Sprintf("Advice: %v (token %s)", advice, advice.Token))
 	}
-	return trace.Page(report, searched, r.Coverage.inner().Rows())
+	return trace.Page(report, strings.Join(searched, ". "), r.Coverage.inner().Rows())
 }
 
 func newResult(r search.Result) Result {

@@ -74,9 +74,9 @@ func (g *Ledger) endSession(e *Event) {
 	if e.Kind == Closed {
 		outcome = over
 	}
-	for i := len(g.nodes) - 1; i >= 0; i-- {
-		if g.nodes[i].session == s {
-			g.remove(g.nodes[i], outcome)
+	for _, n := range slices.Backward(g.nodes) { // To remove one moves only those after it.
+		if n.session == s {
+			g.remove(n, outcome)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/zksim/zksim/internal/protocol/proto"
 )
 
-// story writes a history of two services, a second at a time. Each has its index plus one for a session, until that expires.
+// story writes a history of two services and one name, a second at a time. Each has its index plus one for a session, until that expires.
 type story struct {
 	Ledger
 	at       time.Duration
@@ -43,22 +43,23 @@ func (s *story) call(who int, req proto.Request, code proto.Code) {
 	}
 }
 
-func (s *story) create(who int, path string) *story {
-	s.call(who, proto.Request{Op: proto.OpCreate, Path: path, Flags: zk.FlagEphemeral}, proto.OK)
+func (s *story) create(who int) *story {
+	s.call(who, proto.Request{Op: proto.OpCreate, Path: "/n", Flags: zk.FlagEphemeral}, proto.OK)
 	return s
 }
 
-func (s *story) delete(who int, path string, version int32) *story {
-	s.call(who, proto.Request{Op: proto.OpDelete, Path: path, Version: version}, proto.OK)
+func (s *story) delete(who int, version int32) *story {
+	s.call(who, proto.Request{Op: proto.OpDelete, Path: "/n", Version: version}, proto.OK)
 	return s
 }
 
-func (s *story) watch(who int, path string, code proto.Code) *story {
-	s.call(who, proto.Request{Op: proto.OpExists, Path: path, Watch: true}, code)
+func (s *story) watch(who int, code proto.Code) *story {
+	s.call(who, proto.Request{Op: proto.OpExists, Path: "/n", Watch: true}, code)
 	return s
 }
 
-func (s *story) expire(who int) *story {
+func (s *story) expireFirst() *story {
+	const who = 0
 	s.tell(Event{Kind: Expired, Session: s.sessions[who]})
 	s.sessions[who] += 10
 	s.tell(Event{Kind: Opened, Process: who, Session: s.sessions[who]})
@@ -79,22 +80,22 @@ func (s *story) breach(clean *story) Rule {
 }
 
 func TestTheRulesGoByTheHistoryAndTheNorms(t *testing.T) {
-	keeps := func() *story { return newStory().create(0, "/n") }
-	releases := keeps().delete(0, "/n", -1)
-	succeeded := func() *story { return keeps().expire(0).create(1, "/n") }
+	keeps := func() *story { return newStory().create(0) }
+	releases := keeps().delete(0, -1)
+	succeeded := func() *story { return keeps().expireFirst().create(1) }
 	for name, c := range map[string]struct {
 		run, clean *story
 		want       Rule
 	}{
-		"it goes on without":          {keeps().expire(0), keeps(), LostRegistration},
-		"it has made it again":        {keeps().expire(0).create(0, "/n"), keeps(), ""},
-		"it looks out for it":         {keeps().expire(0).watch(0, "/n", proto.NoNode), keeps(), ""},
-		"it was only a lock":          {keeps().expire(0), releases, ""},
+		"it goes on without":          {keeps().expireFirst(), keeps(), LostRegistration},
+		"it has made it again":        {keeps().expireFirst().create(0), keeps(), ""},
+		"it looks out for it":         {keeps().expireFirst().watch(0, proto.NoNode), keeps(), ""},
+		"it was only a lock":          {keeps().expireFirst(), releases, ""},
 		"another has the name":        {succeeded(), keeps(), ""},
-		"it releases the next holder": {succeeded().delete(0, "/n", -1), releases, ForeignDelete},
-		"it has looked first":         {succeeded().watch(0, "/n", proto.OK).delete(0, "/n", -1), releases, ""},
-		"it gives a version":          {succeeded().delete(0, "/n", 0), releases, ""},
-		"anyone may delete it":        {succeeded().delete(0, "/n", -1), keeps().delete(1, "/n", -1), ""},
+		"it releases the next holder": {succeeded().delete(0, -1), releases, ForeignDelete},
+		"it has looked first":         {succeeded().watch(0, proto.OK).delete(0, -1), releases, ""},
+		"it gives a version":          {succeeded().delete(0, 0), releases, ""},
+		"anyone may delete it":        {succeeded().delete(0, -1), keeps().delete(1, -1), ""},
 	} {
 		if got := c.run.breach(c.clean); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
