@@ -26,10 +26,14 @@ func (c *Cluster) Record(e rules.Event) {
 	c.record(e)
 }
 
-// BeginStep is told the index of each choice. Call it, and Ledger, while every other goroutine is blocked.
-func (c *Cluster) BeginStep(index int) { c.history.step = index }
+// BeginStep is told the index of each choice.
+func (c *Cluster) BeginStep(index int) {
+	c.loop.Hold()
+	defer c.loop.Release()
+	c.history.step = index
+}
 
-// Ledger has the run's history so far.
+// Ledger has the run's history so far. Use it while every other goroutine is blocked.
 func (c *Cluster) Ledger() *rules.Ledger { return &c.history.ledger }
 
 func (c *Cluster) recordWrite(session int64, req *proto.Request, reply *proto.Reply) {
