@@ -1,6 +1,7 @@
 package published
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -65,12 +66,11 @@ func TestTheRulesFindBugsWithNoCheck(t *testing.T) {
 			simtest.WantIs(t, result.Failure, sim.ErrRuleBroken)
 			wantText(t, replayInNewProcess(t, result.Failure.Token), result.Failure.Err.Error(), result.Failure.Trace.String())
 
-			var all string
+			var all []error
 			for _, f := range mustFail(t, scenario, sim.KeepGoing(), sim.Runs(100)).Failures {
-				all += f.Err.Error() + "\n"
+				all = append(all, f.Err)
 			}
-			t.Log(all)
-			wantText(t, all, c.kinds...)
+			wantText(t, fmt.Sprint(all), c.kinds...)
 		})
 	}
 }
